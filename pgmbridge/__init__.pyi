@@ -28,9 +28,9 @@ from .core.errors import (
 from .core.evidence import Likelihood as Likelihood
 from .core.results import Explanation as Explanation, Marginals as Marginals, Mixture as Mixture, Table as Table
 from .core.variables import Variable as Variable
-from .extensions.decisions import SPMN as SPMN
-from .extensions.neural import to_torch as to_torch
-from .extensions.recurrent import RecurrentSPN as RecurrentSPN
+from .extensions.decisions.spmn import SPMN as SPMN
+from .extensions.neural.export import to_torch as to_torch
+from .extensions.sequences.recurrent import RecurrentSPN as RecurrentSPN
 from .io.data import load_data as load_data
 from .io.exchange import (
     from_pgmpy as from_pgmpy,

@@ -12,7 +12,7 @@ from pgmbridge.core.arrays import Floats
 from pgmbridge.core.boltzmann import logistic
 from pgmbridge.core.errors import check_amount, check_count
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.learn.boltzmann import rbm
+from pgmbridge.learn.boltzmann.training import rbm
 
 _ROWS = 4000  # images are turned into random black and white ones, again and again until there are this many
 _REACH = 3.0  # a unit is certain to be on at this many typical standard deviations from the mean

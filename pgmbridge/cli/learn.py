@@ -73,7 +73,7 @@ def learn(
         figures: dict[str, float] = {"rows": int(model.history["rows"].iloc[-1])}
     else:
         options |= {} if hidden is None else {"hidden": hidden}
-        from pgmbridge.cli.tables import prepared, read_tables
+        from pgmbridge.cli.splits import prepared, read_tables
 
         tables, known = prepared(read_tables(data, valid, test, given), given, kind, types, bins)
         model = _learned(tables, given, kind, known, options)

@@ -27,7 +27,7 @@ from pgmbridge.graphs.junction import Clique, JunctionTree
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.graphs.skeleton import GraphLike, skeleton_of
 from pgmbridge.graphs.triangulation import Order, chosen_plan, plan_fill
-from pgmbridge.inference.factors import FactorEngine
+from pgmbridge.inference.junction.engine import FactorEngine
 from pgmbridge.models.markov import MarkovNetwork
 from pgmbridge.models.model import Model
 

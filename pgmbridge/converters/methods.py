@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmbridge.converters import rbm_to_spn, spn_to_network, to_rbm, tracing
+from pgmbridge.converters import bn_to_spn, rbm_to_spn, spn_to_bn, to_rbm
 from pgmbridge.converters.orders import plan_for
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.dag import SUM
@@ -155,13 +155,13 @@ class Trace(Method):
         ]
 
     def forecast(self) -> Forecast:
-        edges, memory = tracing.footprint(self.plan)
-        return Forecast(edges, memory, False, tracing.least_memory(self.network, self.plan))
+        edges, memory = bn_to_spn.footprint(self.plan)
+        return Forecast(edges, memory, False, bn_to_spn.least_memory(self.network, self.plan))
 
     def run(self) -> Model:
         if not len(self.source.variables):
             raise NotRepresentable("An SPN needs at least one variable, and this model has none.")
-        return self._model(tracing.trace_network(self.network, self.plan))
+        return self._model(bn_to_spn.trace_network(self.network, self.plan))
 
 
 class Enumerate(Method):
@@ -197,13 +197,13 @@ class Diagram(Method):
         ]
 
     def forecast(self) -> Forecast:
-        predicted = spn_to_network.diagram_size(self.source.engine.structure)
+        predicted = spn_to_bn.diagram_size(self.source.engine.structure)
         return Forecast(predicted.size, predicted.bytes)
 
     def run(self) -> Model:
         if self.target.kind == "bn":
-            return spn_to_network.spn_to_bayesian(self.source)
-        return spn_to_network.spn_to_undirected(self.source, self.target)
+            return spn_to_bn.spn_to_bayesian(self.source)
+        return spn_to_bn.spn_to_undirected(self.source, self.target)
 
     def sums(self) -> list[int]:
         """The source's sum that each hidden variable stands for. Its number is carried in its unused `at`."""
@@ -233,7 +233,7 @@ class AddUnits(Method):
         elif self.network.cards.all():
             numbers = self.network.tabulated()
         else:  # a latent variable is continuous
-            numbers = tracing.trace_network(self.network, plan_for(self.source))
+            numbers = bn_to_spn.trace_network(self.network, plan_for(self.source))
         return to_rbm.to_rbm(self.source.variables, numbers, self._latent)
 
     def _check(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pgmbridge.converters.tracing import Footprint
+from pgmbridge.converters.bn_to_spn import Footprint
 from pgmbridge.core.arrays import offsets
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import format_count, require_memory

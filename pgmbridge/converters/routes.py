@@ -20,15 +20,15 @@ from pgmbridge.converters.methods import (
     Trace,
     require_discrete,
 )
-from pgmbridge.converters.spn_to_network import network_to_spn
+from pgmbridge.converters.spn_to_bn import network_to_spn
 from pgmbridge.core.arrays import offsets
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, check_choice
 from pgmbridge.graphs.triangulation import Order
 from pgmbridge.models.bayesian import BayesianNetwork
+from pgmbridge.models.factored import NetworkModel
 from pgmbridge.models.markov import FactorGraph, MarkovNetwork
 from pgmbridge.models.model import Model
-from pgmbridge.models.networks import NetworkModel
 from pgmbridge.models.rbm import RBM
 from pgmbridge.models.spn import SPN
 

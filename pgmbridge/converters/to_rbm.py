@@ -14,8 +14,8 @@ from itertools import combinations
 import numpy as np
 
 from pgmbridge.converters import polynomials
+from pgmbridge.converters.bn_to_spn import trace
 from pgmbridge.converters.polynomials import ADVICE, TERM_BYTES, TERM_SECONDS, Polynomial, ZeroWeight
-from pgmbridge.converters.tracing import trace
 from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import format_count, require_memory, require_time
@@ -26,7 +26,7 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph
-from pgmbridge.models.networks import first_fault
+from pgmbridge.models.factored import first_fault
 from pgmbridge.models.rbm import RBM
 
 _Unit = tuple[tuple[int, ...], Floats, float]  # a hidden unit's variables, its weights to them and its bias

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pgmbridge.drawing.boltzmann import boltzmann_sketch
 from pgmbridge.drawing.circuits import circuit_sketch, fits
 from pgmbridge.drawing.networks import network_sketch
 from pgmbridge.drawing.picture import Picture
+from pgmbridge.drawing.rbm import boltzmann_sketch
 from pgmbridge.drawing.regions import region_sketch
 from pgmbridge.drawing.rendering import figure
 from pgmbridge.drawing.scene import Scene, column, flow, paragraph

@@ -1,2 +1,2 @@
-from .choices import Max as Max, Utility as Utility
-from .templates import Previous as Previous
+from .decisions.choices import Max as Max, Utility as Utility
+from .sequences.templates import Previous as Previous

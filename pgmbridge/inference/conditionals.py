@@ -17,10 +17,10 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.elimination import THOROUGH
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.contraction import CONDITION
+from pgmbridge.inference.junction.potentials import Tables
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.propagation import Propagation
 from pgmbridge.inference.junction.slicing import Footprint
-from pgmbridge.inference.junction.tables import Tables
 
 
 def directed_form(factors: Factors, plan: Plan | None = None) -> Network:

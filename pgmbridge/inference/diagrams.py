@@ -30,8 +30,8 @@ from pgmbridge.inference.circuit.recovery import Recovered, normalize_rows, reco
 from pgmbridge.inference.circuit.search import ADVICE, TOLERANCE
 from pgmbridge.inference.deadline import Deadline
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.factors import FactorEngine
 from pgmbridge.inference.hybrid import CaseByCase, HybridEngine
+from pgmbridge.inference.junction.engine import FactorEngine
 
 _SMALL_TABLES = 10**6
 

@@ -21,8 +21,8 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.leaves import leaf_modes
 from pgmbridge.inference.circuit.rows import leaf_log
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.factors import FactorEngine
 from pgmbridge.inference.forward import draw_numbers
+from pgmbridge.inference.junction.engine import FactorEngine
 
 
 class CaseByCase(Engine):

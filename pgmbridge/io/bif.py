@@ -12,8 +12,8 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.errors import listing
 from pgmbridge.io.drafts import Draft, Family, Quotations
+from pgmbridge.io.plain import conditionals, row_texts
 from pgmbridge.io.source import Source, excerpt
-from pgmbridge.io.tables import conditionals, row_texts
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _ASIDES = re.compile(

@@ -17,8 +17,8 @@ from pgmbridge.core.errors import FormatError, InvalidModel, PGMError
 from pgmbridge.io.circuits import Node, assemble
 from pgmbridge.io.labels import MALFORMED, parse_json
 from pgmbridge.io.notes import MARK
+from pgmbridge.io.plain import plain
 from pgmbridge.io.source import Source
-from pgmbridge.io.tables import plain
 from pgmbridge.models.spn import SPN
 
 _CLASSES = ("Sum", "Product", "Bernoulli", "Categorical", "Gaussian", "BinaryCLT")

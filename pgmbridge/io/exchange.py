@@ -10,7 +10,7 @@ import numpy as np
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing
 from pgmbridge.core.variables import Domain, Variable, discrete
-from pgmbridge.io.tables import conditionals, covering, plain_factors
+from pgmbridge.io.plain import conditionals, covering, plain_factors
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.markov import FactorGraph, MarkovNetwork
 from pgmbridge.models.model import Model

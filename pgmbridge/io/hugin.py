@@ -9,8 +9,8 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.io.drafts import Draft, Family, Quotations, interval_labels
+from pgmbridge.io.plain import conditionals, row_texts
 from pgmbridge.io.source import Source, excerpt
-from pgmbridge.io.tables import conditionals, row_texts
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _ASIDES = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|%[^\n]*', re.DOTALL)

@@ -10,8 +10,8 @@ import numpy as np
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.factors import Factors
 from pgmbridge.io.numbered import Words, numbered_domain
+from pgmbridge.io.plain import covering, plain_factors
 from pgmbridge.io.source import Source
-from pgmbridge.io.tables import covering, plain_factors
 from pgmbridge.models.markov import FactorGraph
 from pgmbridge.models.model import Model
 

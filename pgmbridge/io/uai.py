@@ -15,8 +15,8 @@ from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import Weights
 from pgmbridge.io.drafts import Draft, is_normalized
 from pgmbridge.io.numbered import Words, numbered_domain
+from pgmbridge.io.plain import plain_factors, row_texts
 from pgmbridge.io.source import Source, excerpt
-from pgmbridge.io.tables import plain_factors, row_texts
 from pgmbridge.models.markov import MarkovNetwork
 from pgmbridge.models.model import Model
 

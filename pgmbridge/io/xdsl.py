@@ -12,8 +12,8 @@ from pgmbridge.core.errors import InvalidModel, listing
 from pgmbridge.inference.forward import parents_first
 from pgmbridge.io.drafts import Draft, Family, interval_labels, is_normalized
 from pgmbridge.io.markup import Element, parse_xml
+from pgmbridge.io.plain import conditionals, row_texts
 from pgmbridge.io.source import Source
-from pgmbridge.io.tables import conditionals, row_texts
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />'

@@ -7,8 +7,8 @@ from html import escape
 
 from pgmbridge.io.drafts import Draft
 from pgmbridge.io.markup import parse_xml
+from pgmbridge.io.plain import conditionals, row_texts
 from pgmbridge.io.source import Source
-from pgmbridge.io.tables import conditionals, row_texts
 from pgmbridge.models.bayesian import BayesianNetwork
 
 

@@ -1,9 +1,9 @@
-from .boltzmann import rbm as rbm
+from .boltzmann.training import rbm as rbm
 from .circuits.structure import spn as spn
 from .columns import variables as variables
 from .fitting import parameters as parameters
-from .networks import bayesian_network as bayesian_network
+from .networks.scores import score as score
+from .networks.structure import bayesian_network as bayesian_network
 from .online.cluster import distributed as distributed
 from .online.learner import OnlineLearner as OnlineLearner
 from .ranges import discretize as discretize
-from .scores import score as score

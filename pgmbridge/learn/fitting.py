@@ -13,10 +13,10 @@ from pgmbridge.models.model import Model
 M = TypeVar("M", bound=Model)
 
 _LEARNERS = {
-    "bn": "pgmbridge.learn.tables:fit",
-    "mn": "pgmbridge.learn.potentials:fit",
-    "fg": "pgmbridge.learn.potentials:fit",
-    "rbm": "pgmbridge.learn.boltzmann:fit",
+    "bn": "pgmbridge.learn.networks.conditionals:fit",
+    "mn": "pgmbridge.learn.networks.potentials:fit",
+    "fg": "pgmbridge.learn.networks.potentials:fit",
+    "rbm": "pgmbridge.learn.boltzmann.training:fit",
     "spn": "pgmbridge.learn.circuits.fitting:fit",
 }
 """Each is loaded only for its own kind of model."""

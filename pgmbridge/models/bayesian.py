@@ -18,8 +18,8 @@ from pgmbridge.core.errors import InvalidModel, listing
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import ROUNDING, Weights
+from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope, shaped_table
 from pgmbridge.models.flattening import flatten_diagrams
-from pgmbridge.models.networks import NetworkModel, first_fault, ordered_scope, shaped_table
 from pgmbridge.models.nodes import Node
 
 

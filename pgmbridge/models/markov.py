@@ -16,7 +16,7 @@ from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import Weights
-from pgmbridge.models.networks import NetworkModel, first_fault, ordered_scope, shaped_table
+from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope, shaped_table
 
 FactorList = Iterable[tuple[Names, ArrayLike]]
 

@@ -15,7 +15,7 @@ from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.errors import InvalidModel, InvalidQuery, listing
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import as_floats
-from pgmbridge.inference.boltzmann import BoltzmannEngine
+from pgmbridge.inference.boltzmann.engine import BoltzmannEngine
 from pgmbridge.models.model import Model
 
 Units = Mapping[str, Any] | ArrayLike

@@ -26,9 +26,9 @@ from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.forward import Forward, draw, draw_numbers, oriented, row_starts
-from pgmbridge.sampling.chains import Reservoir
-from pgmbridge.sampling.circuit_chains import tree_draws
 from pgmbridge.sampling.convergence import error_bound
+from pgmbridge.sampling.gibbs.chains import Reservoir
+from pgmbridge.sampling.gibbs.circuit_chains import tree_draws
 from pgmbridge.sampling.questions import Question
 from pgmbridge.sampling.reach import is_easy
 from pgmbridge.sampling.reports import Diagnostics

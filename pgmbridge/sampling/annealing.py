@@ -20,14 +20,14 @@ from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.weights import Weights
 from pgmbridge.sampling.ancestral import weights_error
-from pgmbridge.sampling.chains import Style
-from pgmbridge.sampling.layer_chains import LayerChains
+from pgmbridge.sampling.gibbs.chains import Style
+from pgmbridge.sampling.gibbs.layer_chains import LayerChains
+from pgmbridge.sampling.gibbs.sweeps import Incidence, Sweep
 from pgmbridge.sampling.layers import logistic, toss
 from pgmbridge.sampling.mean_field import Fit, fit_layers, fit_tables, settled_starts
 from pgmbridge.sampling.questions import Question
 from pgmbridge.sampling.reports import Diagnostics
 from pgmbridge.sampling.runs import PATIENCE, Goal, positive, whole
-from pgmbridge.sampling.sweeps import Incidence, Sweep
 from pgmbridge.sampling.tabulation import Tabulated
 
 _FIRST_STEPS = 250

@@ -18,7 +18,7 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.circuit.leaves import leaf_values
 from pgmbridge.inference.forward import log_likelihoods
-from pgmbridge.sampling.chains import TIE
+from pgmbridge.sampling.gibbs.chains import TIE
 
 _MOST_ROUNDS = 200
 

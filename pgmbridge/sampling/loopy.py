@@ -19,10 +19,10 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
 from pgmbridge.core.progress import progress
 from pgmbridge.sampling.constraints import Constrained
+from pgmbridge.sampling.gibbs.sweeps import Incidence
 from pgmbridge.sampling.questions import Question
 from pgmbridge.sampling.reports import Checkpoint, Diagnostics
 from pgmbridge.sampling.runs import Goal
-from pgmbridge.sampling.sweeps import Incidence
 from pgmbridge.sampling.tabulation import Tabulated
 
 

@@ -16,16 +16,16 @@ from pgmbridge.core.boltzmann import Boltzmann, softplus
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.inference.factors import FactorEngine
-from pgmbridge.sampling.chains import Style, count_visits, counted, far_apart
+from pgmbridge.inference.junction.engine import FactorEngine
 from pgmbridge.sampling.constraints import Constrained
-from pgmbridge.sampling.layer_chains import LayerChains
+from pgmbridge.sampling.gibbs.chains import Style, count_visits, counted, far_apart
+from pgmbridge.sampling.gibbs.layer_chains import LayerChains
+from pgmbridge.sampling.gibbs.network_chains import NetworkChains, uniform_states
+from pgmbridge.sampling.gibbs.sweeps import Incidence
 from pgmbridge.sampling.layers import logistic
-from pgmbridge.sampling.network_chains import NetworkChains, uniform_states
 from pgmbridge.sampling.questions import Question
 from pgmbridge.sampling.reports import Diagnostics
 from pgmbridge.sampling.runs import Goal, whole
-from pgmbridge.sampling.sweeps import Incidence
 from pgmbridge.sampling.tabulation import Tabulated
 
 

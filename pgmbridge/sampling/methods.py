@@ -21,7 +21,8 @@ from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.results import Marginals
 from pgmbridge.core.variables import Domain
 from pgmbridge.inference.engine import Engine
-from pgmbridge.sampling import ancestral, annealing, gibbs, loopy, mean_field
+from pgmbridge.sampling import ancestral, annealing, loopy, mean_field
+from pgmbridge.sampling.gibbs import run as gibbs
 from pgmbridge.sampling.questions import Question
 from pgmbridge.sampling.reports import Diagnostics, Estimate
 

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import pgmbridge as pb
-from pgmbridge.extensions import neural
+from pgmbridge.extensions.neural import export as neural
 from pgmbridge.inference.circuit.flows import FlowPass
 from tests.oracle import Oracle
 
 torch = pytest.importorskip("torch", reason="needs the torch extra")
 
-from pgmbridge.extensions import layers  # noqa: E402
+from pgmbridge.extensions.neural import layers  # noqa: E402
 
 
 def mixed():

@@ -12,8 +12,8 @@ from scipy.special import gammaln, xlogy
 from scipy.stats import chi2, chi2_contingency
 
 import pgmbridge as pb
-from pgmbridge.learn.constraints import _extension, p_value
-from pgmbridge.learn.scores import Families
+from pgmbridge.learn.networks.pc import _extension, p_value
+from pgmbridge.learn.networks.scores import Families
 
 learn = pb.learn.bayesian_network
 

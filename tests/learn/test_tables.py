@@ -8,8 +8,8 @@ from scipy.optimize import approx_fprime
 
 import pgmbridge as pb
 from pgmbridge.learn.columns import model_cells
-from pgmbridge.learn.counting import Cases
-from pgmbridge.learn.potentials import Likelihood
+from pgmbridge.learn.networks.counting import Cases
+from pgmbridge.learn.networks.potentials import Likelihood
 from tests.oracle import Oracle
 
 STATES = {"rain": ["no", "yes"], "wet": ["no", "yes"]}

@@ -102,7 +102,7 @@ def test_chains_that_meet_late_must_go_on(monkeypatch):
 
 
 def test_a_narrow_mode_is_found_without_exact_draws(monkeypatch):
-    monkeypatch.setattr("pgmbridge.sampling.network_chains.is_easy", lambda *_: False)
+    monkeypatch.setattr("pgmbridge.sampling.gibbs.network_chains.is_easy", lambda *_: False)
     model = pb.convert(narrow_class(80, 0.97), "mn")
     for seed in range(10):
         with pytest.raises(pb.NotConverged, match="disagree"):

@@ -15,11 +15,11 @@ from pgmbridge.core.parallel import over_ranges
 from pgmbridge.core.progress import progress
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.contraction import DOWN, DOWN_LOG, UP, UP_LOG
+from pgmbridge.inference.junction.potentials import Tables
 from pgmbridge.inference.junction.problem import Problem, Solver, restricted_size
 from pgmbridge.inference.junction.program import Records
 from pgmbridge.inference.junction.propagation import Propagation
 from pgmbridge.inference.junction.sweeps import enter, sweep
-from pgmbridge.inference.junction.tables import Tables
 
 WEIGH, GUESS, COUNT = range(3)
 """Besides each case's log weight: nothing, the mode of each missing cell, or each table entry's total posterior."""

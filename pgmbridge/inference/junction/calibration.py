@@ -17,10 +17,10 @@ from pgmbridge.core.factors import row_major_strides
 from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.contraction import SUPPORT, UP
+from pgmbridge.inference.junction.potentials import Scaled
 from pgmbridge.inference.junction.problem import Problem, restricted_size
 from pgmbridge.inference.junction.program import MESSAGE, READOUT, Items, Program
 from pgmbridge.inference.junction.propagation import Job, Propagation
-from pgmbridge.inference.junction.tables import Scaled
 from pgmbridge.inference.junction.tree import Tree
 
 _GROUPED_FROM = 400

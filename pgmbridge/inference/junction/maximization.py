@@ -9,10 +9,10 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.jit import lean_kernel
+from pgmbridge.inference.junction.potentials import Tables
 from pgmbridge.inference.junction.problem import NONE, Problem, slices
 from pgmbridge.inference.junction.program import FACTOR, Records
 from pgmbridge.inference.junction.propagation import Propagation
-from pgmbridge.inference.junction.tables import Tables
 
 
 def maximize(tables: Tables, over: Ints, evidence: Evidence) -> tuple[Floats, float]:

@@ -18,9 +18,9 @@ from pgmbridge.core.progress import progress
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.junction import slicing
+from pgmbridge.inference.junction.potentials import Tables
 from pgmbridge.inference.junction.program import READOUT, Items, Program
 from pgmbridge.inference.junction.propagation import Job, Propagation
-from pgmbridge.inference.junction.tables import Tables
 from pgmbridge.inference.junction.tree import Tree
 
 NONE = np.empty(0, np.int64)

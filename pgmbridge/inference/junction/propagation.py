@@ -12,9 +12,9 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.progress import progress
 from pgmbridge.inference.junction.contraction import CONDITION, DOWN, DOWN_LOG, UP, UP_LOG, UP_MAX, contract
+from pgmbridge.inference.junction.potentials import Scaled
 from pgmbridge.inference.junction.program import Program, Records, Segment
 from pgmbridge.inference.junction.sweeps import enter, finish, prepare, sweep
-from pgmbridge.inference.junction.tables import Scaled
 
 _ROUND = 100_000_000  # entries between chances for Python to see Ctrl-C
 

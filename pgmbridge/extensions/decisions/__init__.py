@@ -1,0 +1,1 @@
+"""SPNs with decisions and utilities."""

@@ -1,0 +1,1 @@
+"""SPNs as PyTorch modules."""

@@ -1,0 +1,1 @@
+"""SPNs over sequences of any length."""

@@ -1,0 +1,1 @@
+"""Learning the graphs and tables of networks."""

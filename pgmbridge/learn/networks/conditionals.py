@@ -1,0 +1,134 @@
+"""The conditional tables of a Bayesian network: counted from complete data, and found by EM from any other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgmbridge.core.arrays import Floats, offsets
+from pgmbridge.core.data import Data
+from pgmbridge.core.diagrams import Network
+from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count
+from pgmbridge.core.factors import Factors
+from pgmbridge.core.random import Seed, generator
+from pgmbridge.core.weights import as_weights
+from pgmbridge.learn.columns import model_cells
+from pgmbridge.learn.history import learning_curve
+from pgmbridge.learn.networks.counting import Cases, tables_of
+from pgmbridge.models.bayesian import BayesianNetwork
+
+_DEFAULT_PRIOR = {"mle": 0.0, "em": 0.0, "dirichlet": 1.0, "bdeu": 1.0}
+_CLEARLY_BETTER = 1e-3  # nats per case by which a restart must win, so that it does not merely rename hidden states
+
+
+def fit(
+    model: BayesianNetwork,
+    data: Data,
+    method: str = "mle",
+    *,
+    prior: float | Mapping[str, Any] | None = None,
+    valid: Data = None,
+    iterations: int = 200,
+    tolerance: float = 1e-6,
+    restarts: int | None = None,
+    seed: Seed = None,
+) -> BayesianNetwork:
+    """The network with tables that fit the data.
+
+    Args:
+        method: "mle" maximises the likelihood, "dirichlet" adds `prior` imaginary cases to each entry, and "bdeu"
+            spreads that many over each table. All use EM where values are missing. "em" is a single run of it from
+            the model's own numbers.
+        prior: A number, or for some variables a number or an array in the shape of the table.
+        valid: Data on which the best iteration and the best restart are chosen.
+        tolerance: EM stops once an iteration gains less than this many nats per case.
+        restarts: Further runs of EM from random tables. By default 4 if a variable is never observed.
+    """
+    check_choice("method", method, _DEFAULT_PRIOR)
+    check_count("iterations", iterations)
+    check_amount("tolerance", tolerance)
+    tables, rng = tables_of(model), generator(seed)
+    cases = Cases(tables, model_cells(model, data))
+    checks = None if valid is None else Cases(tables, model_cells(model, valid))
+    restarts = (4 if cases.hidden and method != "em" else 0) if restarts is None else restarts
+    check_count("restarts", restarts, 0)
+    extra = _imaginary_counts(model, _DEFAULT_PRIOR[method] if prior is None else prior, spread=method == "bdeu")
+    network, history = maximize(model.structure, cases, checks, extra, iterations, tolerance, restarts, rng)
+    return BayesianNetwork.from_structure(model.variables, network, model.latent, history)
+
+
+def maximize(
+    network: Network,
+    cases: Cases,
+    checks: Cases | None,
+    extra: Floats,
+    iterations: int,
+    tolerance: float,
+    restarts: int,
+    rng: np.random.Generator,
+) -> tuple[Network, pd.DataFrame]:
+    """The best of EM from this network and from some random ones, and that run's learning curve."""
+    tables = network.tables
+    if cases.complete:
+        iterations, restarts = 1, 0
+    elif cases.log_weight(network) == -np.inf:  # EM cannot leave a zero, and the data rule some of these out
+        network = estimate(network, tables.weights.linear + 0.01)
+    best = _climb(network, cases, checks, extra, iterations, tolerance)
+    for _ in range(restarts):
+        start = estimate(network, rng.exponential(size=len(extra)) * network.tables.weights.positive)
+        run = _climb(start, cases, checks, extra, iterations, tolerance)
+        best = run if run[0] > best[0] + _CLEARLY_BETTER else best
+    return best[1:]
+
+
+def estimate(network: Network, counts: Floats) -> Network:
+    """The network with each row of each table in proportion to these counts. A row with none is uniform."""
+    tables = network.tables
+    cards = tables.cards[tables.own]
+    lengths = np.repeat(cards, np.diff(tables.start) // cards)
+    totals = np.repeat(np.add.reduceat(counts, offsets(lengths)[:-1]), lengths)
+    return network.with_numbers(np.divide(counts, totals, out=np.repeat(1 / lengths, lengths), where=totals > 0))
+
+
+def spread_over(tables: Factors, cases: float) -> Floats:
+    """The BDeu prior: this many imaginary cases, shared evenly among the entries of each table."""
+    sizes = np.diff(tables.start)
+    return np.repeat(cases / sizes, sizes)
+
+
+def _climb(
+    network: Network, cases: Cases, checks: Cases | None, extra: Floats, iterations: int, tolerance: float
+) -> tuple[float, Network, pd.DataFrame]:
+    best, before, counted = (-np.inf, network), -np.inf, extra > 0
+    with learning_curve("EM", iterations + 1) as curve:
+        for iteration in range(iterations + 1):
+            counts, train = cases.expectations(network)
+            objective = train + float(extra[counted] @ network.tables.weights.logs[counted]) / cases.count
+            valid = None if checks is None else checks.log_weight(network)
+            curve.add(train=train, valid=valid, objective=objective if counted.any() else None)
+            merit = objective if valid is None else valid
+            if iteration and (valid is None or merit >= best[0]):
+                best = merit, network
+            if iteration and objective - before < tolerance:
+                break
+            before, network = objective, estimate(network, counts + extra)
+    return *best, curve.frame()
+
+
+def _imaginary_counts(model: BayesianNetwork, prior: float | Mapping[str, Any], spread: bool) -> Floats:
+    tables = model.structure.tables
+    if not isinstance(prior, Mapping):
+        check_amount("prior", prior)
+        return spread_over(tables, prior) if spread else np.full(len(tables.weights), float(prior))
+    extra = np.zeros(len(tables.weights))
+    for name, given in prior.items():
+        f = int(model.structure.factor_of[model.variables.position(name)])
+        counts, shape = as_weights(given, f"The prior of {name!r}", InvalidQuery), tables.shape(f)
+        if counts.shape not in ((), shape[-1:], shape):
+            raise InvalidQuery(f"The prior of {name!r} must be a number or have shape {shape}, not {counts.shape}.")
+        entries = np.broadcast_to(counts, shape).ravel()
+        extra[tables.start[f] : tables.start[f + 1]] = entries / len(entries) if spread and not counts.ndim else entries
+    return extra

@@ -1,0 +1,78 @@
+"""What the three kinds of model that are products of factors share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pgmbridge.core.arrays import Floats, read_only
+from pgmbridge.core.diagrams import Network
+from pgmbridge.core.errors import InvalidModel, InvalidQuery, listing
+from pgmbridge.core.labelled import Labelled
+from pgmbridge.core.variables import Domain, Names
+from pgmbridge.core.weights import Weights
+from pgmbridge.inference.dispatch import network_engine
+from pgmbridge.inference.engine import Engine
+from pgmbridge.models.model import Model
+
+
+class NetworkModel(Model):
+    """A model whose structure is a product of tables and decision diagrams."""
+
+    structure: Network
+
+    def _new_engine(self) -> Engine:
+        return network_engine(self.structure)
+
+    def _names(self, positions: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.variables.names[i] for i in positions)
+
+    def _table(self, factor: int) -> Floats:
+        """One factor as a read-only table, even if it is stored as a diagram."""
+        return self._shaped(factor, self._weights(factor).linear)
+
+    def _shaped(self, factor: int, flat: Floats) -> Floats:
+        """An array has at most 64 axes, so a table over more variables stays flat."""
+        shape = self.variables.cards[list(self.structure.scopes[factor])]
+        return read_only(flat.reshape(shape) if len(shape) <= 64 else flat)
+
+    def _weights(self, factor: int) -> Weights:
+        tables, diagrams, scope = self.structure.tables, self.structure.diagrams, self.structure.scopes[factor]
+        if diagrams is None or factor < len(tables):
+            return tables.weights[tables.start[factor] : tables.start[factor + 1]]
+        name = self.variables.names[scope[-1]]
+        if not self.variables.cards[scope[-1]]:
+            raise InvalidQuery(f"Variable {name!r} is not discrete, so its distribution has no table.")
+        leaves = diagrams.leaf_table(factor - len(tables), scope[:-1], repr(name))
+        return diagrams.leaf_rows(leaves)
+
+
+def ordered_scope(domain: Domain, names: Names, where: str) -> list[int]:
+    """The positions of the variables along a table's axes."""
+    if isinstance(names, set | frozenset) and len(names) > 1:
+        raise InvalidModel(f"In {where}: a set has no order, and the axes of a table need one. Use a list.")
+    return domain.declared(names, where)
+
+
+def shaped_table(domain: Domain, scope: Sequence[int], values: ArrayLike, what: str) -> Floats:
+    """The user's table for these variables: labelled, or with an axis for each, or flat with the last one fastest."""
+    variables = [domain.ordered[i] for i in scope]
+    table = Labelled(values, what).on(variables)
+    shape = tuple(len(variable.states) for variable in variables)
+    if 0 in shape:
+        raise InvalidModel(f"{what} needs discrete variables, and {variables[shape.index(0)].name!r} is not.")
+    if table.shape not in (shape, (math.prod(shape),)):
+        names = listing((variable.name for variable in variables), 20)
+        raise InvalidModel(f"{what} must have shape {shape}, one axis each for {names}, but has shape {table.shape}.")
+    return table
+
+
+def first_fault(wrong: np.ndarray, start: np.ndarray) -> tuple[int, int] | None:
+    """The table that holds the first wrong entry of a flat array, and that entry's position in the array."""
+    if not wrong.any():
+        return None
+    at = int(wrong.argmax())
+    return int(np.searchsorted(start, at, side="right")) - 1, at

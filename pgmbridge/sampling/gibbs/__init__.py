@@ -1,0 +1,1 @@
+"""Gibbs sampling of networks, circuits and RBMs."""
