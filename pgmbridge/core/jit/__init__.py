@@ -1,8 +1,7 @@
 """The decorators that compile hot loops with Numba.
 
 Kernels release the GIL and run on `core.parallel`, never on Numba's own thread layer, so they are safe under users'
-threads and forks. `fastmath` stays off because infinities are ordinary values here. Numba's cache does not notice an
-edit to a kernel that is called from another file: delete `__pycache__` after making one.
+threads and forks. `fastmath` stays off because infinities are ordinary values here.
 """
 
 from __future__ import annotations
@@ -14,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from pgmbridge.core.jit.cache import KernelCache
 from pgmbridge.core.progress import announce
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -21,10 +21,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def _compile(function: F, **options: Any) -> F:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the package nor the user's cache folder is writable
-        return cast(F, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = KernelCache(dispatcher)
+    return cast(F, dispatcher)
 
 
 def kernel(function: F) -> F:
@@ -39,7 +38,7 @@ def lean_kernel(function: F) -> F:
 
 def vector_kernel(function: F) -> F:
     """Like `lean_kernel`, but sums may be regrouped, so that they vectorise. Infinities and NaN keep their meaning."""
-    return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
+    return _compile(function, _nrt=False, fastmath={"reassoc": True, "contract": True})
 
 
 def inline_kernel(function: F) -> F:
