@@ -27,6 +27,7 @@ from pgmbridge.converters.contexts import (
     reach,
     with_zeros,
 )
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners
 from pgmbridge.core.budget import format_bytes, format_count, require_memory, require_time, settings
 from pgmbridge.core.circuit import Circuit
@@ -43,7 +44,6 @@ from pgmbridge.graphs.plan import Plan
 
 _WALK_BYTES = 24  # per entry and per link
 _EDGE_BYTES = 64  # at the peak, while the nodes are put in their final order
-_BYTE_SECONDS = 1.5e-9
 _MOST_ITEMS = 1_000_000_000  # nodes are numbered by 32-bit integers
 _DRIFT = 2e-10  # the most that sharing nearly equal sums may change the log-weight of any assignment
 _ADVICE = "Keep the model as it is, and use an approximate method such as 'gibbs' or 'loopy' if exact queries fail too."
@@ -102,7 +102,7 @@ def trace(factors: Factors, plan: Plan) -> Circuit:
     what = f"An SPN of up to {format_count(most.edges)} edges, from an elimination of width {plan.width},"
     hopeless = plan.message_sizes.max() > MOST_CONTEXTS
     require_memory(least, what, _ADVICE)
-    require_time(least * _BYTE_SECONDS, what, _ADVICE)
+    require_time(costs.seconds(entries=1.5 * least), what, _ADVICE)
     found = None if hopeless else reach(factors, plan, int(min(settings.memory / (2 * _WALK_BYTES), _MOST_ITEMS)))
     if found is None:
         raise TooLarge(

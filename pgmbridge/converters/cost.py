@@ -10,6 +10,7 @@ from pgmbridge.converters.methods import Enumerate, Forecast, Recover
 from pgmbridge.converters.orders import plan_for
 from pgmbridge.converters.reports import Report, Rows
 from pgmbridge.converters.routes import Kind, check_model, route
+from pgmbridge.core import costs
 from pgmbridge.core.budget import format_bytes, format_count, settings
 from pgmbridge.core.errors import InvalidQuery, TooLarge
 from pgmbridge.graphs.plan import Plan
@@ -88,7 +89,7 @@ def _inference(model: Model, order: Order) -> Cost:
         terms = math.inf if method.width > 1000 else 2.0**method.width * len(model.variables)
         task = "Exact inference: enumeration of the smaller layer"
         listed = _cost(task, method.width, Forecast(terms, _EDGE_BYTES * model.size), "terms")
-        return replace(listed, fits=listed.fits and terms * slicing.ENTRY_SECONDS <= settings.seconds)
+        return replace(listed, fits=listed.fits and costs.seconds(logs=terms) <= settings.seconds)
     plan = plan_for(model, order)
     forecast = Forecast(plan.size, slicing.Footprint(plan).memory + _EDGE_BYTES * model.size)
     return replace(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.budget import require_memory, require_time
 from pgmbridge.core.circuit import Circuit
@@ -20,7 +21,7 @@ from pgmbridge.inference.circuit.engine import CircuitEngine
 Polynomial = dict[tuple[int, ...], float]
 """The coefficient of each product of variables, which are in increasing order."""
 
-TERM_BYTES, TERM_SECONDS = 240, 1e-6
+TERM_BYTES = 240
 ADVICE = "Train an approximate RBM on samples instead, with pgmbridge.learn.rbm."
 _NOISE = 2e-14  # rounding error in a log of ordinary size, with a wide margin
 
@@ -69,7 +70,7 @@ def of_circuit(circuit: Circuit, summed: Bools) -> Polynomial:
     circuit = circuit.normalized
     parts, paths = _upper_part(circuit, summed)
     sizes = circuit.scopes.size[list(parts)]
-    require_time(TERM_SECONDS * float(sizes.sum()), "Writing this SPN as an RBM", ADVICE)
+    require_time(costs.seconds(calls=float(sizes.sum())), "Writing this SPN as an RBM", ADVICE)
     users = Counter(child for branches in parts.values() for branch in branches for child in branch.below)
     done: dict[int, Polynomial] = {}
     for node in sorted(parts):

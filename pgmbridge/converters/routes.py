@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +23,7 @@ from pgmbridge.converters.spn_to_bn import network_to_spn
 from pgmbridge.core.arrays import offsets
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, check_choice
+from pgmbridge.core.ordering import find_cycle
 from pgmbridge.graphs.triangulation import Order
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.factored import NetworkModel
@@ -130,9 +130,7 @@ def _is_conditional(network: Any) -> bool:
         return False
     cards = tables.cards[tables.own]
     rows = offsets(np.repeat(cards, np.diff(tables.start) // cards))[:-1]
-    try:
-        graphlib.TopologicalSorter({scope[-1]: scope[:-1] for scope in scopes}).prepare()
-    except graphlib.CycleError:
+    if find_cycle({scope[-1]: scope[:-1] for scope in scopes}):
         return False
     return bool(np.all(np.abs(np.add.reduceat(tables.weights.linear, rows) - 1) < 1e-12))
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from pgmbridge.converters import polynomials
 from pgmbridge.converters.bn_to_spn import trace
-from pgmbridge.converters.polynomials import ADVICE, TERM_BYTES, TERM_SECONDS, Polynomial, ZeroWeight
+from pgmbridge.converters.polynomials import ADVICE, TERM_BYTES, Polynomial, ZeroWeight
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import format_count, require_memory, require_time
@@ -139,7 +140,7 @@ def _units(by_degree: dict[int, Polynomial], visible: int) -> list[_Unit]:
         least = max(2**top - top - 1, len(units) + len(terms) + sum(len(by_degree[d]) for d in range(2, degree)))
         what = f"An RBM with {format_count(least)} hidden units or more, for interactions of up to {top} variables,"
         require_memory((8 * visible + 2 * TERM_BYTES) * least, what, ADVICE)
-        require_time(TERM_SECONDS * max(3**top, len(terms) * 2**degree), what, ADVICE)
+        require_time(costs.seconds(calls=max(3**top, len(terms) * 2**degree)), what, ADVICE)
         values = np.array(list(terms.values()))
         slopes = _slopes(np.abs(values), degree)
         rising = _differences(slopes, degree, 0)

@@ -18,6 +18,9 @@ SAFE_LOG = 700.0
 ROUNDING = 0.0151
 """A distribution whose total is this close to 1 was rounded when it was written down, and is renormalised."""
 
+NORMALIZED = 1e-13
+"""A distribution whose total is this close to 1 is normalised already, and its numbers are kept bit for bit."""
+
 
 @dataclass(frozen=True, eq=False)
 class Weights:
@@ -97,4 +100,4 @@ def as_distribution(values: ArrayLike, what: str) -> Floats:
     total = array.sum()
     if abs(total - 1) > ROUNDING:
         raise InvalidModel(f"{what} must sum to 1, not {total:g}.")
-    return array if abs(total - 1) < 1e-13 else array / total
+    return array if abs(total - 1) < NORMALIZED else array / total

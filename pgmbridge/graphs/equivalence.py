@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import networkx as nx
 
 from pgmbridge.core.budget import format_count
 from pgmbridge.core.errors import InvalidQuery, TooLarge, check_count, listing
+from pgmbridge.core.ordering import topological_order
 from pgmbridge.graphs.moral import added_edges, immoralities
 from pgmbridge.graphs.skeleton import GraphLike, Question, Separable, Skeleton, separable_of, skeleton_of
 from pgmbridge.graphs.trails import braced
@@ -108,7 +108,7 @@ def _basis(skeleton: Skeleton) -> Iterator[Question]:
     if not skeleton.directed:
         yield from _cuts(skeleton.moral)
         return
-    order = list(graphlib.TopologicalSorter(dict(enumerate(skeleton.parents))).static_order())
+    order = topological_order(skeleton.parents)
     for turn, v in enumerate(order):
         yield Question([v], [u for u in order[:turn] if u not in skeleton.parents[v]], list(skeleton.parents[v]))
 

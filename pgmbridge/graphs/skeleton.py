@@ -11,9 +11,10 @@ import numpy as np
 
 from pgmbridge.core.arrays import Ints, flatten, offsets, owners, unflatten
 from pgmbridge.core.budget import format_count, require_memory
-from pgmbridge.core.errors import InvalidModel, InvalidQuery, UnknownName, listing, nearest
+from pgmbridge.core.errors import InvalidQuery, UnknownName, listing, nearest
 from pgmbridge.core.evidence import Likelihood
 from pgmbridge.core.jit import kernel
+from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.graphs.plan import Hypergraph
 
 if TYPE_CHECKING:
@@ -206,12 +207,9 @@ def skeleton_of(source: GraphLike) -> Skeleton:
 
 def _from_networkx(graph: nx.Graph) -> Skeleton:
     """A node has two states unless it lists its `states`. In an undirected graph, one of kind "factor" is a factor."""
-    import networkx as nx
-
     directed = graph.is_directed()
-    if directed and not nx.is_directed_acyclic_graph(graph):
-        cycle = listing((edge[0] for edge in nx.find_cycle(graph)), 20)
-        raise InvalidModel(f"The arcs form a cycle through {cycle}. Remove or reverse one of them.")
+    if directed:
+        check_acyclic(graph.pred)
     variables: Mapping[Any, Any] = {
         node: data for node, data in graph.nodes.items() if directed or data.get("kind") != "factor"
     }

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.circuit import Circuit
@@ -97,7 +98,7 @@ class DiagramEngine(CaseByCase):
         outer, inner = (hidden, visible) if len(visible) else (hidden[:-1], hidden[-1:])
         passes = table_size(cards, outer.tolist())
         what = f"A joint table with {format_count(passes)} states of hidden variables"
-        require_time(passes * (3e-4 + 5e-8 * self._found.circuit.size), what, "Name fewer targets.")
+        require_time(passes * costs.seconds(calls=300, logs=5 * self._found.circuit.size), what, "Name fewer targets.")
         if (total := self.log_weight(evidence)) == -math.inf:
             raise impossible()
         table = np.zeros((passes, table_size(cards, inner.tolist())))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import math
 
 import numpy as np
@@ -14,6 +13,7 @@ from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, PRODUC
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.ordering import find_cycle
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import Weights
 
@@ -41,10 +41,7 @@ def check_network(domain: Domain, network: Network) -> None:
     own = tables.own
     _require((distributed + np.bincount(own, minlength=len(domain)) == 1).all(), "a variable needs one distribution")
     _check_rows(tables.weights.linear, np.repeat(domain.cards[own], np.diff(tables.start) // domain.cards[own]))
-    try:
-        graphlib.TopologicalSorter(dict(enumerate(network.parents))).prepare()
-    except graphlib.CycleError:
-        _require(False, "its arcs form a cycle")
+    _require(find_cycle(network.parents) is None, "its arcs form a cycle")
 
 
 def check_circuit(domain: Domain, circuit: Circuit) -> None:

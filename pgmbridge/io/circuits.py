@@ -15,7 +15,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT, SUM, DagBuilder
 from pgmbridge.core.errors import PGMError
 from pgmbridge.core.variables import Domain, Variable
-from pgmbridge.core.weights import ROUNDING, Weights
+from pgmbridge.core.weights import NORMALIZED, ROUNDING, Weights
 from pgmbridge.io.source import MAX_ENTRIES, MAX_STATES, Source
 from pgmbridge.models.spn import SPN
 
@@ -160,7 +160,7 @@ class _Builder(DagBuilder):
         if (wrong := ~(np.abs(totals - 1) <= ROUNDING)).any():
             place = self.places[tabled[wrong.argmax()]]
             raise self.fail("A leaf's probabilities must not be negative and must sum to 1.", place)
-        scale = np.repeat(np.where(np.abs(totals - 1) < 1e-13, 1.0, totals), lengths)
+        scale = np.repeat(np.where(np.abs(totals - 1) < NORMALIZED, 1.0, totals), lengths)
         store = Weights.from_logs if self.in_logs else Weights
         leaves = store(tables.stored - np.log(scale) if self.in_logs else tables.stored / scale)
         return Circuit.rooted(replace(dag, tables=leaves), store(weights), root)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import json
 import math
 from collections.abc import Iterator
@@ -14,6 +13,8 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, PRODUCT, SUM
 from pgmbridge.core.errors import FormatError, InvalidModel, PGMError
+from pgmbridge.core.ordering import Cycle, topological_order
+from pgmbridge.core.weights import NORMALIZED
 from pgmbridge.io.circuits import Node, assemble
 from pgmbridge.io.labels import MALFORMED, parse_json
 from pgmbridge.io.notes import MARK
@@ -30,8 +31,8 @@ def read(source: Source) -> SPN:
         reader.read(parse_json(source, source.text, "It"))
     except PGMError:
         raise
-    except graphlib.CycleError as error:
-        raise source.error(f"The links form a cycle through node {error.args[1][0]}.", kind=InvalidModel) from None
+    except Cycle as cycle:
+        raise source.error(f"The links form a cycle through node {cycle.nodes[0]}.", kind=InvalidModel) from None
     except MALFORMED as error:
         what = "It" if reader.id is None else f"Node {reader.id}"
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -70,7 +71,7 @@ def _leaf(circuit: Circuit, n: int, states: list[int]) -> dict[str, Any]:
         mean, std = circuit.params[circuit.at[n] : circuit.at[n] + 2].tolist()
         return {"class": "Gaussian", "params": {"mean": mean, "stddev": std}}
     probabilities = circuit.probabilities(n).tolist()
-    if states == [0, 1] and math.isclose(1 - probabilities[1], probabilities[0], rel_tol=1e-13):
+    if states == [0, 1] and math.isclose(1 - probabilities[1], probabilities[0], rel_tol=NORMALIZED):
         return {"class": "Bernoulli", "params": {"p": probabilities[1]}}
     return {"class": "Categorical", "params": {"categories": states, "probabilities": probabilities}}
 
@@ -103,7 +104,7 @@ class _Reader:
                 raise ValueError(f"the link from {link['source']} to {link['target']} ends at no node")
             below[link["target"]].append((_integer(link["idx"]), link["source"]))
         graph = {number: [child for _, child in sorted(links)] for number, links in below.items()}
-        order = list(graphlib.TopologicalSorter(graph).static_order())
+        order = topological_order(graph)
         if len(roots := set(graph).difference(*graph.values())) != 1:
             raise ValueError(f"it has {len(roots)} nodes without a parent, and not one root")
         if str(note := document.get("graph", {}).get("note", "")).startswith(MARK):
@@ -170,8 +171,8 @@ class _Reader:
         if len(parents) != len(scope) or parents.count(-1) != 1 or not all(-1 <= p < len(scope) for p in parents):
             raise ValueError("its tree does not give each variable but one a parent")
         messages: dict[tuple[int, int], list[int]] = {}
-        order = graphlib.TopologicalSorter({i: [parent] for i, parent in enumerate(parents)}).static_order()
-        for i in reversed(list(order)[1:]):
+        order = topological_order([[parent] for parent in parents])
+        for i in reversed(order[1:]):
             branches = []
             for value in (0, 1):
                 self.nodes.append(self.leaf(place, scope[i], {value: 1.0}))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import math
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import FormatError, InvalidModel, PGMError, nearest
+from pgmbridge.core.ordering import find_cycle
 from pgmbridge.core.variables import Variable, discrete
 from pgmbridge.core.weights import ROUNDING
 from pgmbridge.io.source import MAX_SCOPE, Source, numbers
@@ -120,10 +120,7 @@ class Draft:
         rows = {name: self._tables[name].reshape(-1, len(v.states)) for name, v in self._variables.items()}
         faulty = [name for name, table in rows.items() if not (table.min() >= 0 and table.max() < np.inf)]
         faulty = faulty or [name for name, table in rows.items() if not is_normalized(table)]
-        try:
-            graphlib.TopologicalSorter(parents).prepare()
-        except graphlib.CycleError as cycle:
-            faulty.append(cycle.args[1][0])
+        faulty += find_cycle(parents) or []
         return faulty[0] if faulty else next(iter(rows))
 
 

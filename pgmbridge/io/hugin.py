@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
+from pgmbridge.core.weights import NORMALIZED
 from pgmbridge.io.drafts import Draft, Family, Quotations, interval_labels
 from pgmbridge.io.plain import conditionals, row_texts
 from pgmbridge.io.source import Source, excerpt
@@ -112,5 +113,5 @@ def _table(draft: Draft, family: Family, attributes: Attributes) -> Floats:
     rows = draft.table(family, attributes.get("data", []))
     with np.errstate(over="ignore", invalid="ignore"):
         totals = rows.sum(axis=1, keepdims=True)
-    counted = (rows.min() >= 0) & (totals > 0) & (totals < np.inf) & (np.abs(totals - 1) > 1e-13)
+    counted = (rows.min() >= 0) & (totals > 0) & (totals < np.inf) & (np.abs(totals - 1) > NORMALIZED)
     return rows / np.where(counted, totals, 1.0)

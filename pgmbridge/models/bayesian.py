@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +15,9 @@ from pgmbridge.core.arrays import Floats, last_of, offsets
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidModel, listing
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.variables import Domain, Names
-from pgmbridge.core.weights import ROUNDING, Weights
+from pgmbridge.core.weights import NORMALIZED, ROUNDING, Weights
 from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope, shaped_table
 from pgmbridge.models.flattening import flatten_diagrams
 from pgmbridge.models.nodes import Node
@@ -113,7 +113,7 @@ def _normalized(domain: Domain, tables: Factors) -> Factors:
             + " The last axis of a table is the variable's own." * bool(given)
         )
     return replace(
-        tables, weights=Weights(values / np.repeat(np.where(np.abs(totals - 1) < 1e-13, 1, totals), lengths))
+        tables, weights=Weights(values / np.repeat(np.where(np.abs(totals - 1) < NORMALIZED, 1, totals), lengths))
     )
 
 
@@ -130,9 +130,4 @@ def _check_acyclic(domain: Domain, network: Network) -> None:
     start, scope = network.flat_scopes
     if np.count_nonzero(scope >= np.repeat(last_of(start, scope), np.diff(start))) == len(domain):
         return  # every parent was declared before its child
-    try:
-        graphlib.TopologicalSorter(dict(enumerate(network.parents))).prepare()
-    except graphlib.CycleError as error:
-        cycle = [domain.names[i] for i in error.args[1]]
-        shown = cycle if len(cycle) <= 20 else [*cycle[:18], "…", cycle[-1]]
-        raise InvalidModel(f"The arcs form a cycle: {' → '.join(shown)}. Remove or reverse one of them.") from None
+    check_acyclic(network.parents, domain.names.__getitem__)

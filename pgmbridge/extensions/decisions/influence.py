@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -15,6 +14,7 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
@@ -92,17 +92,10 @@ def _utilities(domain: Domain, utilities: Utilities) -> dict[str, tuple[list[int
 
 
 def _check_causal(domain: Domain, scopes: list[list[int]], seen: dict[int, list[int]]) -> None:
-    sorter = graphlib.TopologicalSorter({scope[-1]: scope[:-1] for scope in scopes} | seen)
-    for earlier, later in pairwise(seen):
-        sorter.add(later, earlier)
-    try:
-        sorter.prepare()
-    except graphlib.CycleError as error:
-        cycle = " → ".join(domain.names[v] for v in error.args[1])
-        raise InvalidModel(
-            f"A decision cannot see what it or a later one causes: {cycle}. List the decisions in the order in which "
-            "they are taken."
-        ) from None
+    causes = {scope[-1]: scope[:-1] for scope in scopes} | seen
+    causes |= {later: [*seen[later], earlier] for earlier, later in pairwise(seen)}
+    advice = "A decision cannot see what it or a later one causes. List the decisions in the order they are taken."
+    check_acyclic(causes, domain.names.__getitem__, advice=advice)
 
 
 def _plan(graph: Hypergraph, seen: dict[int, list[int]], first_utility: int) -> Plan:

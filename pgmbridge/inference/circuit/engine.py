@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.circuit import Circuit
@@ -29,7 +30,6 @@ from pgmbridge.inference.circuit.selectivity import EXCLUSIVE, by_indicators, ex
 from pgmbridge.inference.deadline import Deadline
 from pgmbridge.inference.engine import Engine
 
-_SECONDS_PER_EDGE = 3e-10  # for one case of a block
 _JOINT_CELLS = 2**22
 _SMALL_TABLE = 3e8  # in steps; below this, listing every assignment is quicker than a search
 
@@ -86,7 +86,7 @@ class CircuitEngine(Engine):
         if len(targets) == 1:
             return self._states(flow, evidence)[start[targets[0]] : start[targets[0] + 1]]
         entries = table_size(c.cards, targets)
-        seconds = entries * (c.size + len(c.cards)) * _SECONDS_PER_EDGE
+        seconds = costs.seconds(products=3 * entries * (c.size + len(c.cards)))
         require_time(seconds, f"A joint table of {format_count(entries)} entries", "Name fewer targets.")
         given, table, step = self._conditioned(flow), np.empty(entries), max(_JOINT_CELLS // len(c.cards), 16)
         for first in range(0, entries, step):

@@ -9,7 +9,7 @@ import numpy as np
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import kernel
-from pgmbridge.core.weights import Weights
+from pgmbridge.core.weights import NORMALIZED, Weights
 
 
 class Scaled:
@@ -72,7 +72,7 @@ def _if_conditional(last: Ints, cards: Ints, start: Ints, linear: Floats) -> Int
             for _ in range(cards[last[f]]):
                 total += linear[row]
                 row += 1
-            if not abs(total - 1) < 2e-13:
+            if not abs(total - 1) < 2 * NORMALIZED:
                 last[f] = -1
     return last
 

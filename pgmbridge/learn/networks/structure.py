@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from pgmbridge.core.data import Data
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, TooLarge, check_amount, check_choice, check_count, listing
 from pgmbridge.core.factors import Factors, table_size
+from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.progress import announce
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names, discrete
@@ -141,10 +141,7 @@ def _graph(domain: Domain, arcs: Arcs) -> Parents:
     graph: Parents = [()] * len(domain)
     for u, v in dict.fromkeys(_positions(domain, arcs)):
         graph[v] += (u,)
-    try:
-        graphlib.TopologicalSorter(dict(enumerate(graph))).prepare()
-    except graphlib.CycleError as error:
-        raise InvalidQuery(f"The arcs form a cycle: {' → '.join(domain.names[v] for v in error.args[1])}.") from None
+    check_acyclic(graph, domain.names.__getitem__, InvalidQuery)
     return graph
 
 
