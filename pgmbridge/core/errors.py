@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class PGMError(Exception):
@@ -82,3 +86,15 @@ def check_amount(name: str, value: Any, positive: bool = False) -> None:
     """Refuse an option that is not a finite number from zero up, or above zero if it must be `positive`."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf or (positive and value == 0):
         raise InvalidQuery(f"`{name}` must be a number {'above 0' if positive else 'of at least 0'}, not {value!r}.")
+
+
+def takes_given(call: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Mark a public call whose evidence is `given`, so that `evidence=`, as other libraries say, gets a hint."""
+
+    @functools.wraps(call)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if "evidence" in kwargs:
+            raise InvalidQuery(f"Evidence is called `given` here, as in {call.__name__}(given={{...}}).")
+        return call(*args, **kwargs)
+
+    return checked

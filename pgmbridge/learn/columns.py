@@ -17,7 +17,7 @@ from pgmbridge.core.data import MISSING_TEXT, Data, encode
 from pgmbridge.core.errors import InvalidQuery, check_choice, listing, nearest
 from pgmbridge.core.variables import Domain, Variable, discrete
 from pgmbridge.io.columns import BLANKS
-from pgmbridge.models.parts import Parts
+from pgmbridge.models.model import Model
 
 TYPES = ("discrete", "continuous", "count", "ignore")
 Types = Mapping[Any, Any] | str | None
@@ -66,7 +66,7 @@ def variables(data: Data, types: Types = None) -> Domain:
     return _domain([as_table(data)], types, prefer_discrete=False)
 
 
-def model_cells(model: Parts, data: Data) -> Floats:
+def model_cells(model: Model, data: Data) -> Floats:
     """The cells of data from which to learn the numbers of this model."""
     cells = checked_counts(model.variables, encode(model.variables, data, model.latent))
     if not cells.shape[1]:

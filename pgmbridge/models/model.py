@@ -1,10 +1,507 @@
-"""The base class of the five kinds of model."""
+"""The calls that every kind of model answers. Longer work is in the modules beside this one, as plain functions."""
 
 from __future__ import annotations
 
-from pgmbridge.models.pictures import Pictures
-from pgmbridge.models.reasoning import Reasoning
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
+
+from pgmbridge import graphs, sampling
+from pgmbridge.core import data as rows
+from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.budget import format_count, require_memory
+from pgmbridge.core.errors import ImpossibleEvidence, check_count, takes_given
+from pgmbridge.core.evidence import Evidence, Given, no_distribution
+from pgmbridge.core.random import Seed, generator
+from pgmbridge.core.results import Explanation, Marginals, Mixture, Table
+from pgmbridge.core.variables import Domain, Names
+from pgmbridge.graphs.skeleton import Separable
+from pgmbridge.graphs.trails import Separation
+from pgmbridge.inference.engine import Engine, Structure
+from pgmbridge.inference.explanations import max_product
+from pgmbridge.models import pictures, queries, reasoning
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+    from pgmbridge.drawing.picture import Picture
 
 
-class Model(Reasoning, Pictures):
-    """A distribution over named variables. Every kind answers the same calls."""
+class Model(ABC):
+    """A distribution over named variables: the base of the five kinds of model, which all answer the same calls.
+
+    A model is checked once and cannot be changed. It pickles, and is safe to query from several threads.
+
+    Attributes:
+        kind: The formalism's short name, as `pgmbridge.convert` takes it.
+        title: The formalism's name for people.
+        variables: An ordered mapping from each name to its `Variable`.
+        latent: The names of the hidden variables.
+        structure: The numbers as flat arrays, which know variables by position.
+        history: For a learned model, a DataFrame of its learning curve; otherwise None.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> asia = pb.catalog.asia()
+        >>> isinstance(asia, pb.Model), asia.kind, asia.variables["smoke"].states
+        (True, 'bn', ('yes', 'no'))
+    """
+
+    kind: ClassVar[str]
+    title: ClassVar[str]
+    variables: Domain
+    latent: tuple[str, ...]
+    structure: Structure
+    history: pd.DataFrame | None
+
+    # What a model is made of
+
+    @classmethod
+    def from_structure(
+        cls, variables: Domain, structure: Structure, latent: Iterable[str] = (), history: pd.DataFrame | None = None
+    ) -> Self:
+        """A model around flat arrays that are known to be valid, as converters, learners and readers make them.
+
+        Args:
+            variables: The variables, in the order in which the structure knows them.
+            structure: The numbers. They are neither checked nor copied.
+            latent: The names of the hidden variables.
+            history: The learning curve, if the model was learned.
+
+        Returns:
+            A model of this class.
+
+        Raises:
+            InvalidModel: If `latent` has an unknown name.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> asia = pb.catalog.asia()
+            >>> pb.BayesianNetwork.from_structure(asia.variables, asia.structure, latent=["either"]).latent
+            ('either',)
+        """
+        model = cls.__new__(cls)
+        model._freeze(variables, structure, tuple(latent), history)
+        return model
+
+    def _freeze(
+        self, variables: Domain, structure: Structure, latent: Names = (), history: pd.DataFrame | None = None
+    ) -> None:
+        hidden = sorted(variables.declared(latent, "the list of latent variables"))
+        names = tuple(variables.names[i] for i in hidden)
+        vars(self).update(variables=variables, structure=structure, latent=names, history=history)
+
+    @cached_property
+    def engine(self) -> Engine:
+        """Exact inference on `structure`."""
+        return self._new_engine()
+
+    @abstractmethod
+    def _new_engine(self) -> Engine: ...
+
+    @property
+    def size(self) -> int:
+        """The stored size: table entries, diagram edges, circuit edges or RBM parameters."""
+        return self.structure.size
+
+    @cached_property
+    def visible(self) -> tuple[str, ...]:
+        """The names of the variables that are not latent."""
+        hidden = set(self.latent)
+        return tuple(name for name in self.variables if name not in hidden)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A model cannot be changed, so {name!r} cannot be set. Build a new model instead.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A model cannot be changed, so {name!r} cannot be deleted.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_structure, (self.variables, self.structure, self.latent, self.history)
+
+    def __repr__(self) -> str:
+        hidden = f" ({len(self.latent):,} latent)" if self.latent else ""
+        return f"<{type(self).__name__}: {len(self.variables):,} variables{hidden}, size {format_count(self.size)}>"
+
+    # Questions about probability
+
+    @takes_given
+    def query(self, targets: Names, given: Given = None, method: str = "exact", **options: Any) -> Table | Mixture:
+        """The joint posterior of one or more variables.
+
+        Args:
+            targets: One name, or a list of names in the order of the result's axes.
+            given: The evidence: each name maps to its state, or to a `Likelihood` for soft evidence.
+            method: "exact", or one of the approximate methods that `marginals` lists.
+            **options: The options of that method, which `marginals` lists too.
+
+        Returns:
+            A `Table` for discrete targets, and a `Mixture` for one that is continuous or a count.
+
+        Raises:
+            InvalidQuery: If a name, a state, the method or an option is unknown.
+            ImpossibleEvidence: If the evidence has probability zero.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+            NotConverged: If an approximate run fails its diagnostics.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> round(pb.catalog.asia().query("lung", given={"xray": "yes"})["yes"], 4)
+            0.4887
+        """
+        positions = queries.target_positions(self.variables, targets)
+        evidence = Evidence.of(self.variables, given)
+        try:
+            if queries.is_exact(method, options):
+                return queries.posterior(self, positions, evidence)
+            return sampling.joint(self.engine, self.variables, positions, evidence, method, **options)
+        except ImpossibleEvidence:
+            raise queries.impossible(given) from None
+
+    @takes_given
+    def marginals(self, given: Given = None, method: str = "exact", **options: Any) -> Marginals:
+        """Every variable's posterior, from one pass.
+
+        Args:
+            given: The evidence: each name maps to its state, or to a `Likelihood` for soft evidence.
+            method: "exact", or one of the approximate methods in `pgmbridge.sampling.METHODS`.
+            **options: The options of that method.
+
+        Returns:
+            A mapping from each name to its `Table` or `Mixture`. An observed variable's posterior is a point.
+
+        Raises:
+            InvalidQuery: If a name, a state, the method or an option is unknown.
+            ImpossibleEvidence: If the evidence has probability zero.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+            NotConverged: If an approximate run fails its diagnostics.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> found = pb.catalog.asia().marginals(given={"xray": "yes"})
+            >>> round(found["lung"]["yes"], 4), round(found["tub"]["yes"], 4)
+            (0.4887, 0.0924)
+        """
+        evidence = Evidence.of(self.variables, given)
+        try:
+            if queries.is_exact(method, options):
+                return Marginals(self.variables, self.engine.marginals(evidence))
+            return sampling.marginals(self.engine, self.variables, evidence, method, **options)
+        except ImpossibleEvidence:
+            raise queries.impossible(given) from None
+
+    @takes_given
+    def log_partition(self, given: Given = None, method: str = "exact", **options: Any) -> float:
+        """The natural log of the total weight that agrees with the evidence.
+
+        That is log P(evidence) for a Bayesian network, and log Z where there is no evidence.
+
+        Args:
+            given: The evidence, as for `query`.
+            method: "exact", or one of the approximate methods that `marginals` lists.
+            **options: The options of that method.
+
+        Returns:
+            The log, which is -inf if the evidence is impossible. An estimate is a float with `diagnostics`.
+
+        Raises:
+            InvalidQuery: If a name, a state, the method or an option is unknown.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+            NotConverged: If an approximate run fails its diagnostics.
+
+        Examples:
+            >>> import math, pgmbridge as pb
+            >>> round(math.exp(pb.catalog.asia().log_partition(given={"xray": "yes"})), 4)
+            0.1103
+        """
+        evidence = Evidence.of(self.variables, given)
+        if not queries.is_exact(method, options):
+            return sampling.log_partition(self.engine, self.variables, evidence, method, **options)
+        return self.engine.log_partition if given is None else self.engine.log_weight(evidence)
+
+    @overload
+    def log_prob(self, data: Mapping[str, Any]) -> float: ...
+
+    @overload
+    def log_prob(self, data: rows.Data) -> Floats: ...
+
+    def log_prob(self, data: Mapping[str, Any] | rows.Data) -> float | Floats:
+        """The normalised log-probability of one case or of many. Absent columns and missing cells are summed out.
+
+        Args:
+            data: One case as a dict. Or rows: a DataFrame, a list of dicts, or an array of labels with its columns in
+                the order of the variables.
+
+        Returns:
+            A float for one case, and an array with an entry per row for rows.
+
+        Raises:
+            InvalidQuery: If a column or a state is unknown.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> round(pb.catalog.asia().log_prob({"smoke": "yes", "lung": "yes"}), 4)
+            -2.9957
+        """
+        log_total = self._log_total
+        if rows.is_one_case(data):
+            return self.engine.log_weight(queries.case_evidence(self.variables, data)) - log_total
+        return self.engine.log_weights(rows.encode(self.variables, data, self.latent)) - log_total
+
+    @takes_given
+    def mpe(self, given: Given = None, over: Names | None = None, method: str = "exact") -> Explanation:
+        """The most probable explanation: the best assignment of the unobserved variables that are not latent.
+
+        Args:
+            given: The evidence, as for `query`.
+            over: Maximise over only these variables, and sum the rest out (marginal MAP), which can be far harder.
+            method: "exact". Or "max-product", which maximises over the rest too, or over an SPN's induced trees, and
+                need not find the best. An RBM of any size also has "local-search".
+
+        Returns:
+            The assignment with its probability, and whether it is sure to be the best.
+
+        Raises:
+            InvalidQuery: If a name, a state or the method is unknown.
+            ImpossibleEvidence: If the evidence has probability zero.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().mpe(given={"xray": "yes", "smoke": "yes"}, over=["lung", "tub"]).assignment
+            {'lung': 'yes', 'tub': 'no'}
+        """
+        return queries.explanation(self, given, over, method)
+
+    @takes_given
+    def sample(
+        self, n: int, given: Given = None, method: str = "exact", seed: Seed = None, **options: Any
+    ) -> pd.DataFrame:
+        """Draws from the posterior. Exact draws are independent.
+
+        Args:
+            n: How many.
+            given: The evidence, as for `query`.
+            method: "exact", or one of the samplers that `marginals` lists.
+            seed: An integer or a NumPy generator, which fixes the result.
+            **options: The options of that method.
+
+        Returns:
+            A row per draw and a column per variable. The rows of an approximate method carry `diagnostics`.
+
+        Raises:
+            InvalidQuery: If a name, a state, the method or an option is unknown.
+            ImpossibleEvidence: If the evidence has probability zero.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+            NotConverged: If an approximate run fails its diagnostics.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().sample(3, given={"lung": "yes"}, seed=0)["either"].tolist()
+            ['yes', 'yes', 'yes']
+        """
+        check_count("n", int(n) if isinstance(n, float) and n % 1 == 0 else n, least=0)
+        count = int(n)
+        evidence = Evidence.of(self.variables, given)
+        rng = generator(seed)
+        require_memory(10 * count * len(self.variables), f"A sample of {count:,} rows", "Draw it in several parts.")
+        try:
+            if queries.is_exact(method, options):
+                return rows.decode(self.variables, self.engine.sample(count, evidence, rng))
+            return sampling.draws(self.engine, self.variables, count, evidence, method, rng, **options)
+        except ImpossibleEvidence:
+            raise queries.impossible(given) from None
+
+    def impute(self, data: rows.Data) -> pd.DataFrame:
+        """Fill each missing cell with its most probable state, or with its posterior mean.
+
+        Where those states would be impossible together, the row takes them from `mpe`'s max-product instead.
+
+        Args:
+            data: Rows, as for `log_prob`, in which None or NaN marks a missing cell.
+
+        Returns:
+            A filled copy of the data.
+
+        Raises:
+            InvalidQuery: If a column or a state is unknown.
+            ImpossibleEvidence: If a row with a missing cell has probability zero.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().impute([{"lung": "yes", "smoke": None}])["smoke"].tolist()
+            ['yes']
+        """
+        return queries.imputed(self, data)
+
+    @cached_property
+    def _log_total(self) -> float:
+        if self.engine.log_partition == -math.inf:
+            raise no_distribution()
+        return self.engine.log_partition
+
+    def _approximations(self) -> dict[str, Callable[[Ints, Evidence], tuple[Floats, bool]]]:
+        """The other methods of `mpe`. Each gives values, and whether they are sure to be the best."""
+        return {"max-product": partial(max_product, self.engine)}
+
+    # Questions about structure and independence
+
+    @cached_property
+    def graph(self) -> nx.Graph:
+        """The structure as a frozen NetworkX graph; `.copy()` gives one that can be changed.
+
+        Every node has a `kind`. A variable is its name, and also has `latent` and `states`. A factor graph's factors
+        are the nodes ("factor", 0), ("factor", 1), … The graph of an SPN is its circuit, with arcs to the children.
+        """
+        return reasoning.graph(self)
+
+    @cached_property
+    def skeleton(self) -> Separable:
+        """The structure in the form that `pgmbridge.graphs` works on."""
+        return reasoning.skeleton(self)
+
+    @takes_given
+    def independent(self, a: Names, b: Names, given: Names | Given = (), context: Given = None) -> bool:
+        """Whether the structure implies that `a` is independent of `b` for all values of `given`.
+
+        Args:
+            a: One name or several.
+            b: One name or several.
+            given: The names of the observed variables. If it is evidence, its values do not matter.
+            context: Variables fixed at states that do matter, for context-specific independence.
+
+        Returns:
+            True is a guarantee. False means that the structure allows a dependence, which the numbers may yet cancel:
+            `mutual_information` tells.
+
+        Raises:
+            InvalidQuery: If a name or a state is unknown, or if the sets overlap.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> asia = pb.catalog.asia()
+            >>> asia.independent("tub", "smoke"), asia.independent("tub", "smoke", given="dysp")
+            (True, False)
+        """
+        question = reasoning.question(self, a, b, given, context)
+        return reasoning.skeleton_under(self, context).separates(question)
+
+    @takes_given
+    def why(self, a: Names, b: Names, given: Names | Given = (), context: Given = None, limit: int = 10) -> Separation:
+        """Like `independent`, with the reason: an active trail, or what blocks each of the shortest trails.
+
+        Args:
+            a: One name or several.
+            b: One name or several.
+            given: The names of the observed variables. If it is evidence, its values do not matter.
+            context: Variables fixed at states that do matter.
+            limit: The most blocked trails to list.
+
+        Returns:
+            The verdict with its trails. It prints as a few sentences.
+
+        Raises:
+            InvalidQuery: If a name or a state is unknown, or if the sets overlap.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> "either" in str(pb.catalog.asia().why("tub", "lung"))
+            True
+        """
+        return reasoning.why(self, a, b, given, context, limit)
+
+    def markov_blanket(self, names: Names) -> set[str]:
+        """The variables that, once given, make these independent of all the others.
+
+        Args:
+            names: One name or several.
+
+        Returns:
+            Their neighbours; in a Bayesian network their parents, their children and the children's other parents.
+
+        Raises:
+            InvalidQuery: If a name is unknown.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> sorted(pb.catalog.asia().markov_blanket("lung"))
+            ['either', 'smoke', 'tub']
+        """
+        return graphs.markov_blanket(self, names)
+
+    @takes_given
+    def mutual_information(self, a: Names, b: Names, given: Names | Given = (), context: Given = None) -> float:
+        """The exact conditional mutual information, which is 0 just if `a` and `b` are independent.
+
+        Args:
+            a: One name or several, of discrete variables.
+            b: One name or several, of discrete variables.
+            given: Names, over whose values the result is averaged; or evidence, which is fixed.
+            context: More evidence, for use beside a list of names.
+
+        Returns:
+            The information in nats.
+
+        Raises:
+            InvalidQuery: If a name or a state is unknown, the sets overlap, or a variable is not discrete.
+            ImpossibleEvidence: If the evidence has probability zero.
+            TooLarge: If the joint table would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> round(pb.catalog.asia().mutual_information("smoke", "lung"), 4)
+            0.0224
+        """
+        return reasoning.mutual_information(self, a, b, given, context)
+
+    # Pictures
+
+    @takes_given
+    def draw(
+        self,
+        view: str | None = None,
+        given: Given = None,
+        *,
+        trails: tuple[Names, Names] | None = None,
+        around: Names = (),
+        radius: int = 2,
+        limit: int | None = None,
+        title: str = "",
+        **options: Any,
+    ) -> Picture:
+        """A picture of the model, or of an answer on it.
+
+        Args:
+            view: "structure", the default without evidence; "posterior", the default with it, which has bars on the
+                variables; "mpe"; "junction-tree"; for a Bayesian network "diagrams"; and for an SPN "values", its
+                upward pass, and "regions".
+            given: The evidence, whose variables are shaded.
+            trails: Two variables, or two sets, whose active or blocked trails to show. `given` may then be names.
+            around: Show only these variables, and those near them.
+            radius: How many edges away still counts as near.
+            limit: The most nodes to show. Of a model that has more, a part is shown, with a caption that says so.
+            title: A heading.
+            **options: For `marginals`, such as `method="gibbs"`; with `trails`, for `why`, such as `context`.
+
+        Returns:
+            A picture that shows itself in a notebook and has `.save("x.svg")`, or .png, .pdf or .dot.
+
+        Raises:
+            InvalidQuery: If the view does not suit the model, or a name, a state or an option is unknown.
+            ImpossibleEvidence: If the view needs a posterior and the evidence has probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> "48.9%" in pb.catalog.asia().draw(given={"xray": "yes"}).svg
+            True
+        """
+        picture = pictures.draw(self, view, given, trails, around, radius, limit, options)
+        return picture.titled(title) if title else picture
+
+    def _repr_svg_(self) -> str:
+        return self.draw().svg

@@ -12,8 +12,8 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.circuit import Circuit, CircuitBuilder
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, KIND_NAMES, PRODUCT, SUM
-from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing
-from pgmbridge.core.evidence import Evidence, Given
+from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing, takes_given
+from pgmbridge.core.evidence import Evidence, Given, no_distribution
 from pgmbridge.core.scopes import Violation
 from pgmbridge.core.variables import Domain, Names, Variable, discrete
 from pgmbridge.core.weights import SAFE_LOG, Weights
@@ -57,7 +57,7 @@ class SPN(Model):
         if check:
             self.check()
             if self.structure.log_partition == -np.inf:
-                raise self._impossible(None)
+                raise no_distribution()
 
     def check(self) -> None:
         """Raise `InvalidModel`, with the first of `violations`, unless the SPN is complete and decomposable."""
@@ -133,6 +133,7 @@ class SPN(Model):
         """The same nodes and distribution, with each sum's weights totalling 1."""
         return self._with(replace(self.engine.structure.normalized, log_scale=0.0))
 
+    @takes_given
     def node_values(self, given: Given = None, log: bool = False) -> Floats:
         """The unnormalised value of each of `nodes`, or its log, with the variables that are not given summed out.
 
@@ -149,6 +150,7 @@ class SPN(Model):
             raise NotRepresentable("Some values lie beyond the range of a float. Ask for their logs with log=True.")
         return logs if log else values.linear
 
+    @takes_given
     def selected_tree(self, given: Given = None, over: Names | None = None, method: str = "exact") -> Ints:
         """The best induced tree for the evidence and its `mpe`, as positions in `structure.child`."""
         best = self.mpe(given, over, method).assignment

@@ -92,5 +92,5 @@ def test_junction_trees_of_published_networks_are_small(shared_data, name, targe
 
 
 def test_planning_and_separation_do_not_load_networkx():
-    code = "import sys, pgmbridge.graphs.elimination, pgmbridge.models.reasoning; print('networkx' in sys.modules)"
+    code = "import sys, pgmbridge.graphs.elimination, pgmbridge.models.model; print('networkx' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
