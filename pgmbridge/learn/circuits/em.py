@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, POISSON, SUM
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.flows import FlowPass
+from pgmbridge.learn.em import Iterate, expectation_maximization
 
 TINY = 1e-300
 """The least weight that counts as positive. A weight of exactly zero is part of the structure, and stays zero."""
@@ -114,6 +117,17 @@ class Parameters:
         counts = np.where(old > 0, statistics.counts + smoothing, 0.0)
         totals = self.totals(counts)
         return self.circuit(np.divide(counts, totals, out=old, where=totals > 0), self.fit_leaves(circuit, statistics))
+
+    def em(
+        self, circuit: Circuit, expect: Callable[[Circuit], Statistics], smoothing: float
+    ) -> Iterator[Iterate[Circuit]]:
+        """The iterates of EM with this E step. Smoothing amounts to a Dirichlet prior on each sum and each table."""
+
+        def log_prior(circuit: Circuit) -> float:
+            weights = self.weights(circuit)
+            return smoothing * float(np.log(weights[weights > 0]).sum())
+
+        return expectation_maximization(circuit, expect, partial(self.maximize, smoothing=smoothing), log_prior)
 
     def fit_leaves(self, circuit: Circuit, statistics: Statistics) -> Floats:
         """The `params` that give each Gaussian and Poisson leaf the moments of the cases that flow to it."""

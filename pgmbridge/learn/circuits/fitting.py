@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
-import pandas as pd
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.data import Data
-from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, check_amount, check_choice, check_count, listing
+from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.learn.circuits import optimizers
 from pgmbridge.learn.circuits.em import Parameters
-from pgmbridge.learn.circuits.optimizers import Iterate, Likelihood
+from pgmbridge.learn.circuits.optimizers import Likelihood
 from pgmbridge.learn.circuits.placement import Summary, apart, near_data
 from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.columns import model_cells
-from pgmbridge.learn.history import learning_curve
+from pgmbridge.learn.em import converge
 from pgmbridge.models.spn import SPN
 
 METHODS = ("em", "pgd", "eg", "sma", "cvb")
-
-_WINDOW = 3  # iterations over which the gain is averaged, since one short step does not show convergence
-_PATIENCE = 10  # iterations without a new best validation figure
 
 
 def fit(
@@ -61,7 +54,7 @@ def fit(
         learning_rate: The first step size of the gradient methods.
         prior: For CVB, how many cases the starting weights of each sum are worth.
 
-    >>> import pgmbridge as pb
+    >>> import pandas as pd, pgmbridge as pb
     >>> coin = pb.SPN(pb.Categorical("side", [0.5, 0.5]), {"side": ["heads", "tails"]})
     >>> round(fit(coin, pd.DataFrame({"side": ["heads"] * 3 + ["tails"]})).query("side")["heads"], 3)
     0.75
@@ -87,43 +80,20 @@ def fit(
         if targets is None:
             logs, summary = parameters.flow.log_weights(train.cells, circuit), Summary.of_cells(domain, cells)
             circuit = near_data(circuit, domain, summary, lambda level: train.counts[logs < level].sum() / train.cases)
-    held_out = None if valid is None else Likelihood(parameters, model_cells(model, valid), positions)
-    if held_out is not None:
-        _refuse_impossible(held_out, circuit, "validation data")
+    train.require_possible(circuit, "data")
+    validate = None
+    if valid is not None:
+        held_out = Likelihood(parameters, model_cells(model, valid), positions)
+        held_out.require_possible(circuit, "validation data")
+        validate = held_out.value
     if method == "cvb":
         iterates = optimizers.collapsed_variational(train, circuit, prior, smoothing)
     elif method == "em" and targets is None:
-        iterates = optimizers.expectation_maximization(parameters, train.statistics, circuit, smoothing)
+        iterates = parameters.em(circuit, train.statistics, smoothing)
     else:
         iterates = optimizers.ascent(train, circuit, optimizers.RULES[method], learning_rate)
-    circuit, history = follow(iterates, train, held_out, iterations, tolerance, method.upper())
-    return SPN.from_structure(domain, circuit, model.latent, history)
-
-
-def follow(
-    iterates: Iterator[Iterate],
-    train: Likelihood | None,
-    valid: Likelihood | None,
-    iterations: int,
-    tolerance: float,
-    name: str,
-) -> tuple[Circuit, pd.DataFrame]:
-    """Run an optimiser until it stops gaining. Returns its best circuit, normalised, and its learning curve."""
-    objectives: list[float] = []
-    best_score, best_at = -math.inf, 0
-    with learning_curve(f"Fitting by {name}", iterations + 1) as curve:
-        for at, iterate in enumerate(islice(iterates, iterations + 1)):
-            if train is not None and iterate.train == -math.inf:
-                _refuse_impossible(train, iterate.circuit, "data")
-            score = None if valid is None else valid.value(iterate.circuit)
-            curve.add(train=iterate.train, valid=score, objective=iterate.objective)
-            objectives.append(iterate.objective)
-            if score is None or not at or score > best_score:
-                best, best_score, best_at = iterate.circuit, score or 0.0, at
-            settled = tolerance and at >= _WINDOW and objectives[-1] - objectives[-1 - _WINDOW] < _WINDOW * tolerance
-            if settled or at - best_at >= _PATIENCE:
-                break
-    return replace(best.normalized, log_scale=0.0), curve.frame()
+    best = converge(iterates, iterations, tolerance, validate, name=method.upper())
+    return SPN.from_structure(domain, replace(best.model.normalized, log_scale=0.0), model.latent, best.history)
 
 
 def _targets(domain: Domain, targets: Names, cells: Floats) -> list[int]:
@@ -132,15 +102,6 @@ def _targets(domain: Domain, targets: Names, cells: Floats) -> list[int]:
         named = listing(domain.names[i] for i in positions)
         raise InvalidQuery(f"The data have no values of the targets {named}." if named else "`targets` is empty.")
     return positions
-
-
-def _refuse_impossible(likelihood: Likelihood, circuit: Circuit, what: str) -> None:
-    impossible = likelihood.parameters.flow.log_weights(likelihood.cells, circuit) == -math.inf
-    if impossible.any():
-        raise ImpossibleEvidence(
-            f"Row {likelihood.first[impossible][0]} of the {what} (counting from 0) has probability zero under this "
-            "SPN, and learning keeps a weight of zero at zero. Leave the row out, or start from positive weights."
-        )
 
 
 def _randomized(p: Parameters, circuit: Circuit, columns: Columns, cells: Floats, rng: np.random.Generator) -> Circuit:

@@ -14,19 +14,13 @@ from scipy.special import digamma, gammaln
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.learn.circuits.em import TINY, Parameters, Statistics
+from pgmbridge.learn.em import Iterate
 from pgmbridge.learn.repeats import distinct
 
 _HALVINGS = 40  # if no step this much shorter improves the objective, the ascent is over
 _LONGEST_MOVE = 5.0  # in the log of a weight
-
-
-class Iterate(NamedTuple):
-    """A circuit, which need not be normalised, with the mean log-likelihood and the mean objective that it reaches."""
-
-    circuit: Circuit
-    train: float
-    objective: float
 
 
 class Slope(NamedTuple):
@@ -69,6 +63,15 @@ class Likelihood:
         """The E step on these cases."""
         return self.parameters.expect(circuit, self.cells, self.counts)
 
+    def require_possible(self, circuit: Circuit, what: str) -> None:
+        """Refuse data with a case that the circuit rules out, since no method would change that."""
+        impossible = self.parameters.flow.log_weights(self.cells, circuit) == -math.inf
+        if impossible.any():
+            raise ImpossibleEvidence(
+                f"Row {self.first[impossible][0]} of the {what} (counting from 0) has probability zero under this SPN, "
+                "and learning keeps a weight of zero at zero. Leave the row out, or start from positive weights."
+            )
+
     def slope(self, circuit: Circuit) -> Slope:
         """The value and the gradient, for a circuit whose categorical leaves are normalised."""
         p = self.parameters
@@ -83,22 +86,9 @@ class Likelihood:
         return Slope(value, gain, loss, first / variance, second / variance - flow, (whole + rest).moments[:, 0])
 
 
-def expectation_maximization(
-    p: Parameters, expect: Callable[[Circuit], Statistics], circuit: Circuit, smoothing: float
-) -> Iterator[Iterate]:
-    """`expect` is the E step. The objective is the log-likelihood plus `smoothing` times the logs of all weights."""
-    while True:
-        statistics, weights = expect(circuit), p.weights(circuit)
-        prior = smoothing * float(np.log(weights[weights > 0]).sum())
-        yield Iterate(
-            circuit, statistics.log_weight / statistics.cases, (statistics.log_weight + prior) / statistics.cases
-        )
-        circuit = p.maximize(circuit, statistics, smoothing)
-
-
 def collapsed_variational(
     likelihood: Likelihood, circuit: Circuit, prior: float, smoothing: float
-) -> Iterator[Iterate]:
+) -> Iterator[Iterate[Circuit]]:
     """Dirichlet posteriors β by the fixed point β ← α + flows, where α is `prior` times the weights, plus `smoothing`.
 
     The objective is the evidence lower bound, which the start does not have. Iterates hold the posterior means.
@@ -155,7 +145,7 @@ def _scaled(weights: Floats, logs: Floats) -> Floats:
 RULES: dict[str, Rule] = {"em": _flow_ratio, "pgd": _projected, "eg": _exponentiated, "sma": _monomial}
 
 
-def ascent(likelihood: Likelihood, circuit: Circuit, rule: Rule, step: float) -> Iterator[Iterate]:
+def ascent(likelihood: Likelihood, circuit: Circuit, rule: Rule, step: float) -> Iterator[Iterate[Circuit]]:
     """Gradient steps on unnormalised weights. A step that does not help is halved, and one that helps grows."""
     p, slope = likelihood.parameters, likelihood.slope(circuit)
     growth = 3.0  # until a step has proved too long

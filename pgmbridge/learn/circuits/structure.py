@@ -17,14 +17,14 @@ from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.learn.circuits.assembly import mixture
 from pgmbridge.learn.circuits.em import Parameters
-from pgmbridge.learn.circuits.fitting import follow
 from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
-from pgmbridge.learn.circuits.optimizers import Likelihood, expectation_maximization
+from pgmbridge.learn.circuits.optimizers import Likelihood
 from pgmbridge.learn.circuits.placement import Summary
 from pgmbridge.learn.circuits.random import random_circuit
 from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.circuits.search import Search
 from pgmbridge.learn.columns import Dataset, Types, dataset
+from pgmbridge.learn.em import converge
 from pgmbridge.models.spn import SPN
 
 Learned = tuple[Circuit, pd.DataFrame]
@@ -119,9 +119,9 @@ def _tuned(table: Dataset, columns: Columns, circuit: Circuit, iterations: int, 
     check_count("iterations", iterations, least=0)
     parameters = Parameters(circuit, columns.spread(columns.least_std), narrowest)
     train = Likelihood(parameters, table.cells)
-    valid = None if table.valid is None else Likelihood(parameters, table.valid)
-    iterates = expectation_maximization(parameters, train.statistics, circuit, _SMOOTHING)
-    return follow(iterates, train, valid, iterations, 1e-5, "EM")
+    validate = None if table.valid is None else Likelihood(parameters, table.valid).value
+    best = converge(parameters.em(circuit, train.statistics, _SMOOTHING), iterations, 1e-5, validate)
+    return best.model, best.history
 
 
 _LEARNERS: dict[str, Callable[..., Learned]] = {"auto": _auto, "learnspn": _learnspn, "random": _random}

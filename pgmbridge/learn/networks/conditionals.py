@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pgmbridge.core.arrays import Floats, offsets
 from pgmbridge.core.data import Data
@@ -16,8 +15,8 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.weights import as_weights
 from pgmbridge.learn.columns import model_cells
-from pgmbridge.learn.history import learning_curve
-from pgmbridge.learn.networks.counting import Cases, tables_of
+from pgmbridge.learn.em import Fit, converge, expectation_maximization
+from pgmbridge.learn.networks.counting import Cases, Counts, tables_of
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _DEFAULT_PRIOR = {"mle": 0.0, "em": 0.0, "dirichlet": 1.0, "bdeu": 1.0}
@@ -56,11 +55,11 @@ def fit(
     restarts = (4 if cases.hidden and method != "em" else 0) if restarts is None else restarts
     check_count("restarts", restarts, 0)
     extra = _imaginary_counts(model, _DEFAULT_PRIOR[method] if prior is None else prior, spread=method == "bdeu")
-    network, history = maximize(model.structure, cases, checks, extra, iterations, tolerance, restarts, rng)
+    network, _, history = best_tables(model.structure, cases, checks, extra, iterations, tolerance, restarts, rng)
     return BayesianNetwork.from_structure(model.variables, network, model.latent, history)
 
 
-def maximize(
+def best_tables(
     network: Network,
     cases: Cases,
     checks: Cases | None,
@@ -69,19 +68,31 @@ def maximize(
     tolerance: float,
     restarts: int,
     rng: np.random.Generator,
-) -> tuple[Network, pd.DataFrame]:
-    """The best of EM from this network and from some random ones, and that run's learning curve."""
-    tables = network.tables
+) -> Fit[Network]:
+    """The best of EM from this network and from some random ones."""
+    counted = extra > 0
+
+    def maximize(network: Network, counts: Counts) -> Network:
+        return estimate(network, counts.entries + extra)
+
+    def log_prior(network: Network) -> float:
+        return float(extra[counted] @ network.tables.weights.logs[counted])
+
+    def run(start: Network) -> Fit[Network]:
+        iterates = expectation_maximization(start, cases.expect, maximize, log_prior)
+        validate = None if checks is None else checks.log_weight
+        return converge(iterates, 1 if cases.complete else iterations, tolerance, validate, earliest=1)
+
     if cases.complete:
-        iterations, restarts = 1, 0
-    elif cases.log_weight(network) == -np.inf:  # EM cannot leave a zero, and the data rule some of these out
-        network = estimate(network, tables.weights.linear + 0.01)
-    best = _climb(network, cases, checks, extra, iterations, tolerance)
+        return run(network)
+    if cases.log_weight(network) == -np.inf:  # EM cannot leave a zero, and the data rule some of these out
+        network = estimate(network, network.tables.weights.linear + 0.01)
+    best = run(network)
     for _ in range(restarts):
-        start = estimate(network, rng.exponential(size=len(extra)) * network.tables.weights.positive)
-        run = _climb(start, cases, checks, extra, iterations, tolerance)
-        best = run if run[0] > best[0] + _CLEARLY_BETTER else best
-    return best[1:]
+        other = run(estimate(network, rng.exponential(size=len(extra)) * network.tables.weights.positive))
+        if other.score > best.score + _CLEARLY_BETTER:
+            best = other
+    return best
 
 
 def estimate(network: Network, counts: Floats) -> Network:
@@ -97,25 +108,6 @@ def spread_over(tables: Factors, cases: float) -> Floats:
     """The BDeu prior: this many imaginary cases, shared evenly among the entries of each table."""
     sizes = np.diff(tables.start)
     return np.repeat(cases / sizes, sizes)
-
-
-def _climb(
-    network: Network, cases: Cases, checks: Cases | None, extra: Floats, iterations: int, tolerance: float
-) -> tuple[float, Network, pd.DataFrame]:
-    best, before, counted = (-np.inf, network), -np.inf, extra > 0
-    with learning_curve("EM", iterations + 1) as curve:
-        for iteration in range(iterations + 1):
-            counts, train = cases.expectations(network)
-            objective = train + float(extra[counted] @ network.tables.weights.logs[counted]) / cases.count
-            valid = None if checks is None else checks.log_weight(network)
-            curve.add(train=train, valid=valid, objective=objective if counted.any() else None)
-            merit = objective if valid is None else valid
-            if iteration and (valid is None or merit >= best[0]):
-                best = merit, network
-            if iteration and objective - before < tolerance:
-                break
-            before, network = objective, estimate(network, counts + extra)
-    return *best, curve.frame()
 
 
 def _imaginary_counts(model: BayesianNetwork, prior: float | Mapping[str, Any], spread: bool) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,14 @@ from pgmbridge.core.jit import kernel
 from pgmbridge.inference.junction.engine import FactorEngine
 from pgmbridge.learn.repeats import distinct
 from pgmbridge.models.factored import NetworkModel
+
+
+class Counts(NamedTuple):
+    """What an E step finds: the expected count of each table entry, the cases, and their total log weight."""
+
+    entries: Floats
+    cases: float
+    log_weight: float
 
 
 class Cases:
@@ -39,20 +47,21 @@ class Cases:
     def complete(self) -> bool:
         return not len(self.repeats)
 
-    def expectations(self, network: Network) -> tuple[Floats, float]:
-        """The expected count of each entry under this network, and the mean log weight of a case."""
+    def expect(self, network: Network) -> Counts:
+        """The E step."""
         if self.complete:
-            return self.observed, self.log_weight(network)
+            return Counts(self.observed, self.count, self._observed_log_weight(network))
         counts, logs = FactorEngine(network).expected_counts(self.partial, self.repeats)
-        return self.observed + counts, self._mean(network, logs)
+        return Counts(self.observed + counts, self.count, self._observed_log_weight(network) + self.repeats @ logs)
 
     def log_weight(self, network: Network) -> float:
         """The mean log weight of a case."""
-        return self._mean(network, self.repeats if self.complete else FactorEngine(network).log_weights(self.partial))
+        partial = 0.0 if self.complete else self.repeats @ FactorEngine(network).log_weights(self.partial)
+        return float(self._observed_log_weight(network) + partial) / self.count
 
-    def _mean(self, network: Network, partial_logs: Floats) -> float:
+    def _observed_log_weight(self, network: Network) -> float:
         used = self.observed > 0
-        return float(self.observed[used] @ network.tables.weights.logs[used] + self.repeats @ partial_logs) / self.count
+        return float(self.observed[used] @ network.tables.weights.logs[used])
 
 
 def tables_of(model: NetworkModel) -> Factors:

@@ -89,10 +89,11 @@ class Likelihood:
         """The loss and its gradient."""
         network = self.network(logs)
         expected, log_partition = FactorEngine(network).factor_marginals(Evidence.none(len(network.cards)))
-        counts, log_weight = self.cases.expectations(network)
+        counts, cases, total = self.cases.expect(network)
+        log_weight = total / cases
         self._latest = logs.copy(), log_weight - log_partition, log_partition
         loss = log_partition - log_weight + self._penalty * float(logs @ logs) / 2
-        return loss, (expected - counts / self.cases.count)[self.free] + self._penalty * logs
+        return loss, (expected - counts / cases)[self.free] + self._penalty * logs
 
     def figures(self, logs: Floats) -> tuple[float, float]:
         """The mean log-likelihood and the log partition function."""

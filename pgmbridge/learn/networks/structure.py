@@ -21,7 +21,7 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.learn.chow_liu import mutual_information, spanning_tree
 from pgmbridge.learn.columns import Dataset, Types, dataset
 from pgmbridge.learn.history import Curve, learning_curve
-from pgmbridge.learn.networks.conditionals import estimate, maximize, spread_over
+from pgmbridge.learn.networks.conditionals import best_tables, estimate, spread_over
 from pgmbridge.learn.networks.counting import Cases, entry_counts
 from pgmbridge.learn.networks.filling import fill_at_random, redraw
 from pgmbridge.learn.networks.greedy import Parents, search
@@ -213,7 +213,8 @@ def _fitted(
         network = _counted(network, filled, prior or 1.0)
     limits = (500, 1e-6, 4) if cases.hidden else (50, 1e-4, 0)
     try:
-        return maximize(network, cases, checks, spread_over(tables, prior), *limits, rng)
+        best = best_tables(network, cases, checks, spread_over(tables, prior), *limits, rng)
+        return best.model, best.history
     except TooLarge:
         if cases.hidden:
             raise

@@ -20,11 +20,10 @@ from pgmbridge.core.variables import Domain
 from pgmbridge.inference.circuit.flows import FlowPass
 from pgmbridge.io.data import load_data
 from pgmbridge.learn.circuits.em import Parameters, Statistics
-from pgmbridge.learn.circuits.fitting import follow
-from pgmbridge.learn.circuits.optimizers import Iterate, expectation_maximization
 from pgmbridge.learn.circuits.placement import Summary, apart, near_data
 from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.columns import Types
+from pgmbridge.learn.em import Iterate, converge
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.learn.online.chunks import Chunk
 from pgmbridge.learn.online.start import checked_spn, random_model, summary_of
@@ -88,7 +87,7 @@ def distributed(
             circuit, history = _match_moments(workers, chunks, circuit, priors[supplied and circuit is given], rounds)
         else:
             iterates = _em(workers, chunks, domain, circuit, smoothing)
-            circuit, history = follow(iterates, None, None, iterations, tolerance, "EM")
+            circuit, _, history = converge(iterates, iterations, tolerance)
             history["rows"] = rows
     return SPN.from_structure(domain, circuit, model.latent, history)
 
@@ -133,7 +132,9 @@ def _posterior(chunk: Chunk, circuit: Circuit, prior: State, first: float, last:
     return stream.state, stop - begin, total
 
 
-def _em(workers: InProcess, chunks: list[Any], domain: Domain, circuit: Circuit, smoothing: float) -> Iterator[Iterate]:
+def _em(
+    workers: InProcess, chunks: list[Any], domain: Domain, circuit: Circuit, smoothing: float
+) -> Iterator[Iterate[Circuit]]:
     least_std = functools.reduce(np.fmin, workers.each(_least_std, chunks, domain))
     parameters = Parameters(circuit, np.where(np.isnan(least_std), 1e-3, least_std))
 
@@ -144,7 +145,7 @@ def _em(workers: InProcess, chunks: list[Any], domain: Domain, circuit: Circuit,
         return total
 
     start = parameters.circuit(parameters.weights(circuit), circuit.params)
-    return expectation_maximization(parameters, expect, start, smoothing)
+    return parameters.em(start, expect, smoothing)
 
 
 def _summary(workers: InProcess, chunks: list[Any], domain: Domain) -> Summary:
