@@ -6,13 +6,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Floats, Ints, flatten, last_of, offsets, take_rows, unflatten
+from pgmbridge.core.arrays import Floats, Ints, flatten, last_of, offsets, owners, take_rows, unflatten
 from pgmbridge.core.jit import kernel
 from pgmbridge.core.weights import Weights
+
+
+class FlatFactors(NamedTuple):
+    """The shape of some `Factors`, as kernels take it."""
+
+    cards: Ints
+    scope_start: Ints
+    scope: Ints
+    strides: Ints
+    start: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +62,15 @@ class Factors:
     def strides(self) -> Ints:
         """Beside `scope`: how far the position in the table moves when that variable's state goes up by one."""
         return row_major_strides(self.cards, self.scope_start, self.scope)
+
+    @property
+    def flat(self) -> FlatFactors:
+        return FlatFactors(self.cards, self.scope_start, self.scope, self.strides, self.start)
+
+    @cached_property
+    def mentions(self) -> tuple[Ints, Ints]:
+        """The factors that mention each variable, as (offsets, factors)."""
+        return mentions(len(self.cards), self.scope_start, self.scope)
 
     @property
     def own(self) -> Ints:
@@ -104,8 +124,12 @@ class Factors:
 
     def log_values(self, cells: Floats) -> Floats:
         """The log of the product for each column of complete cells."""
-        logs = self.weights.logs
-        return _log_values(self.scope_start, self.scope, self.strides, self.start, logs, cells) + self.log_scale
+        return _log_values(self.flat, self.weights.logs, cells) + self.log_scale
+
+
+def mentions(count: int, scope_start: Ints, scope: Ints) -> tuple[Ints, Ints]:
+    """The scopes in which each of `count` variables appears, as (offsets, scopes)."""
+    return offsets(np.bincount(scope, minlength=count)), owners(scope_start)[np.argsort(scope, kind="stable")]
 
 
 def table_size(cards: Ints, scope: Sequence[int]) -> int:
@@ -152,14 +176,17 @@ def _slice(cards: Ints, scope_start: Ints, scope: Ints, start: Ints, states: Int
 
 
 @kernel
-def _log_values(scope_start: Ints, scope: Ints, strides: Ints, start: Ints, logs: Floats, cells: Floats) -> Floats:
-    result, at = np.zeros(cells.shape[1]), np.empty(512)
+def _log_values(flat: FlatFactors, logs: Floats, cells: Floats) -> Floats:
+    _, scope_start, scope, strides, start = flat
+    result = np.zeros(cells.shape[1])
+    at = np.empty(512)  # the position in the table, for a block of cases
     for first in range(0, len(result), len(at)):
         totals = result[first : first + len(at)]
         for f in range(len(start) - 1):
             at[:] = start[f]
             for k in range(scope_start[f], scope_start[f + 1]):
-                states, stride = cells[scope[k], first:], strides[k]
+                states = cells[scope[k], first:]
+                stride = strides[k]
                 for row in range(len(totals)):
                     at[row] += stride * states[row]
             for row in range(len(totals)):
