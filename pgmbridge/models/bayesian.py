@@ -15,10 +15,11 @@ from pgmbridge.core.arrays import Floats, last_of, offsets
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidModel, listing
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import NORMALIZED, ROUNDING, Weights
-from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope, shaped_table
+from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope
 from pgmbridge.models.flattening import flatten_diagrams
 from pgmbridge.models.nodes import Node
 
@@ -57,7 +58,7 @@ class BayesianNetwork(NetworkModel):
                 roots[position] = table
                 continue
             scopes.append([*ordered_scope(domain, parents.get(name, ()), f"the parents of {name!r}"), position])
-            arrays.append(shaped_table(domain, scopes[-1], table, f"The table of {name!r}"))
+            arrays.append(by_labels(table, [domain.ordered[i] for i in scopes[-1]], f"The table of {name!r}"))
         factors = _normalized(domain, Factors.of(domain.cards, scopes, arrays))
         network = Network(factors, flatten_diagrams(domain, roots) if roots else None, directed=True)
         for position in roots:

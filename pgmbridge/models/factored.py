@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pgmbridge.core.arrays import Floats, read_only
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import InvalidModel, InvalidQuery, listing
-from pgmbridge.core.labelled import Labelled
+from pgmbridge.core.errors import InvalidModel, InvalidQuery
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.dispatch import network_engine
@@ -55,19 +52,6 @@ def ordered_scope(domain: Domain, names: Names, where: str) -> list[int]:
     if isinstance(names, set | frozenset) and len(names) > 1:
         raise InvalidModel(f"In {where}: a set has no order, and the axes of a table need one. Use a list.")
     return domain.declared(names, where)
-
-
-def shaped_table(domain: Domain, scope: Sequence[int], values: ArrayLike, what: str) -> Floats:
-    """The user's table for these variables: labelled, or with an axis for each, or flat with the last one fastest."""
-    variables = [domain.ordered[i] for i in scope]
-    table = Labelled(values, what).on(variables)
-    shape = tuple(len(variable.states) for variable in variables)
-    if 0 in shape:
-        raise InvalidModel(f"{what} needs discrete variables, and {variables[shape.index(0)].name!r} is not.")
-    if table.shape not in (shape, (math.prod(shape),)):
-        names = listing((variable.name for variable in variables), 20)
-        raise InvalidModel(f"{what} must have shape {shape}, one axis each for {names}, but has shape {table.shape}.")
-    return table
 
 
 def first_fault(wrong: np.ndarray, start: np.ndarray) -> tuple[int, int] | None:

@@ -14,9 +14,10 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import Weights
-from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope, shaped_table
+from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope
 
 FactorList = Iterable[tuple[Names, ArrayLike]]
 
@@ -100,7 +101,7 @@ def _factors(domain: Domain, factors: FactorList) -> Factors:
         if not isinstance(factor, tuple | list) or len(factor) != 2:
             raise InvalidModel(f"Factor {f} must be a pair (variables, table), such as (('a',), [1, 3]).")
         scopes.append(ordered_scope(domain, factor[0], f"factor {f}"))
-        tables.append(shaped_table(domain, scopes[-1], factor[1], f"The table of factor {f}"))
+        tables.append(by_labels(factor[1], [domain.ordered[i] for i in scopes[-1]], f"The table of factor {f}"))
     return Factors.of(domain.cards, scopes, tables)
 
 

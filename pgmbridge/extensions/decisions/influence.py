@@ -14,12 +14,12 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.models.bayesian import BayesianNetwork
-from pgmbridge.models.factored import shaped_table
 from pgmbridge.models.spn import SPN
 
 Decisions = Names | Mapping[str, Names]
@@ -84,7 +84,7 @@ def _utilities(domain: Domain, utilities: Utilities) -> dict[str, tuple[list[int
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InvalidModel(f"The utility {name!r} must be a pair: the names of its variables, and its table.")
         scope = domain.declared(pair[0], f"the utility {name!r}")
-        table = shaped_table(domain, scope, pair[1], f"The table of the utility {name!r}")
+        table = by_labels(pair[1], [domain.ordered[i] for i in scope], f"The table of the utility {name!r}")
         if not math.isfinite(table.sum()):
             raise InvalidModel(f"The amounts of the utility {name!r} must be finite.")
         checked[name] = scope, table
