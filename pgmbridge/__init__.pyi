@@ -26,7 +26,9 @@ from .core.errors import (
     TooLarge as TooLarge,
 )
 from .core.evidence import Likelihood as Likelihood
-from .core.results import Explanation as Explanation, Marginals as Marginals, Mixture as Mixture, Table as Table
+from .core.mixture import Mixture as Mixture
+from .core.results import Explanation as Explanation, Marginals as Marginals
+from .core.table import Table as Table
 from .core.variables import Variable as Variable
 from .extensions.decisions.spmn import SPMN as SPMN
 from .extensions.neural.export import to_torch as to_torch

@@ -21,7 +21,7 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.factors import Factors, table_size
-from pgmbridge.core.results import Table
+from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.junction import Clique, JunctionTree
 from pgmbridge.graphs.plan import Plan
@@ -84,7 +84,7 @@ class CliqueTree(DrawnTree):
             raise ImpossibleEvidence("The evidence has probability zero under this model, so there are no beliefs.")
         parts = np.split(flat, tables.start[1:-1])
         return {
-            clique: Table([domain[name] for name in clique], parts[c].reshape(tables.shape(c)))
+            clique: table_of([domain[name] for name in clique], parts[c].reshape(tables.shape(c)), "probability")
             for c, clique in enumerate(self.cliques)
         }
 

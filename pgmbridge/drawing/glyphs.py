@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgmbridge.core.results import Mixture, Table
+from pgmbridge.core.mixture import Mixture
+from pgmbridge.core.table import Table
 from pgmbridge.drawing.scene import Box, Path, Scene, Shape, Text
 from pgmbridge.drawing.sketch import Glyph
 from pgmbridge.drawing.style import (

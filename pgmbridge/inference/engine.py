@@ -15,7 +15,8 @@ from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.core.results import Components, Posterior
+from pgmbridge.core.mixture import Components
+from pgmbridge.core.results import Posterior
 
 Structure = Network | Circuit | Boltzmann
 

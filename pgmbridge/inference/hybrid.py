@@ -15,8 +15,9 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.mixture import Components
 from pgmbridge.core.progress import progress
-from pgmbridge.core.results import Components, Posterior
+from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.leaves import leaf_modes
 from pgmbridge.inference.circuit.rows import leaf_log

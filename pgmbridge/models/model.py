@@ -14,8 +14,10 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.errors import ImpossibleEvidence, check_count, takes_given
 from pgmbridge.core.evidence import Evidence, Given, no_distribution
+from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.core.results import Explanation, Marginals, Mixture, Table
+from pgmbridge.core.results import Explanation, Marginals
+from pgmbridge.core.table import Table
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.graphs.skeleton import Separable
 from pgmbridge.graphs.trails import Separation

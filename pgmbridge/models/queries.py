@@ -13,7 +13,9 @@ from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge, check_choice, listing
 from pgmbridge.core.evidence import Evidence, Given, no_distribution
 from pgmbridge.core.factors import table_size
-from pgmbridge.core.results import Explanation, Mixture, Table
+from pgmbridge.core.mixture import Mixture
+from pgmbridge.core.results import Explanation
+from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.inference.imputation import complete
 
@@ -55,7 +57,7 @@ def posterior(model: Model, positions: list[int], evidence: Evidence) -> Table |
     if not axes[0].states:
         return Mixture(axes[0], engine.mixture(positions[0], evidence))
     if len(positions) == 1 and math.isnan(evidence.values[positions[0]]):
-        return Table(axes, engine.joint(positions, evidence))
+        return table_of(axes, engine.joint(positions, evidence), "probability")
     free = [i for i in positions if math.isnan(evidence.values[i])]
     if not free and engine.log_weight(evidence) == -math.inf:
         raise ImpossibleEvidence
@@ -63,7 +65,7 @@ def posterior(model: Model, positions: list[int], evidence: Evidence) -> Table |
     table = np.zeros(cards[positions])
     where = tuple(slice(None) if i in free else int(evidence.values[i]) for i in positions)
     table[where] = engine.joint(free, evidence).reshape(cards[free]) if free else 1.0
-    return Table(axes, table)
+    return table_of(axes, table, "probability")
 
 
 def case_evidence(domain: Domain, case: Mapping[str, Any]) -> Evidence:

@@ -15,7 +15,9 @@ from pgmbridge.core.dag import GAUSSIAN, Dag
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import table_size
-from pgmbridge.core.results import Components, Marginals, Mixture, Posterior, Table
+from pgmbridge.core.mixture import Components, Mixture
+from pgmbridge.core.results import Marginals, Posterior
+from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain
 from pgmbridge.inference.engine import Engine
 from pgmbridge.sampling.reports import Diagnostics
@@ -108,7 +110,7 @@ class Question:
         axes = [self.variables.ordered[v] for v in self.targets]
         if not axes[0].states:
             return Mixture(axes[0], self._components(self.targets[0], columns[self.asked]), diagnostics)
-        return Table(axes, columns[self.asked].reshape(self.sizes[list(self.targets)]), diagnostics)
+        return table_of(axes, columns[self.asked].reshape(self.sizes[list(self.targets)]), "probability", diagnostics)
 
     def _components(self, v: int, columns: Floats) -> Components:
         assert self.dag is not None

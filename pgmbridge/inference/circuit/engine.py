@@ -18,7 +18,8 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import GAUSSIAN, SUM
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import table_size
-from pgmbridge.core.results import Components, Posterior
+from pgmbridge.core.mixture import Components
+from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.bounds import Bounds, best_tree
 from pgmbridge.inference.circuit.draws import TreeSampler
