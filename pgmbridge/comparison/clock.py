@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
-from numba.core import event
+from pgmbridge.core.jit.kernels import ledger
 
 T = TypeVar("T")
 
@@ -17,35 +15,16 @@ _QUICK_SECONDS, _ATTEMPTS = 0.02, 3
 _NEGLIGIBLE = 0.02  # the share of a timing that may have gone into loading kernels
 
 
-class Clock(event.Listener):
-    """Stands still while Numba holds its compiler lock, as it does to compile a kernel or to load one from disk."""
+class Clock:
+    """Stands still while kernels are being loaded or compiled."""
 
     def __init__(self, budget: float) -> None:
         self.budget = budget
-        self._began, self._paused, self._since, self._depth = time.perf_counter(), 0.0, 0.0, 0
-        self._lock = threading.Lock()
-
-    @classmethod
-    @contextmanager
-    def running(cls, budget: float) -> Iterator[Clock]:
-        with event.install_listener("numba:compiler_lock", cls(budget)) as clock:
-            yield clock
-
-    def on_start(self, started: Any) -> None:
-        with self._lock:
-            self._depth += 1
-            if self._depth == 1:
-                self._since = time.perf_counter()
-
-    def on_end(self, ended: Any) -> None:
-        with self._lock:
-            if self._depth == 1:
-                self._paused += time.perf_counter() - self._since
-            self._depth = max(self._depth - 1, 0)
+        self._began = time.perf_counter() - ledger.waiting
 
     @property
     def spent(self) -> float:
-        return time.perf_counter() - self._began - self._paused
+        return time.perf_counter() - ledger.waiting - self._began
 
     @property
     def left(self) -> float:
@@ -59,10 +38,10 @@ class Clock(event.Listener):
         """
         timings: list[tuple[T, float]] = []
         for attempts_left in reversed(range(_ATTEMPTS)):
-            began, paused, modules = self.spent, self._paused, len(sys.modules)
+            began, paused, modules = self.spent, ledger.waiting, len(sys.modules)
             result = work()
             seconds = self.spent - began
-            if attempts_left and (self._paused - paused > _NEGLIGIBLE * seconds or len(sys.modules) > modules):
+            if attempts_left and (ledger.waiting - paused > _NEGLIGIBLE * seconds or len(sys.modules) > modules):
                 self._began += seconds
                 continue
             timings.append((result, seconds))

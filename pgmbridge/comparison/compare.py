@@ -67,7 +67,8 @@ def compare(
     seed = seed if isinstance(seed, int) else key % 2**32
     if pgmpy:
         peer.load()
-    with Clock.running(seconds) as clock, progress("Comparing", 100 * len(studies)) as advance:
+    clock = Clock(seconds)
+    with progress("Comparing", 100 * len(studies)) as advance:
         for done, study in enumerate(studies):
             allowance = clock.left / (len(studies) - done)
             Schedule(study, Trials(given, n, seed, clock), allowance, advance).run(kinds, approximate, pgmpy)

@@ -44,12 +44,15 @@ class Settings:
         seconds: Exact work that is predicted to take longer than this is refused.
         threads: How many threads kernels may use. Results do not depend on it.
         progress: Whether long work shows a progress bar on standard error.
+        interpret: Whether small work may run uncompiled, and so never wait for the compiler. Switch it off to time
+            a call at its full speed from the second time on.
     """
 
     memory: float = field(default_factory=_half_of_memory)
     seconds: float = 300.0
     threads: int = field(default_factory=_cores)
     progress: bool = True
+    interpret: bool = True
 
     @contextmanager
     def using(self, **changes: Any) -> Iterator[None]:

@@ -3,15 +3,16 @@
 from types import SimpleNamespace
 
 import pytest
-from numba.core.compiler_lock import global_compiler_lock
 
 from pgmbridge.comparison import clock
+from pgmbridge.core.jit.kernels import ledger
 
 
 @pytest.fixture
 def now(monkeypatch):
     moment = SimpleNamespace(seconds=0.0)
     monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=lambda: moment.seconds))
+    monkeypatch.setattr(ledger, "waiting", 0.0)
     return moment
 
 
@@ -20,15 +21,15 @@ def test_work_that_compiled_is_done_again_and_the_budget_pays_once(now):
 
     def work():
         if not calls:
-            with global_compiler_lock, global_compiler_lock:
-                now.seconds += 7
+            now.seconds += 7
+            ledger.waiting += 7
         now.seconds += 2
         calls.append(None)
         return len(calls)
 
-    with clock.Clock.running(10) as running:
-        assert running.timed(work) == (2, 2)
-        assert running.left == 8
+    running = clock.Clock(10)
+    assert running.timed(work) == (2, 2)
+    assert running.left == 8
 
 
 def test_quick_work_gets_its_best_time_and_slow_work_runs_once(now):
@@ -37,7 +38,7 @@ def test_quick_work_gets_its_best_time_and_slow_work_runs_once(now):
     def work():
         now.seconds += durations.pop(0)
 
-    with clock.Clock.running(1) as running:
-        assert running.timed(work)[1] == pytest.approx(0.001)
-        assert running.timed(work)[1] == pytest.approx(5)
-        assert running.left == 0
+    running = clock.Clock(1)
+    assert running.timed(work)[1] == pytest.approx(0.001)
+    assert running.timed(work)[1] == pytest.approx(5)
+    assert running.left == 0

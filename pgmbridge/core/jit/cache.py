@@ -7,11 +7,14 @@ read is compiled again, and one that cannot be written is done without.
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 from pgmbridge.core.files import atomic_write
 from pgmbridge.core.jit.fingerprint import fingerprint
@@ -35,19 +39,21 @@ def folder() -> Path:
 class KernelCache(caching.NullCache):
     """The cache of one kernel, with a file for each signature. Numba's dispatcher calls the two methods."""
 
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: Any, on_miss: Callable[[], None]) -> None:
         self._kernel = kernel
+        self._on_miss = on_miss
+        self._paths: dict[Any, Path] = {}
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """The compiled kernel, or None if there is no whole file for it."""
-        context.refresh()
-        try:
+        """The compiled kernel. If there is no whole file for it, None after a call of `on_miss`."""
+        content = b""
+        with suppress(OSError):
             content = self._path(signature, context.codegen()).read_bytes()
-        except OSError:
-            return None
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if checksum != hashlib.sha256(payload).digest():
+            self._on_miss()
             return None
+        rtsys.initialize(context)  # all that machine code needs of Numba, and far quicker than readying its compiler
         return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -62,17 +68,26 @@ class KernelCache(caching.NullCache):
                 file.write(hashlib.sha256(payload).digest() + payload)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        tools = (sys.version, np.__version__, numba.__version__, llvmlite.__version__)
-        settings = (numba.config.BOUNDSCHECK, numba.config.OPT, codegen.magic_tuple())
-        key = repr((fingerprint(self._kernel), [_describe(argument) for argument in signature], tools, settings))
-        return folder() / f"{self._kernel.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+        if signature not in self._paths:
+            source = (fingerprint(self._kernel), _machinery())
+            tools = (sys.version, np.__version__, numba.__version__, llvmlite.__version__)
+            target = (numba.config.BOUNDSCHECK, int(numba.config.OPT), codegen.magic_tuple())
+            key = repr((source, tools, target, [_describe(argument) for argument in signature]))
+            digest = hashlib.sha256(key.encode()).hexdigest()
+            self._paths[signature] = folder() / f"{self._kernel.__name__}-{digest[:32]}"
+        return self._paths[signature]
+
+
+@functools.cache
+def _machinery() -> list[str]:
+    """The source that goes into every kernel: the options that all share, and what the instructions emit."""
+    files = (resources.files(__package__) / name for name in ("compiler.py", "instructions.py"))
+    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
 
 def _describe(argument: Any) -> Any:
-    """An argument's Numba type, with the fields of named tuples and the source of kernels, which its name leaves out."""
-    if isinstance(argument, numba.types.Dispatcher):
-        return fingerprint(argument.dispatcher)
-    if isinstance(argument, numba.types.BaseTuple):
-        group = getattr(argument, "instance_class", tuple)
-        return group.__module__, group.__name__, getattr(argument, "fields", ()), [_describe(part) for part in argument]
-    return str(argument)
+    """An argument's Numba type, with the fields of named tuples, which its name leaves out."""
+    if not isinstance(argument, numba.types.BaseTuple):
+        return str(argument)
+    group = getattr(argument, "instance_class", tuple)
+    return group.__module__, group.__name__, getattr(argument, "fields", ()), [_describe(part) for part in argument]

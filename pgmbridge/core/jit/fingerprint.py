@@ -7,7 +7,6 @@ digest follows the same names, so it changes when any of them does, and with not
 from __future__ import annotations
 
 import hashlib
-import inspect
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -17,22 +16,19 @@ import numpy as np
 
 def fingerprint(kernel: Any) -> str:
     """A hexadecimal digest of a kernel's code, its options, and everything of ours that it reaches by name."""
-    digest = hashlib.sha256()
-    for part in _parts(kernel, (), set()):
-        digest.update(part.encode() + b"\0")
-    return digest.hexdigest()
+    return hashlib.sha256("\0".join(_parts(kernel, (), set())).encode()).hexdigest()
 
 
 def _parts(value: Any, attributes: tuple[str, ...], seen: set[int]) -> Iterator[str]:
     """The texts that describe a value. `attributes` are the names that the code which uses it may look up on it."""
     if isinstance(value, FunctionType):
         yield from _function_parts(value, seen)
-    elif hasattr(value, "__wrapped__") and _is_ours(value):  # a kernel or an intrinsic
-        yield repr(getattr(value, "targetoptions", None))
-        yield from _function_parts(inspect.unwrap(value), seen)
+    elif hasattr(type(value), "dispatcher"):  # a kernel
+        yield repr(value.options)
+        yield from _function_parts(value.function, seen)
     elif isinstance(value, ModuleType | type):
         yield value.__name__ + repr(getattr(value, "_fields", ""))
-        if _is_ours(value):
+        if is_ours(value):
             for name in filter(vars(value).__contains__, attributes):
                 yield from _parts(vars(value)[name], (), seen)
     elif isinstance(value, tuple):
@@ -52,10 +48,10 @@ def _parts(value: Any, attributes: tuple[str, ...], seen: set[int]) -> Iterator[
 
 def _function_parts(function: FunctionType, seen: set[int]) -> Iterator[str]:
     yield f"{function.__module__}.{function.__qualname__}"
-    if id(function) in seen or not _is_ours(function):
+    if id(function) in seen or not is_ours(function):
         return
     seen.add(id(function))
-    names = tuple(_names(function.__code__))
+    names = tuple(names_in(function.__code__))
     named = [function.__globals__[name] for name in names if name in function.__globals__]
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
     yield from _parts((_without_docstring(function), function.__defaults__, *named, *enclosed), names, seen)
@@ -66,15 +62,15 @@ def _without_docstring(function: FunctionType) -> CodeType:
     return function.__code__.replace(co_consts=tuple(constants))
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     """The globals and attributes that some code looks up, with those of the functions inside it."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)
 
 
-def _is_ours(value: Any) -> bool:
+def is_ours(value: Any) -> bool:
     """Whether a module, a class or a function belongs to this package. Libraries are told apart by their versions."""
     module = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
     return module.partition(".")[0] == "pgmbridge"

@@ -12,10 +12,10 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import log_mixture
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, PRODUCT, SUM
 from pgmbridge.core.jit import kernel, lean_kernel
+from pgmbridge.core.jit.instructions import tally
 from pgmbridge.core.parallel import over_ranges
 from pgmbridge.extensions.sequences.templates import Template
 from pgmbridge.inference.circuit.flows import Flows
-from pgmbridge.inference.circuit.lanes import tally
 from pgmbridge.inference.circuit.rows import leaf_log
 
 _TRUSTED = 1e-150  # beside a total of this times the largest weight, what has underflowed is negligible

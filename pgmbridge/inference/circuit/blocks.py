@@ -15,7 +15,8 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT, SUM
 from pgmbridge.core.jit import inline_kernel, lean_kernel
-from pgmbridge.inference.circuit.lanes import LOG_2, fill, make_whole, power_of_two, rescale, tally
+from pgmbridge.core.jit.instructions import tally
+from pgmbridge.inference.circuit.lanes import LOG_2, fill, make_whole, power_of_two, rescale
 from pgmbridge.inference.circuit.program import NARROW, Program
 from pgmbridge.inference.circuit.rows import LOG_ROOT_2PI, log_count_term
 

@@ -20,9 +20,10 @@ from pgmbridge.core.budget import require_memory, settings
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT
 from pgmbridge.core.jit import inline_kernel, lean_kernel
+from pgmbridge.core.jit.instructions import tally
 from pgmbridge.core.parallel import for_ranges, over_ranges
 from pgmbridge.inference.circuit.blocks import downward, upward
-from pgmbridge.inference.circuit.lanes import fill, scratch, tally
+from pgmbridge.inference.circuit.lanes import fill, scratch
 from pgmbridge.inference.circuit.program import Program, assign_slots
 
 

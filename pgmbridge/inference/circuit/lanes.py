@@ -7,34 +7,15 @@ A *wide* number is a mantissa times 2 to an exponent. The exponent is a float to
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import extending, float64, int64
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.jit import inline_kernel
-
-intrinsic: Any = extending.intrinsic  # callers omit the first argument, which its annotations do not know
+from pgmbridge.core.jit.instructions import bits_of, float_of
 
 LOG_2 = math.log(2)
 _SERIES = tuple(LOG_2**n / math.factorial(n) for n in range(13, -1, -1))  # 2**x to the last bit for |x| ≤ 1/2
-
-
-@intrinsic
-def _bits(typing: Any, number: Any) -> Any:
-    return int64(float64), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(int64))
-
-
-@intrinsic
-def _number(typing: Any, bits: Any) -> Any:
-    return float64(int64), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(float64))
-
-
-@intrinsic
-def tally(typing: Any, total: Any, term: Any) -> Any:
-    """`total + term`, where a loop may add its terms in any order."""
-    return float64(float64, float64), lambda context, builder, _, args: builder.fadd(*args, flags=("reassoc", "nsz"))
 
 
 @inline_kernel
@@ -42,7 +23,7 @@ def power_of_two(exponent: float) -> float:
     """2 to a whole power. It is 0 below the normal range and for NaN, and stays finite above the range."""
     exponent = exponent if exponent > -1023.0 else -1023.0
     exponent = exponent if exponent < 1023.0 else 1023.0
-    return _number(_bits(exponent + (2.0**52 + 1023.0)) << 52)
+    return float_of(bits_of(exponent + (2.0**52 + 1023.0)) << 52)
 
 
 @inline_kernel
@@ -55,10 +36,10 @@ def fill(row: Floats, value: float, lanes: int) -> None:
 def rescale(mantissas: Floats, exponents: Floats, lanes: int) -> None:
     """Bring each mantissa that is not zero into [1, 2)."""
     for i in range(lanes):
-        bits = _bits(mantissas[i])
+        bits = bits_of(mantissas[i])
         exponent = exponents[i] + np.int32((bits >> 52) - 1023)
         alive = (bits != 0) & (exponent > -math.inf)
-        mantissas[i] = _number(bits & (2**52 - 1) | 1023 << 52) if alive else 0.0
+        mantissas[i] = float_of(bits & (2**52 - 1) | 1023 << 52) if alive else 0.0
         exponents[i] = exponent if alive else -math.inf
 
 

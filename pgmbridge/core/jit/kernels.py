@@ -1,0 +1,102 @@
+"""A kernel, and the choice between interpreting it and running it compiled.
+
+Importing Numba takes tenths of a second and compiling a kernel takes about one, while a small model needs milliseconds
+in the interpreter. So a process begins by interpreting. Once that has used up its patience it loads kernels from the
+cache, and has any that are missing compiled in the background. Only a call that is too much for the interpreter
+waits for the compiler.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pgmbridge.core.budget import settings
+from pgmbridge.core.jit.interpreter import NeedsCompiler, for_interpreter, interpret
+
+
+@dataclass
+class Ledger:
+    """What this process has spent for want of machine code, and how much it is willing to.
+
+    Attributes:
+        interpreting: Seconds in the interpreter.
+        waiting: Seconds spent importing Numba, and loading or compiling kernels.
+        patience: Seconds to interpret before importing Numba. They are few, since most processes go on asking.
+    """
+
+    interpreting: float = 0.0
+    waiting: float = 0.0
+    patience: float = 0.05
+
+
+ledger = Ledger()
+
+
+class NotCached(Exception):
+    """The cache has no machine code for a kernel with these types of arguments."""
+
+
+class Kernel:
+    """A function in the part of Python that Numba compiles, with the options to compile it by."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        functools.update_wrapper(self, function)
+        self.function = function
+        self.options = options
+
+    def __call__(self, *arguments: Any) -> Any:
+        if ledger.interpreting >= ledger.patience:
+            try:
+                return self.dispatcher(*arguments)
+            except NotCached:
+                pass
+        return self._without_machine_code(arguments)
+
+    def _without_machine_code(self, arguments: tuple[Any, ...]) -> Any:
+        is_missing = ledger.interpreting >= ledger.patience
+        if settings.interpret and not (is_missing and compiler().failed_in_background(self, arguments)):
+            began = time.perf_counter()
+            try:
+                result = interpret(self.interpreted, arguments)
+            except NeedsCompiler:
+                pass
+            else:
+                ledger.interpreting += time.perf_counter() - began
+                if is_missing:
+                    compiler().compile_in_background(self, arguments)
+                return result
+        compiler().compile_now(self, arguments)
+        return self.dispatcher(*arguments)
+
+    @functools.cached_property
+    def interpreted(self) -> Callable[..., Any]:
+        """The function, set up for the interpreter."""
+        return for_interpreter(self.function)
+
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        """Numba's object, which picks the machine code for the types of the arguments or raises `NotCached`."""
+        return vars(self).setdefault("dispatcher", compiler().dispatcher_for(self))  # one, even if threads race
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How Numba sees this kernel when it compiles another that calls it."""
+        return self.dispatcher._numba_type_
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+
+@functools.cache
+def compiler() -> Any:
+    """The module that holds Numba. Once that is paid for, nothing is interpreted that the cache has."""
+    began = time.perf_counter()
+    module = importlib.import_module("pgmbridge.core.jit.compiler")
+    ledger.waiting += time.perf_counter() - began
+    ledger.patience = 0.0
+    return module
