@@ -54,7 +54,7 @@ def for_interpreter(function: Any) -> Callable[..., Any]:
     """A kernel's function, with `range`, `math`, `np` and the kernels that it calls replaced by the interpreter's."""
     names = set(names_in(function.__code__))
     scope = {name: _replaced(function.__globals__[name]) for name in names & function.__globals__.keys()}
-    scope["range"] = _counted_range
+    scope |= {"__builtins__": function.__builtins__, "range": _counted_range}
     cells = tuple(CellType(_replaced(cell.cell_contents)) for cell in function.__closure__ or ())
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
 
