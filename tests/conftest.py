@@ -6,9 +6,7 @@ from hypothesis import HealthCheck, settings
 import pgmbridge as pb
 from pgmbridge.cli import main
 
-pb.settings.interpret = (
-    False  # tests/core/test_kernels.py holds the interpreter to the compiled kernels
-)
+pb.settings.interpret = False  # tests/core/test_kernels.py holds the interpreter to the compiled kernels
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
