@@ -135,9 +135,9 @@ def _report(model: Model, output: Path, figures: dict[str, Any], as_json: bool) 
     for name, label in (("train", "training"), ("valid", "validation"), ("test", "test")):
         if name in figures:
             print(f"Mean log-likelihood of the {label} data: {figures[name]:.4f}")
-    from pgmbridge.learn.ranges import cuts_of
+    from pgmbridge.learn.ranges import is_cut
 
-    if cut := [variable.name for variable in columns if cuts_of(variable)]:
+    if cut := [variable.name for variable in columns if is_cut(variable)]:
         print(f"Cut into ranges: {listing(cut)}. Compare likelihoods only between models with the same --bins.")
 
 

@@ -12,7 +12,7 @@ from pgmbridge.core.errors import InvalidQuery, listing
 from pgmbridge.io.data import load_data
 from pgmbridge.io.source import is_number
 from pgmbridge.learn.columns import dataset
-from pgmbridge.learn.ranges import cuts_of, discretize
+from pgmbridge.learn.ranges import discretize, is_cut
 from pgmbridge.models.model import Model
 
 Tables = dict[str, pd.DataFrame]
@@ -61,6 +61,6 @@ def prepared(
 
 def _read(path: Path, model: Model | None) -> pd.DataFrame:
     """Where the model's variables are ranges, the file may hold either those or the measurements."""
-    if model is None or not any(map(cuts_of, model.variables.ordered)):
+    if model is None or not any(map(is_cut, model.variables.ordered)):
         return load_data(path, model)
     return discretize(load_data(path), like=model)

@@ -11,11 +11,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from pgmbridge.learn.history import learning_curve
 
 _WINDOW = 3  # iterations over which the gain is averaged, since one short step does not show convergence
+_ROUNDING = 1e-12
 _PATIENCE = 10  # iterations without a new best validation figure
 
 
@@ -85,7 +87,14 @@ def converge(
                 best = iterate.model
                 best_score = iterate.objective if valid is None else valid
                 best_at = at
-            settled = at >= _WINDOW and objectives[-1] - objectives[-1 - _WINDOW] < _WINDOW * tolerance
-            if (tolerance and settled) or at - best_at >= _PATIENCE:
+            if _settled(objectives, tolerance) or at - best_at >= _PATIENCE:
                 break
     return Fit(best, best_score, curve.frame())
+
+
+def _settled(objectives: list[float], tolerance: float) -> bool:
+    """Whether the last gains are small. Small ones that grow show a saddle point being left, and not the end."""
+    if not tolerance or len(objectives) <= _WINDOW:
+        return False
+    gains = np.diff(objectives[-1 - _WINDOW :])
+    return bool(gains.mean() < tolerance and gains[-1] <= gains[-2] + _ROUNDING)

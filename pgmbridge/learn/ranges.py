@@ -10,47 +10,113 @@ import pandas as pd
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.data import Data, encode
-from pgmbridge.core.errors import check_count
+from pgmbridge.core.errors import InvalidQuery, check_count, listing
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.learn.columns import Types, as_table, dataset
 from pgmbridge.models.model import Model
 
+_NUMBER = r"-?(?:inf|\d+\.?\d*(?:e[+-]?\d+)?)"
+_OURS = re.compile(rf"<=(?P<most>{_NUMBER})|(?P<low>{_NUMBER})\.\.(?P<high>{_NUMBER})|>(?P<least>{_NUMBER})")
+_BRACKETED = re.compile(rf"([(\[])({_NUMBER}), ?({_NUMBER})([)\]])")
+_CLOSED = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
 
-def discretize(data: Data, bins: int = 4, like: Data | Model = None, types: Types = None) -> pd.DataFrame:
-    """The table with each continuous or count column cut into ranges that hold about equally many cases.
 
-    A range includes its upper end. To cut test data as the training data were, give as `like` either the training
-    data before they were cut, or a model that was learned from them afterwards.
+def discretize(data: Data, bins: int | None = None, like: Data | Model = None, types: Types = None) -> pd.DataFrame:
+    """Cut each continuous or count column into ranges that hold about equally many rows.
 
-    >>> discretize(pd.DataFrame({"x": [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]}), 3)["x"].tolist()
-    ['<=1.5', '<=1.5', '1.5..3.5', '1.5..3.5', '>3.5', '>3.5']
+    Args:
+        data: The table.
+        bins: The number of ranges, by default 4. A range includes its upper end.
+        like: To cut test rows as the training rows were, either the training rows or a model learned from them. Ranges
+            that those already have are used as they are, whether from this function or from `pandas.cut`.
+        types: Overrides the type of some columns, as in `variables`.
+
+    Returns:
+        A copy of the table in which those columns are categorical.
+
+    Raises:
+        InvalidQuery: If a value lies in none of the ranges of `like`, or its labels do not name their ends.
+
+    Examples:
+        >>> discretize(pd.DataFrame({"x": [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]}), 3)["x"].tolist()
+        ['<=1.5', '<=1.5', '1.5..3.5', '1.5..3.5', '>3.5', '>3.5']
     """
-    check_count("bins", bins, 2)
     frame = as_table(data).copy()
     if isinstance(like, Model):
-        cuts = {name: ends for name, variable in like.variables.items() if (ends := cuts_of(variable))}
+        if bins is not None or types is not None:
+            raise InvalidQuery("A model given as `like` has its own ranges, so `bins` and `types` have no effect.")
+        variables = list(like.variables.ordered)
     else:
+        bins = 4 if bins is None else bins
+        check_count("bins", bins, 2)
         found = dataset(frame if like is None else like, types=types)
-        numeric = np.flatnonzero(found.domain.cards == 0)
-        cuts = {found.domain.names[v]: _cuts(found.cells[v], bins).tolist() for v in numeric}
-    for name in cuts.keys() & set(frame.columns):
-        labels = _labels(cuts[name])
-        if not frame[name].isin(labels).any():  # or else it has been cut already
-            [values] = encode(Domain([Variable(name, kind="continuous")]), frame[[name]])
-            frame[name] = pd.cut(values, [-np.inf, *cuts[name], np.inf], labels=labels)
+        variables = [
+            variable if variable.states else Variable(variable.name, _labels(_cuts(values, bins)))
+            for variable, values in zip(found.domain.ordered, found.cells, strict=True)
+        ]
+    for variable in variables:
+        if variable.name not in frame:
+            continue
+        column = frame[variable.name]
+        if is_cut(variable):
+            frame[variable.name] = _cut(column, variable)
+        elif variable.states and column.dtype.kind in "iuf" and column.notna().any():
+            _require_numbers(variable)
     return frame
 
 
-def cuts_of(variable: Variable) -> list[float]:
-    """Where `discretize` cut the column that this variable was learned from; empty if it did not."""
-    ends = (re.fullmatch(r"(?:<=|.*\.\.)(-?\d+(?:\.\d+)?)", str(state)) for state in variable.states)
-    cuts = sorted(float(end[1]) for end in ends if end)
-    return cuts if cuts and set(_labels(cuts)) == set(variable.states) else []
+def is_cut(variable: Variable) -> bool:
+    """Whether a variable's states are ranges of numbers."""
+    return bool(variable.states) and all(_interval(state) is not None for state in variable.states)
 
 
-def _labels(cuts: list[float]) -> list[str]:
+def _interval(state: object) -> pd.Interval | None:
+    """The numbers that a label stands for: one of ours, a pandas interval, or that as a model file spells it."""
+    if isinstance(state, pd.Interval):
+        return state
+    if found := _OURS.fullmatch(str(state)):
+        low = found["low"] or found["least"] or "-inf"
+        high = found["high"] or found["most"] or "inf"
+        closed = "right"
+    elif found := _BRACKETED.fullmatch(str(state)):
+        low, high = found[2], found[3]
+        closed = _CLOSED[found[1] + found[4]]
+    else:
+        return None
+    return pd.Interval(float(low), float(high), closed) if float(low) <= float(high) else None
+
+
+def _cut(column: pd.Series, variable: Variable) -> pd.Categorical:
+    """The column with each number replaced by its range. A cell that is a range already stays."""
+    codes = np.full(len(column), -1)
+    if column.dtype.kind not in "iuf":
+        codes[:] = [-1 if (code := variable.find(cell)) is None else code for cell in column]
+    uncut = np.flatnonzero(codes < 0)
+    [values] = encode(Domain([Variable(variable.name, kind="continuous")]), column.iloc[uncut].to_frame())
+    for code, interval in enumerate(map(_interval, variable.states)):
+        assert interval is not None
+        above = values >= interval.left if interval.closed_left else values > interval.left
+        below = values <= interval.right if interval.closed_right else values < interval.right
+        codes[uncut[above & below]] = code
+    if len(outside := values[(codes[uncut] < 0) & ~np.isnan(values)]):
+        raise InvalidQuery(
+            f"Column {variable.name!r} holds {outside[0]:g}, which is in none of the ranges {listing(variable.states)}."
+        )
+    return pd.Categorical.from_codes(codes, list(variable.states), ordered=True)
+
+
+def _require_numbers(variable: Variable) -> None:
+    """Refuse a variable whose labels, such as 'low' and 'high', do not say which numbers they stand for."""
+    if pd.to_numeric(pd.Series(variable.states), errors="coerce").isna().all():
+        raise InvalidQuery(
+            f"Column {variable.name!r} holds numbers, but the states {listing(variable.states)} do not say where to "
+            "cut them. Use pandas.cut with these labels."
+        )
+
+
+def _labels(cuts: Floats) -> tuple[str, ...]:
     ends = [np.format_float_positional(cut, trim="-") for cut in cuts]
-    return [f"<={ends[0]}", *(f"{low}..{high}" for low, high in pairwise(ends)), f">{ends[-1]}"]
+    return (f"<={ends[0]}", *(f"{low}..{high}" for low, high in pairwise(ends)), f">{ends[-1]}")
 
 
 def _cuts(values: Floats, bins: int) -> Floats:
@@ -58,13 +124,11 @@ def _cuts(values: Floats, bins: int) -> Floats:
     values = np.sort(values[~np.isnan(values)])
     cuts = np.unique(np.quantile(values, np.arange(1, bins) / bins, method="lower"))
     cuts = cuts[cuts < values[-1]] if cuts[0] < values[-1] else values[values < values[-1]][-1:]
+    if not len(cuts):
+        return values[:1]
     below = np.searchsorted(values, cuts, "right")
     for digits in range(3, 17):
         short = np.unique([float(f"{cut:.{digits}g}") for cut in cuts])
-        if (
-            len(short) == len(cuts)
-            and (abs(np.searchsorted(values, short, "right") - below) <= len(values) / 200).all()
-        ):
-            cuts = short
-            break
-    return cuts if len(cuts) else values[:1]
+        if len(short) == len(cuts) and abs(np.searchsorted(values, short, "right") - below).max() <= len(values) / 200:
+            return short
+    return cuts

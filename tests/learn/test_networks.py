@@ -61,7 +61,7 @@ def test_the_search_finds_the_best_of_all_graphs_on_four_variables(method, seed)
 
     best = max(sum(best_family(v, o[:i]) for i, v in enumerate(o)) for o in itertools.permutations(range(4)))
     learned = learn(data, score=method, prior=2)
-    assert pb.learn.score(learned, data, method, prior=2) == pytest.approx(best)
+    assert pb.learn.score(learned, data, method, prior=2 if method == "bdeu" else 1) == pytest.approx(best)
     assert learned.history["score"].iloc[-1] == pytest.approx(best)
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from pgmbridge.core.arrays import Floats
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import Data
@@ -61,7 +63,7 @@ def rbm(
     require_memory(24 * len(visible) * hidden, f"An RBM with {len(visible):,} × {hidden:,} units")
     sample = rows[:: max(len(rows) // 2000, 1)]
     on, off = (np.count_nonzero(sample == state, axis=0) + 1 for state in (1, 0))
-    weights = rng.normal(0, 0.3 / math.sqrt(len(visible)), (len(visible), hidden))
+    weights = _noise(len(visible), hidden, rng)
     machine, history = _train(Boltzmann(weights, np.log(on / off), np.zeros(hidden)), rows, checks, schedule, rng)
     return RBM.from_structure(Domain([*visible.ordered, *units]), machine, [unit.name for unit in units], history)
 
@@ -83,8 +85,15 @@ def fit(
     schedule, count = Schedule(method, k, epochs, batch_size, learning_rate, penalty), len(model.visible_bias)
     rows = np.ascontiguousarray(model_cells(model, data)[:count].T, np.float32)
     checks = None if valid is None else np.ascontiguousarray(model_cells(model, valid)[:count].T, np.float32)
-    machine, history = _train(model.structure, rows, checks, schedule, generator(seed))
+    rng, start = generator(seed), model.structure
+    if np.unique(start.weights, axis=1).shape != start.weights.shape:  # equal hidden units would stay equal
+        start = replace(start, weights=start.weights + _noise(*start.weights.shape, rng))
+    machine, history = _train(start, rows, checks, schedule, rng)
     return RBM.from_structure(model.variables, machine, model.latent, history)
+
+
+def _noise(visible: int, hidden: int, rng: np.random.Generator) -> Floats:
+    return rng.normal(0, 0.3 / math.sqrt(visible), (visible, hidden))
 
 
 def _binary(data: Data, valid: Data, types: Types) -> tuple[Domain, Matrix, Matrix | None]:

@@ -19,7 +19,7 @@ TINY = 1e-300
 """The least weight that counts as positive. A weight of exactly zero is part of the structure, and stays zero."""
 
 _LEAST_RATE = 1e-9
-_LEAST_FLOW = 1e-9  # a Gaussian or Poisson leaf that gets less keeps its numbers
+_LEAST_FLOW = 1e-9  # a node that gets less keeps its numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +112,13 @@ class Parameters:
         return Statistics(float(counts.sum()), float((flows.log_weights * counts).sum()), joined, flows.moments)
 
     def maximize(self, circuit: Circuit, statistics: Statistics, smoothing: float = 0.0) -> Circuit:
-        """The M step from a normalised circuit and its statistics. `smoothing` is added to each count."""
+        """The M step from a normalised circuit and its statistics. `smoothing` is added to each count.
+
+        A sum or a leaf that no case reaches keeps its numbers.
+        """
         old = self.weights(circuit)
-        counts = np.where(old > 0, statistics.counts + smoothing, 0.0)
+        reached = self.totals(statistics.counts) > _LEAST_FLOW
+        counts = np.where((old > 0) & reached, statistics.counts + smoothing, 0.0)
         totals = self.totals(counts)
         return self.circuit(np.divide(counts, totals, out=old, where=totals > 0), self.fit_leaves(circuit, statistics))
 

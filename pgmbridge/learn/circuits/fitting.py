@@ -19,6 +19,7 @@ from pgmbridge.learn.circuits.placement import Summary, apart, near_data
 from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.columns import model_cells
 from pgmbridge.learn.em import converge
+from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.spn import SPN
 
 METHODS = ("em", "pgd", "eg", "sma", "cvb")
@@ -68,6 +69,13 @@ def fit(
     check_amount("prior", prior, positive=True)
     if method == "cvb" and targets is not None:
         raise InvalidQuery("CVB approximates the posterior of the joint model. With `targets`, choose another method.")
+    chosen = f"with the method {method!r}" if targets is None else "with `targets`"
+    if method in ("em", "cvb") and targets is None:
+        refuse_unused(fit, chosen, learning_rate=learning_rate)
+    else:
+        refuse_unused(fit, chosen, smoothing=smoothing)
+    if method != "cvb":
+        refuse_unused(fit, chosen, prior=prior)
     domain, rng, cells = model.variables, generator(seed), model_cells(model, data)
     positions = None if targets is None else _targets(domain, targets, cells)
     circuit, columns = replace(model.structure.normalized, log_scale=0.0), Columns(domain, cells)

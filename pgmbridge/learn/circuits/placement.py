@@ -15,12 +15,13 @@ from scipy.special import gammaln, xlogy
 
 from pgmbridge.core.arrays import Floats, Ints, owners, spans
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, SUM
+from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, SUM, post_order
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.progress import announce
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.engine import CircuitEngine
+from pgmbridge.inference.circuit.leaves import node_logs
 
 _FAR = 2.0  # nats per case by which independent variables must beat a start for it to be moved
 _UNTRAINED = 0.25  # unless its dependences make up for this share of what its marginals lose
@@ -160,33 +161,38 @@ def moved(circuit: Circuit, domain: Domain, old: Summary, new: Summary) -> Circu
 
 
 def apart(circuit: Circuit, domain: Domain, rng: np.random.Generator) -> Circuit:
-    """The circuit, with its leaves scattered if each variable's are all alike and some variable has several."""
-    leaves = np.flatnonzero(circuit.variable >= 0)
-    if len(leaves) <= len(domain) or (circuit.kind == INDICATOR).any():
+    """A normalised circuit with its numbers drawn afresh below each sum that has two children of one distribution."""
+    twins = _twins(circuit, rng)
+    if not len(twins):
         return circuit
-    entries, _, state = _entries(circuit, domain.state_start)
-    numeric = np.flatnonzero(circuit.kind >= GAUSSIAN)
-    params = circuit.params.reshape(-1, 2)[circuit.at[numeric] // 2]
-    if _alike(circuit.tables.linear[entries], state) and _alike(params, circuit.variable[numeric]):
-        return scattered(circuit, domain, rng)
-    return circuit
-
-
-def scattered(circuit: Circuit, domain: Domain, rng: np.random.Generator) -> Circuit:
-    """The circuit with each categorical, Gaussian and Poisson leaf drawn afresh around its present numbers."""
+    cut = np.where(np.isin(circuit.child, twins), circuit.root, circuit.child).astype(np.int32)
+    below = np.ones(len(circuit), np.bool_)  # the twins, and what only they use
+    below[post_order(circuit.start, cut, np.array([circuit.root]))] = False
+    shape = np.clip(len(domain) / 4, 0.5, 4)  # over many variables, slight differences add up
     entries, leaf, _ = _entries(circuit, domain.state_start)
-    tables, (mean, std) = circuit.tables.linear.copy(), circuit.params.reshape(-1, 2).T
-    tables[entries] = _normalized(tables[entries] * rng.gamma(4.0, size=len(entries)), leaf)
-    noise = rng.standard_normal(len(mean)) / 2
-    params = np.column_stack([np.where(std > 0, mean + std * noise, mean * np.exp(noise)), std])
-    return replace(circuit, tables=Weights(tables), params=params.ravel())
+    tables = circuit.tables.linear.copy()
+    tables[entries] = _normalized(tables[entries] * np.where(below[leaf], rng.gamma(shape, size=len(leaf)), 1), leaf)
+    edges = np.flatnonzero((below & (circuit.kind == SUM))[circuit.parent])
+    weights = circuit.weights.linear.copy()
+    weights[edges] = _normalized(weights[edges] * rng.gamma(shape, size=len(edges)), circuit.parent[edges])
+    params = circuit.params.reshape(-1, 2).copy()
+    rows = circuit.at[below & (circuit.kind >= GAUSSIAN)] // 2
+    (mean, std), noise = params[rows].T, rng.standard_normal(len(rows)) / 2
+    params[rows, 0] = np.where(std > 0, mean + std * noise, mean * np.exp(noise))
+    return replace(circuit, weights=Weights(weights), tables=Weights(tables), params=params.ravel())
 
 
-def _alike(values: Floats, groups: Ints) -> bool:
-    """Whether all the values of each group are equal."""
-    some = np.empty((groups.max(initial=0) + 1, *values.shape[1:]))
-    some[groups] = values
-    return bool((some[groups] == values).all())
+def _twins(circuit: Circuit, rng: np.random.Generator) -> Ints:
+    """The children of sums that equal a sibling as functions. Unequal ones differ under random evidence."""
+    [values] = CircuitEngine(circuit).sample(1, Evidence.none(len(circuit.cards)), rng).T
+    soft = {v: rng.uniform(0.5, 1.5, card) for v, card in enumerate(circuit.cards.tolist()) if card}
+    logs = node_logs(circuit, Evidence(np.where(circuit.cards, np.nan, values), soft))
+    edges = np.flatnonzero((circuit.kind[circuit.parent] == SUM) & circuit.weights.positive)
+    edges = edges[np.lexsort([logs[circuit.child[edges]], circuit.parent[edges]])]
+    child, parent = circuit.child[edges], circuit.parent[edges]
+    equal = np.isclose(logs[child[1:]], logs[child[:-1]], rtol=1e-13, atol=1e-13) & np.isfinite(logs[child[1:]])
+    pairs = equal & (parent[1:] == parent[:-1]) & (child[1:] != child[:-1])
+    return np.append(child[1:][pairs], child[:-1][pairs]).astype(np.int64)
 
 
 def _entries(circuit: Circuit, state_start: Ints) -> tuple[Ints, Ints, Ints]:

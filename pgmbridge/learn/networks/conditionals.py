@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, offsets
+from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.data import Data
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.random import Seed, generator
+from pgmbridge.core.variables import Variable
 from pgmbridge.core.weights import as_weights
 from pgmbridge.learn.columns import model_cells
 from pgmbridge.learn.em import Fit, converge, expectation_maximization
@@ -52,10 +54,13 @@ def fit(
     tables, rng = tables_of(model), generator(seed)
     cases = Cases(tables, model_cells(model, data))
     checks = None if valid is None else Cases(tables, model_cells(model, valid))
-    restarts = (4 if cases.hidden and method != "em" else 0) if restarts is None else restarts
+    restarts = (4 if len(cases.hidden) and method != "em" else 0) if restarts is None else restarts
     check_count("restarts", restarts, 0)
     extra = _imaginary_counts(model, _DEFAULT_PRIOR[method] if prior is None else prior, spread=method == "bdeu")
-    network, _, history = best_tables(model.structure, cases, checks, extra, iterations, tolerance, restarts, rng)
+    start = model.structure
+    if cases.complete and method != "em":  # the counts alone decide, and a row with none is uniform
+        start = estimate(start, np.ones(len(extra)))
+    network, _, history = best_tables(start, cases, checks, extra, iterations, tolerance, restarts, rng)
     return BayesianNetwork.from_structure(model.variables, network, model.latent, history)
 
 
@@ -71,9 +76,10 @@ def best_tables(
 ) -> Fit[Network]:
     """The best of EM from this network and from some random ones."""
     counted = extra > 0
+    unreached = network  # whichever run wins, a row that the data say nothing about keeps these numbers
 
-    def maximize(network: Network, counts: Counts) -> Network:
-        return estimate(network, counts.entries + extra)
+    def maximize(_: Network, counts: Counts) -> Network:
+        return estimate(unreached, counts.entries + extra)
 
     def log_prior(network: Network) -> float:
         return float(extra[counted] @ network.tables.weights.logs[counted])
@@ -87,7 +93,7 @@ def best_tables(
         return run(network)
     if cases.log_weight(network) == -np.inf:  # EM cannot leave a zero, and the data rule some of these out
         network = estimate(network, network.tables.weights.linear + 0.01)
-    best = run(network)
+    best = run(_without_twin_states(network, cases.hidden, rng))
     for _ in range(restarts):
         other = run(estimate(network, rng.exponential(size=len(extra)) * network.tables.weights.positive))
         if other.score > best.score + _CLEARLY_BETTER:
@@ -96,18 +102,38 @@ def best_tables(
 
 
 def estimate(network: Network, counts: Floats) -> Network:
-    """The network with each row of each table in proportion to these counts. A row with none is uniform."""
+    """The network with each row of each table in proportion to these counts. A row with none stays as it is."""
     tables = network.tables
     cards = tables.cards[tables.own]
     lengths = np.repeat(cards, np.diff(tables.start) // cards)
     totals = np.repeat(np.add.reduceat(counts, offsets(lengths)[:-1]), lengths)
-    return network.with_numbers(np.divide(counts, totals, out=np.repeat(1 / lengths, lengths), where=totals > 0))
+    return network.with_numbers(np.divide(counts, totals, out=tables.weights.linear.copy(), where=totals > 0))
 
 
 def spread_over(tables: Factors, cases: float) -> Floats:
     """The BDeu prior: this many imaginary cases, shared evenly among the entries of each table."""
     sizes = np.diff(tables.start)
     return np.repeat(cases / sizes, sizes)
+
+
+def _without_twin_states(network: Network, hidden: Ints, rng: np.random.Generator) -> Network:
+    """The network with noise in the tables below each hidden variable of which two states have the same effects.
+
+    EM would keep such states alike for ever.
+    """
+    tables = network.tables
+    numbers = tables.weights.linear.copy()
+    views = [part.reshape(tables.shape(f)) for f, part in enumerate(np.split(numbers, tables.start[1:-1]))]
+    children: dict[int, list[Floats]] = {v: [] for v in hidden.tolist()}
+    for view, scope in zip(views, network.scopes, strict=False):
+        for axis, parent in enumerate(scope[:-1]):
+            children.get(parent, []).append(np.moveaxis(view, axis, 0))
+    for below in filter(None, children.values()):
+        effects = np.hstack([view.reshape(len(view), -1) for view in below])
+        if len(np.unique(effects, axis=0)) < len(effects):
+            for view in below:
+                view *= rng.gamma(4.0, size=view.shape)
+    return network if (numbers == tables.weights.linear).all() else estimate(network, numbers)
 
 
 def _imaginary_counts(model: BayesianNetwork, prior: float | Mapping[str, Any], spread: bool) -> Floats:
@@ -118,9 +144,24 @@ def _imaginary_counts(model: BayesianNetwork, prior: float | Mapping[str, Any], 
     extra = np.zeros(len(tables.weights))
     for name, given in prior.items():
         f = int(model.structure.factor_of[model.variables.position(name)])
-        counts, shape = as_weights(given, f"The prior of {name!r}", InvalidQuery), tables.shape(f)
-        if counts.shape not in ((), shape[-1:], shape):
-            raise InvalidQuery(f"The prior of {name!r} must be a number or have shape {shape}, not {counts.shape}.")
-        entries = np.broadcast_to(counts, shape).ravel()
-        extra[tables.start[f] : tables.start[f + 1]] = entries / len(entries) if spread and not counts.ndim else entries
+        own = extra[tables.start[f] : tables.start[f + 1]]
+        if np.isscalar(given):
+            check_amount("prior", given)
+            own[:] = given / len(own) if spread else given
+        else:
+            family = [model.variables.ordered[v] for v in model.structure.scopes[f]]
+            counts = _labelled_prior(given, family, f"The prior of {name!r}")
+            own[:] = np.broadcast_to(counts, tables.shape(f)).ravel()
     return extra
+
+
+def _labelled_prior(given: Any, family: list[Variable], what: str) -> Floats:
+    """A whole table of imaginary counts, or else one row that serves for all."""
+    try:
+        counts = by_labels(given, family, what, InvalidQuery)
+    except InvalidQuery as error:
+        try:
+            counts = by_labels(given, family[-1:], what, InvalidQuery)
+        except InvalidQuery:
+            raise error from None
+    return as_weights(counts, what, InvalidQuery)

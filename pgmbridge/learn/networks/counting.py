@@ -32,13 +32,13 @@ class Cases:
         count: The number of cases.
         observed: How often the complete ones use each table entry.
         partial: The different cases with a missing cell, and `repeats` how often each occurs.
-        hidden: Whether some variable is missing throughout.
+        hidden: The variables that are missing throughout.
     """
 
     def __init__(self, tables: Factors, cells: Floats) -> None:
         missing = np.isnan(cells)
         gaps = missing.any(axis=0)
-        self.count, self.hidden = cells.shape[1], bool(missing.all(axis=1).any())
+        self.count, self.hidden = cells.shape[1], np.flatnonzero(missing.all(axis=1))
         self.observed = entry_counts(tables, cells.compress(~gaps, axis=1) if gaps.any() else cells)
         first, self.repeats = distinct(partial := cells[:, gaps])
         self.partial = partial.take(first, axis=1)

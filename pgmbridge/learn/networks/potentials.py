@@ -50,7 +50,7 @@ def fit(
     likelihood = Likelihood(tables, Cases(tables, model_cells(model, data)), penalty)
     checks = None if valid is None else Cases(tables, model_cells(model, valid))
     logs = np.zeros(np.count_nonzero(likelihood.free))
-    if likelihood.cases.hidden:  # the problem is no longer convex, and equal numbers are a saddle point
+    if len(likelihood.cases.hidden):  # the problem is no longer convex, and equal numbers are a saddle point
         logs = np.clip(tables.weights.logs[likelihood.free], -5, 5) + rng.normal(0, 0.1, len(logs))
     if likelihood(logs)[0] == np.inf:
         raise ImpossibleEvidence("A zero in the model's tables rules out some of the data. Make that entry positive.")

@@ -27,6 +27,8 @@ def score(model: BayesianNetwork, data: Data, method: str = "bic", prior: float 
     """
     if not isinstance(model, BayesianNetwork):
         raise InvalidQuery(f"Only a Bayesian network's graph has a score, and this is a {type(model).__name__}.")
+    if method == "bic" and prior != 1:
+        raise InvalidQuery("`prior` has no effect on the score 'bic'. Leave it out.")
     tables, cells = tables_of(model), model_cells(model, data)
     if (gaps := np.isnan(cells).any(axis=1)).any():
         names = listing(model.variables.names[v] for v in np.flatnonzero(gaps))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from pgmbridge.learn.networks.filling import fill_at_random, redraw
 from pgmbridge.learn.networks.greedy import Parents, search
 from pgmbridge.learn.networks.pc import pc
 from pgmbridge.learn.networks.scores import SCORES, Families
+from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.bayesian import BayesianNetwork
 
 METHODS = ("greedy", "chow-liu", "pc")
@@ -48,7 +49,7 @@ def bayesian_network(
     forbidden: Arcs = (),
     rounds: int = 5,
     significance: float = 0.01,
-    parents: Mapping[str, Names] | None = None,
+    parents: Mapping[str, Names] | Arcs | None = None,
     latent: Mapping[str, Any] | None = None,
     types: Types = None,
 ) -> BayesianNetwork:
@@ -67,7 +68,8 @@ def bayesian_network(
         max_parents: For the search, the most parents of a variable. For PC, the most variables to condition on.
         required: Arcs (parent, child) that the search must keep. It adds none of those that are `forbidden`.
         rounds: How often at most the search tries to get out of a local optimum. With 0 it is plain hill climbing.
-        parents: The whole graph, if it is known. Then only the tables are learned.
+        parents: The whole graph, if it is known: each variable's parents, a list of arcs or a NetworkX graph.
+            Then only the tables are learned.
         latent: For hidden variables in `parents`, their number of states or their labels.
         types: Overrides the type or the states of columns; see `variables`.
     """
@@ -78,6 +80,15 @@ def bayesian_network(
     check_count("max_parents", 0 if max_parents is None else max_parents, 0)
     check_amount("significance", significance, positive=True)
     required, forbidden, rng = list(required), list(forbidden), generator(seed)
+    chosen = "with `parents`" if parents is not None else f"with the method {method!r}"
+    if parents is not None:
+        refuse_unused(bayesian_network, chosen, method=method, max_parents=max_parents)
+    if parents is not None or method != "greedy":
+        refuse_unused(bayesian_network, chosen, score=score, rounds=rounds)
+    if method != "pc":
+        refuse_unused(bayesian_network, chosen, significance=significance)
+    if method == "chow-liu" and max_parents == 0:
+        raise InvalidQuery("A Chow-Liu tree gives each variable a parent, so `max_parents` cannot be 0.")
     if (required or forbidden) and (method != "greedy" or parents is not None):
         raise InvalidQuery("Only the greedy search takes `required` and `forbidden` arcs.")
     if latent and parents is None:
@@ -86,7 +97,7 @@ def bayesian_network(
     domain, cells, history = found.domain, found.cells, None
     filled = fill_at_random(cells, rng) if np.isnan(cells).any() else cells
     if parents is not None:
-        graph = _graph(domain, [(u, v) for v, given in parents.items() for u in _names(given)])
+        graph = _graph(domain, _arcs(parents))
     elif method == "chow-liu":
         graph = _tree(found)
     elif method == "pc":
@@ -127,8 +138,13 @@ def _with_latent(found: Dataset, latent: Mapping[str, Any]) -> Dataset:
     return Dataset(Domain([*found.domain.ordered, *hidden]), padded(found.cells), valid)
 
 
-def _names(names: Names) -> Iterable[str]:
-    return [names] if isinstance(names, str) else names
+def _arcs(parents: Mapping[str, Names] | Arcs) -> list[tuple[str, str]]:
+    """The arcs of a graph that is given as each variable's parents, as a NetworkX graph, or as arcs."""
+    if isinstance(parents, Mapping) and not isinstance(parents, Set):  # `graph.edges` is both
+        return [(u, v) for v, given in parents.items() for u in ([given] if isinstance(given, str) else given)]
+    if hasattr(parents, "is_directed") and not parents.is_directed():
+        raise InvalidQuery("`parents` must be a directed graph.")
+    return list(getattr(parents, "edges", parents))
 
 
 def _positions(domain: Domain, arcs: Arcs) -> list[tuple[int, int]]:
@@ -206,17 +222,17 @@ def _fitted(
     network = _blank(found.domain, graph)
     tables, cases = network.tables, Cases(network.tables, found.cells)
     checks = None if found.valid is None else Cases(tables, found.valid)
-    if cases.hidden:
+    if len(cases.hidden):
         network = estimate(network, rng.exponential(size=len(tables.weights)))
     elif not cases.complete:
         _refill(found, filled, graph, rng)
         network = _counted(network, filled, prior or 1.0)
-    limits = (500, 1e-6, 4) if cases.hidden else (50, 1e-4, 0)
+    limits = (500, 1e-6, 4) if len(cases.hidden) else (50, 1e-4, 0)
     try:
         best = best_tables(network, cases, checks, spread_over(tables, prior), *limits, rng)
         return best.model, best.history
     except TooLarge:
-        if cases.hidden:
+        if len(cases.hidden):
             raise
         announce("this graph is too wide for exact EM, so its tables count sampled values in the missing cells")
         return _counted(network, filled, prior), None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ from pgmbridge.learn.online.state import State, Stream, merge, prior_cases
 from pgmbridge.learn.online.survey import ignored, joined, survey
 from pgmbridge.learn.online.updates import BMM
 from pgmbridge.learn.online.workers import InProcess, parts_of, workers_for
+from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.spn import SPN
 
 
@@ -71,6 +72,14 @@ def distributed(
         check_count(name, count)
     check_amount("tolerance", tolerance)
     check_amount("smoothing", smoothing)
+    if method == "em":
+        refuse_unused(distributed, "with the method 'em'", prior=prior, rounds=rounds)
+    else:
+        options = {"iterations": iterations, "tolerance": tolerance, "smoothing": smoothing}
+        refuse_unused(distributed, "with the method 'bmm'", **options)
+    if model is not None:
+        typed = None if not types or (isinstance(types, Mapping) and len(ignored(types)) == len(types)) else types
+        refuse_unused(distributed, "when a model is given", depth=depth, width=width, types=typed)
     priors = {trained: prior_cases(prior, trained) for trained in (False, True)}
     parts, rng, supplied = parts_of(data), generator(seed), model is not None
     with workers_for(client, scheduler) as workers:
