@@ -68,7 +68,7 @@ def cluster():
     em = {"method": "em", "iterations": 10, "tolerance": 0}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as local, Client(local) as client:
         for method in ("bmm", "em"):
-            pb.learn.distributed([np.eye(3)] * 8, None, method, client=client, iterations=2)
+            pb.learn.distributed([np.eye(3)] * 8, None, method, client=client)
         for name in ("plants", "msnbc"):
             train, test = splits(name)
             learner, parts = pb.learn.OnlineLearner(train[:1000], seed=0), np.array_split(train, 10)

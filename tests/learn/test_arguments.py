@@ -96,6 +96,20 @@ def test_new_rows_are_cut_into_pandas_intervals(like, right, tmp_path):
         pb.learn.discretize(pd.DataFrame({"age": [120]}), like=source)
 
 
+@pytest.mark.parametrize("method", ["em", "pgd", "eg", "sma"])
+def test_every_optimiser_smooths(method):
+    fitted = pb.learn.parameters(COIN, RAIN, method, smoothing=2, tolerance=1e-9)
+    assert fitted.query("wet")[1] == pytest.approx(3 / 8, abs=1e-3)
+
+
+@pytest.mark.parametrize("method", ["bmm", "em", "sgd", "eg"])
+def test_a_strong_prior_holds_back_every_online_method(method):
+    weak, strong = (pb.learn.OnlineLearner(COIN, method, prior=prior) for prior in (1, 1e6))
+    for learner in (weak, strong):
+        learner.update([{"wet": 0}] * 5)
+    assert weak.model.query("wet")[1] < 0.3 < 0.49 < strong.model.query("wet")[1]
+
+
 def test_labels_that_name_no_numbers_cannot_cut():
     with pytest.raises(pb.InvalidQuery, match="where to cut"):
         pb.learn.discretize(pd.DataFrame({"load": [0.3]}), like=MACHINE)
@@ -113,9 +127,7 @@ def test_labels_that_name_no_numbers_cannot_cut():
         ("discretize", [LOW], {"like": MACHINE, "bins": 3}),
         ("parameters", [COIN, RAIN], {"learning_rate": 1}),
         ("parameters", [COIN, RAIN], {"prior": 1}),
-        ("parameters", [COIN, RAIN, "pgd"], {"smoothing": 1}),
         ("OnlineLearner", [COIN], {"width": 3}),
-        ("OnlineLearner", [3, "sgd"], {"prior": 3}),
         ("OnlineLearner", [3], {"types": "count"}),
         ("distributed", [RAIN], {"iterations": 3}),
         ("distributed", [RAIN, None, "em"], {"rounds": 3}),

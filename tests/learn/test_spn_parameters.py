@@ -79,8 +79,7 @@ def test_an_em_step_matches_enumeration():
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", range(3))
 def test_no_method_lowers_its_objective(data, method, seed):
-    options = {"smoothing": 0.3} if method in ("em", "cvb") else {}
-    learned = pb.learn.parameters(mixed_dag(), data, method, start="random", seed=seed, iterations=25, **options)
+    learned = pb.learn.parameters(mixed_dag(), data, method, start="random", seed=seed, iterations=25, smoothing=0.3)
     objective = learned.history["objective"].dropna()
     assert objective.diff().min() > -1e-10
     assert objective.iloc[-1] > objective.iloc[0] + 0.01

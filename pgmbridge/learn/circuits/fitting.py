@@ -37,7 +37,7 @@ def fit(
     place: bool = True,
     iterations: int = 100,
     tolerance: float = 1e-5,
-    smoothing: float = 1e-3,
+    smoothing: float | None = None,
     learning_rate: float = 0.1,
     prior: float = 10.0,
 ) -> SPN:
@@ -51,7 +51,7 @@ def fit(
         start: "model" for its own numbers, or "random" for numbers drawn with `seed`.
         place: Whether to first scatter leaves that are all alike, and move leaves that are all far from the data.
         tolerance: Stop once an iteration gains less than this many nats per case.
-        smoothing: What EM and CVB add to each count.
+        smoothing: What is added to each count: by default 0.001 for EM and CVB, and 0 for the gradient methods.
         learning_rate: The first step size of the gradient methods.
         prior: For CVB, how many cases the starting weights of each sum are worth.
 
@@ -64,16 +64,17 @@ def fit(
     check_choice("start", start, ("model", "random"))
     check_count("iterations", iterations, least=0)
     check_amount("tolerance", tolerance)
+    by_counts = method in ("em", "cvb") and targets is None
+    if smoothing is None:
+        smoothing = 1e-3 if by_counts else 0.0
     check_amount("smoothing", smoothing)
     check_amount("learning_rate", learning_rate, positive=True)
     check_amount("prior", prior, positive=True)
     if method == "cvb" and targets is not None:
         raise InvalidQuery("CVB approximates the posterior of the joint model. With `targets`, choose another method.")
     chosen = f"with the method {method!r}" if targets is None else "with `targets`"
-    if method in ("em", "cvb") and targets is None:
+    if by_counts:
         refuse_unused(fit, chosen, learning_rate=learning_rate)
-    else:
-        refuse_unused(fit, chosen, smoothing=smoothing)
     if method != "cvb":
         refuse_unused(fit, chosen, prior=prior)
     domain, rng, cells = model.variables, generator(seed), model_cells(model, data)
@@ -99,7 +100,7 @@ def fit(
     elif method == "em" and targets is None:
         iterates = parameters.em(circuit, train.statistics, smoothing)
     else:
-        iterates = optimizers.ascent(train, circuit, optimizers.RULES[method], learning_rate)
+        iterates = optimizers.ascent(train, circuit, optimizers.RULES[method], learning_rate, smoothing)
     best = converge(iterates, iterations, tolerance, validate, name=method.upper())
     return SPN.from_structure(domain, replace(best.model.normalized, log_scale=0.0), model.latent, best.history)
 

@@ -145,19 +145,32 @@ def _scaled(weights: Floats, logs: Floats) -> Floats:
 RULES: dict[str, Rule] = {"em": _flow_ratio, "pgd": _projected, "eg": _exponentiated, "sma": _monomial}
 
 
-def ascent(likelihood: Likelihood, circuit: Circuit, rule: Rule, step: float) -> Iterator[Iterate[Circuit]]:
+def ascent(
+    likelihood: Likelihood, circuit: Circuit, rule: Rule, step: float, smoothing: float
+) -> Iterator[Iterate[Circuit]]:
     """Gradient steps on unnormalised weights. A step that does not help is halved, and one that helps grows."""
-    p, slope = likelihood.parameters, likelihood.slope(circuit)
+    p, strength = likelihood.parameters, smoothing / likelihood.cases
+
+    def assess(circuit: Circuit) -> tuple[Iterate[Circuit], Slope]:
+        """Smoothing adds the log of each weight's share in its sum, as it does for EM."""
+        slope, weights = likelihood.slope(circuit), p.weights(circuit)
+        free = weights > 0
+        shares = np.divide(weights, p.totals(weights), out=weights, where=free)
+        iterate = Iterate(circuit, slope.value, slope.value + strength * np.log(np.maximum(shares[free], TINY)).sum())
+        return iterate, slope._replace(gain=slope.gain + strength, loss=slope.loss + strength * shares * p.totals(free))
+
+    iterate, slope = assess(circuit)
     growth = 3.0  # until a step has proved too long
     while True:
-        yield Iterate(circuit, slope.value, slope.value)
+        yield iterate
         for _ in range(_HALVINGS):
-            trial = _stepped(p, circuit, slope, rule, step)
-            reached = likelihood.slope(trial)
-            if reached.value > slope.value:
-                circuit, slope, step = trial, reached, growth * step
+            trial, trial_slope = assess(_stepped(p, iterate.model, slope, rule, step))
+            if trial.objective > iterate.objective:
+                iterate, slope = trial, trial_slope
+                step *= growth
                 break
-            step, growth = step / 2, 1.3
+            step /= 2
+            growth = 1.3
         else:
             return
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from itertools import chain
 from typing import Any, Self
@@ -23,7 +24,7 @@ from pgmbridge.learn.online.chunks import Chunk
 from pgmbridge.learn.online.start import starting_model
 from pgmbridge.learn.online.state import State, Stream, prior_cases
 from pgmbridge.learn.online.trial import TRIAL_CASES, Trial
-from pgmbridge.learn.online.updates import METHODS
+from pgmbridge.learn.online.updates import METHODS, SETTLING
 from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.spn import SPN
 
@@ -78,22 +79,22 @@ class OnlineLearner:
         types: Types = None,
     ) -> None:
         check_choice("method", method, METHODS)
-        if _RATES[method]:
-            refuse_unused(OnlineLearner.__init__, f"with the method {method!r}", prior=prior)
         if isinstance(start, SPN):
             refuse_unused(OnlineLearner.__init__, "when an SPN is given", depth=depth, width=width)
         if isinstance(start, SPN | Mapping | int | np.integer):
             refuse_unused(OnlineLearner.__init__, "without a sample of the data", types=types)
-        prior, untrained_prior = prior_cases(prior, isinstance(start, SPN)), prior_cases(prior, False)
+        untrained_prior = prior_cases(prior, False)
         if learning_rate is not None:
             check_amount("learning_rate", learning_rate, positive=True)
             if not _RATES[method]:
                 raise InvalidQuery(f"Method {method!r} has no `learning_rate`. A smaller `prior` makes it move faster.")
+        rate = (learning_rate or _RATES[method]) / math.sqrt(1 + (prior or 0) / SETTLING)
+        prior = prior_cases(prior, isinstance(start, SPN))
         model = starting_model(start, types, rng := generator(seed), depth, width)
         given, domain = model.structure.normalized, model.variables
         circuit = apart(given, domain, rng) if place and model is start else given
         state = State.of(circuit, METHODS.index(method), prior if circuit is given else untrained_prior)
-        self._resume(model, state, method, float(learning_rate or _RATES[method]), 0, np.zeros(_WINDOWS))
+        self._resume(model, state, method, rate, 0, np.zeros(_WINDOWS))
         unplaced = place and isinstance(start, SPN | Mapping | int | np.integer)  # a sample has placed the others
         self._trial = Trial(state.copy(), untrained_prior, Summary.empty(domain), np.empty(0)) if unplaced else None
 

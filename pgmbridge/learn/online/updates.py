@@ -22,7 +22,7 @@ BMM, EM, SGD, EG = range(4)
 LEAST_SHAPE = 1.5  # of a, which must stay above 1 for the mean to have a variance
 _NEGLIGIBLE = 1e-12  # a node with less flow is left alone
 _LEAST_WEIGHT = 1e-9  # gradient steps keep a positive weight above this
-_SETTLING = 100  # the step size falls as 1 / sqrt(1 + cases / this)
+SETTLING = 100  # the step size falls as 1 / sqrt(1 + cases / this)
 
 
 @kernel
@@ -41,7 +41,7 @@ def learn(
         most = max(most, card)
     shown = np.zeros(most)
     for row in range(len(cases)):
-        case, step = cases[row], rate / math.sqrt(1 + (seen + row) / _SETTLING)
+        case, step = cases[row], rate / math.sqrt(1 + (seen + row) / SETTLING)
         _leaf_logs(method, kind, variable, at, cards, table_counts, table_logs, beliefs, case, logs)
         log_upward(kind, start, child, edge_counts, edge_logs, logs)
         predicted[row] = logs[-1]
