@@ -36,15 +36,15 @@ def convert(
         raise InvalidQuery(f"The kind is given twice, as {kind!r} and as --to {to}.")
     if not (kind or to or output):
         raise InvalidQuery("Name the kind to convert to (bn, mn, fg, rbm or spn), a file to write with -o, or both.")
-    if cost and (output or tables):
-        raise InvalidQuery("--cost builds nothing, so it takes neither -o nor --tables.")
+    if cost and output:
+        raise InvalidQuery("--cost builds nothing, so it takes no -o.")
     source = open_model(model)
     target = kind or to or source.kind
     names: str | list[str] | None = order
     if order is not None and ("," in order or order in source.variables):
         names = by_commas(order)
     if cost:
-        predicted = pb.cost(source, target, names)
+        predicted = pb.cost(source, target, names, tables)
         print_json(predicted.to_dict()) if as_json else print(predicted)
         return
     account = pb.explain(source, target, names, tables)

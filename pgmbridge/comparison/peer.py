@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgmbridge.converters.cost import cost
-from pgmbridge.converters.routes import convert, tabulated
+from pgmbridge.converters.routes import convert
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.errors import PGMError, TooLarge
@@ -35,7 +35,7 @@ def load() -> None:
 def marginals(model: Model, given: Given, seconds: float) -> Marginals:
     """One query for each unobserved variable, as pgmpy's users make them. We normalise its answers."""
     deadline, domain, evidence = time.perf_counter() + seconds, model.variables, Evidence.of(model.variables, given)
-    model = tabulated(model if model.kind == "bn" else convert(model, "mn"))
+    model = convert(model, "bn" if model.kind == "bn" else "mn", tables=True)
     entries = cost(model).size
     require_memory(_ENTRY_BYTES * entries, f"For {format_count(entries)} entries of junction tree, pgmpy probably")
     network, tables = to_pgmpy(model), list[Floats]()

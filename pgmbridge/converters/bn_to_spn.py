@@ -1,9 +1,4 @@
-"""A product of tables as a circuit, by recording the sums and products that variable elimination makes.
-
-Each context of a step becomes a sum over the states of the step's variable. A child is the product of that state's
-indicator and of the nodes that the incoming messages hold there. A sum is normalised and its total is passed up, so
-that proportional sums become equal and are stored once. Every sum decides one variable, so the circuit is selective.
-"""
+"""Any product of factors → SPN, by *tracing*: recording the sums and products that variable elimination makes."""
 
 from __future__ import annotations
 
@@ -13,34 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.converters.contexts import (
-    BATCH,
-    CONTEXTS,
-    ENTRIES,
-    FIRST_CONTEXT,
-    FIRST_ENTRY,
-    FIRST_LINK,
-    MOST_CONTEXTS,
-    Reached,
-    fan_in,
-    hash_slots,
-    reach,
-    with_zeros,
-)
+from pgmbridge.converters.contexts import BATCH, MOST_CONTEXTS, Reached, fan_in, hash_slots, reach, with_zeros
+from pgmbridge.converters.route import EliminationRoute, Forecast
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners
 from pgmbridge.core.budget import format_bytes, format_count, require_memory, require_time, settings
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import INDICATOR, PRODUCT, SUM, Dag
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import TooLarge
+from pgmbridge.core.errors import NotRepresentable, TooLarge
 from pgmbridge.core.evidence import no_distribution
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.jit import kernel, lean_kernel
+from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import scramble
 from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Plan
+from pgmbridge.models.model import Model
 
 _WALK_BYTES = 24  # per entry and per link
 _EDGE_BYTES = 64  # at the peak, while the nodes are put in their final order
@@ -49,37 +33,28 @@ _DRIFT = 2e-10  # the most that sharing nearly equal sums may change the log-wei
 _ADVICE = "Keep the model as it is, and use an approximate method such as 'gibbs' or 'loopy' if exact queries fail too."
 
 
-class Footprint(NamedTuple):
-    """The edges of a traced circuit before zeros are pruned and equal sums shared, and the bytes to build it."""
+def trace(factors: Factors, plan: Plan) -> Circuit:
+    """The circuit with the same value as the factors at every assignment.
 
-    edges: float
-    memory: float
+    1. Find the assignments of each bucket that the zeros allow.
+    2. Eliminate the variables in turn, with messages that hold nodes in place of numbers. To eliminate X, make for
+       each assignment u of the bucket's other variables the sum
 
+           message(u) = Σ_x factors(x, u) · [X = x] · Π incoming messages(x, u).
 
-def footprint(plan: Plan, sizes: Floats | None = None) -> Footprint:
-    """What tracing takes if the buckets have this many entries: by default, all of them."""
-    sizes, fans, sent = plan.sizes if sizes is None else sizes, fan_in(plan), plan.parent >= 0
-    cards = plan.graph.cards[plan.order]
-    # A step has no more distinct products than there are ways to choose a state and then one node from each input.
-    choices = np.log(cards)
-    np.add.at(choices, plan.parent[sent], np.log(plan.message_sizes[sent] / cards[plan.parent[sent]]))
-    with np.errstate(over="ignore"):
-        products = np.minimum(sizes, np.rint(np.exp(choices)))
-        edges = float(sizes.sum() + products[fans > 0] @ (1 + fans[fans > 0]))
-        edges += trees if (trees := int(np.sum(~sent))) > 1 else 0
-        return Footprint(edges, float(max(_EDGE_BYTES * edges, _WALK_BYTES * (sizes @ (1 + fans)) + 24 * edges)))
+    3. The root is the product of the messages that are left.
 
-
-def least_memory(network: Network, plan: Plan) -> float:
-    """The bytes that tracing needs whatever the zeros prune. No zero rules out a state of a variable that is in no
-    table with one, so every combination of such variables is reached."""
-    if plan.message_sizes.max(initial=1) > MOST_CONTEXTS:
-        return footprint(plan).memory
-    tables, free = network.tables, plan.graph.cards.astype(np.float64)
-    free[tables.scope[with_zeros(tables)[owners(tables.scope_start)]]] = 1.0
-    if network.diagrams is not None:
-        free[network.diagrams.variable] = 1.0
-    return footprint(plan, np.multiply.reduceat(free[plan.members], plan.start[:-1])).memory
+    Each sum is normalised and its total is passed up, so that proportional sums become equal and are stored once.
+    Every sum decides one variable, so the circuit is selective.
+    """
+    reached = _reachable(factors, plan)
+    nodes, last_messages, log_total = _eliminate_all(reached, plan)
+    del reached
+    constants = factors.weights.logs[factors.start[:-1][plan.home < 0]]
+    log_scale = math.fsum([factors.log_scale, log_total, *constants])
+    if log_scale == -math.inf:
+        raise no_distribution()
+    return _product_of(last_messages, nodes, factors.cards, log_scale)
 
 
 def trace_network(network: Network, plan: Plan) -> Circuit:
@@ -90,168 +65,268 @@ def trace_network(network: Network, plan: Plan) -> Circuit:
     circuit = trace(factors, Plan.of(plan.graph._replace(cards=factors.cards), plan.order))
     nodes = circuit.leaves[network.cards[circuit.variable[circuit.leaves]] == 0]
     leaves = np.array([choices[circuit.variable[node]][circuit.at[node]] for node in nodes])
-    kind, at = circuit.kind.copy(), circuit.at.copy()
-    kind[nodes], at[nodes] = diagrams.kind[leaves], 2 * np.arange(len(nodes))
-    params = diagrams.params[diagrams.at[leaves, None] + np.arange(2)].ravel()
-    return replace(circuit, cards=network.cards, kind=kind, at=at, params=params)
+    chosen, _ = diagrams.select(leaves)
+    kind = circuit.kind.copy()
+    kind[nodes] = chosen.kind
+    at = circuit.at.copy()
+    at[nodes] = chosen.at
+    return replace(circuit, cards=network.cards, kind=kind, at=at, params=chosen.params)
 
 
-def trace(factors: Factors, plan: Plan) -> Circuit:
-    """The circuit with the same value as the factors at every assignment. Its sums are normalised."""
-    least, most = least_memory(Network(factors), plan), footprint(plan)
-    what = f"An SPN of up to {format_count(most.edges)} edges, from an elimination of width {plan.width},"
-    hopeless = plan.message_sizes.max() > MOST_CONTEXTS
-    require_memory(least, what, _ADVICE)
-    require_time(costs.seconds(entries=1.5 * least), what, _ADVICE)
-    found = None if hopeless else reach(factors, plan, int(min(settings.memory / (2 * _WALK_BYTES), _MOST_ITEMS)))
-    if found is None:
+class Trace(EliminationRoute):
+    """Any product of factors to an SPN."""
+
+    def steps(self) -> list[str]:
+        return [
+            *self._factoring_steps(),
+            "Eliminate the variables in turn, and record each sum and product as a node.",
+            "Drop the edges of weight zero, and store equal nodes once.",
+        ]
+
+    def forecast(self) -> Forecast:
+        return _forecast(self.network, self.plan)
+
+    def run(self) -> Model:
+        if not len(self.source.variables):
+            raise NotRepresentable("An SPN needs at least one variable, and this model has none.")
+        return self._model(trace_network(self.network, self.plan))
+
+
+def _forecast(network: Network, plan: Plan) -> Forecast:
+    """The edges and bytes before zeros are pruned and equal sums shared, and the bytes whatever the zeros prune.
+
+    No zero rules out a state of a variable that is in no table with one, so all combinations of those are reached.
+    """
+    edges, memory = _edges_and_bytes(plan, plan.sizes)
+    if plan.message_sizes.max(initial=1) > MOST_CONTEXTS:
+        return Forecast(edges, memory, exact=False, least=memory)
+    tables = network.tables
+    sure_states = plan.graph.cards.astype(np.float64)
+    sure_states[tables.scope[with_zeros(tables)[owners(tables.scope_start)]]] = 1.0
+    if network.diagrams is not None:
+        sure_states[network.diagrams.variable] = 1.0
+    _, least = _edges_and_bytes(plan, np.multiply.reduceat(sure_states[plan.members], plan.start[:-1]))
+    return Forecast(edges, memory, exact=False, least=least)
+
+
+def _edges_and_bytes(plan: Plan, sizes: Floats) -> tuple[float, float]:
+    """What tracing takes if the buckets have this many entries."""
+    fans = fan_in(plan)
+    sent = plan.parent >= 0
+    trees = int(np.sum(~sent))
+    cards = plan.graph.cards[plan.order]
+    # A step has no more distinct products than there are ways to choose a state and then one node from each message.
+    choices = np.log(cards)
+    np.add.at(choices, plan.parent[sent], np.log(plan.message_sizes[sent] / cards[plan.parent[sent]]))
+    with np.errstate(over="ignore"):
+        products = np.minimum(sizes, np.rint(np.exp(choices)))
+        edges = float(sizes.sum() + products[fans > 0] @ (1 + fans[fans > 0])) + (trees if trees > 1 else 0)
+        return edges, float(max(_EDGE_BYTES * edges, _WALK_BYTES * (sizes @ (1 + fans)) + 24 * edges))
+
+
+def _reachable(factors: Factors, plan: Plan) -> Reached:
+    """The entries that survive the zeros, or `TooLarge` as soon as they are known not to fit."""
+    forecast = _forecast(Network(factors), plan)
+    what = f"An SPN of up to {format_count(forecast.size)} edges, from an elimination of width {plan.width},"
+    require_memory(forecast.least, what, _ADVICE)
+    require_time(costs.seconds(entries=1.5 * forecast.least), what, _ADVICE)
+    allowance = int(min(settings.memory / (2 * _WALK_BYTES), _MOST_ITEMS))
+    reached = reach(factors, plan, allowance) if plan.message_sizes.max() <= MOST_CONTEXTS else None
+    if reached is None:
         raise TooLarge(
-            f"{what} needs up to {format_bytes(most.memory)}. Even with its zeros pruned it is past the budget "
+            f"{what} needs up to {format_bytes(forecast.memory)}. Even with its zeros pruned it is past the budget "
             f"(pgmbridge.settings.memory) of {format_bytes(settings.memory)}. {_ADVICE}"
         )
-    dag, logs, shifts = _assemble(found, plan)
-    del found
-    log_scale = math.fsum([factors.log_scale, *factors.weights.logs[factors.start[:-1][plan.home < 0]], *shifts])
-    if log_scale == -math.inf:
-        raise no_distribution()
-    require_memory(_EDGE_BYTES * len(logs), f"An SPN of {format_count(len(logs))} edges", _ADVICE)
-    return Circuit.rooted(dag, Weights.from_logs(logs), len(dag) - 1, log_scale)
+    return reached
 
 
-def _assemble(found: Reached, plan: Plan) -> tuple[Dag, Floats, list[float]]:
-    """The nodes with the root last, the log-weight of each edge, and logs that add up to the total weight's."""
-    cards, count, roots = plan.graph.cards, len(plan.order), np.flatnonzero(plan.parent < 0)
-    entries, contexts, leaf_start = found.steps[:, ENTRIES], int(found.steps[:, CONTEXTS].sum()), offsets(cards)
-    leaves = int(leaf_start[-1])
-    nodes, edges = leaves + int(entries.sum()) + contexts + 2, int(entries @ (2 + fan_in(plan))) + len(roots)
-    kind, start, child, logs = (
-        np.empty(nodes, np.int8),
-        np.empty(nodes, np.int64),
-        np.empty(edges, np.int32),
-        np.empty(edges),
+class _Nodes(NamedTuple):
+    """The circuit so far: the first `made[0]` nodes of arrays like those of `Dag`, with a log-weight per edge.
+
+    It begins with an indicator for every state of every variable. Sums whose log-weights differ by at most
+    `tolerance` count as equal.
+    """
+
+    made: Ints
+    kind: Ints
+    start: Ints
+    child: Ints
+    logs: Floats
+    tolerance: float
+
+
+class _Messages(NamedTuple):
+    """For each context, its node and the log of that node's total weight.
+
+    Each step's largest log is moved to `shifts`, so that precision does not fall along a chain.
+    """
+
+    node: Ints
+    log_total: Floats
+    shifts: Floats
+
+
+def _eliminate_all(reached: Reached, plan: Plan) -> tuple[_Nodes, Ints, float]:
+    """The nodes of every step, those of the messages that no step receives, and the log of the total weight."""
+    steps = len(plan.order)
+    spans = reached.spans
+    fans = fan_in(plan)
+    indicator_start = offsets(plan.graph.cards)
+    indicators = int(indicator_start[-1])
+    contexts = int(spans.contexts.sum())
+    most_nodes = indicators + int(spans.entries.sum()) + contexts + 2
+    most_edges = int(spans.entries @ (2 + fans)) + steps
+    nodes = _Nodes(
+        made=np.array([indicators]),
+        kind=np.empty(most_nodes, np.int8),
+        start=np.empty(most_nodes, np.int64),
+        child=np.empty(most_edges, np.int32),
+        logs=np.empty(most_edges),
+        tolerance=min(_DRIFT / steps, 1e-12),
     )
-    kind[:leaves], start[: leaves + 1] = INDICATOR, 0
-    message, totals, shifts = np.empty(contexts, np.int32), np.empty(contexts), np.empty(count)
-    step, made, tolerance = 0, leaves, min(_DRIFT / count, 1e-12)
-    first_leaf = leaf_start[plan.order]
-    with progress("Tracing the elimination", int(entries.sum())) as advance:
-        while step < count:
+    nodes.kind[:indicators] = INDICATOR
+    nodes.start[: indicators + 1] = 0
+    messages = _Messages(np.empty(contexts, np.int32), np.empty(contexts), np.empty(steps))
+    first_indicator = indicator_start[plan.order]
+    step = 0
+    with progress("Tracing the elimination", int(spans.entries.sum())) as advance:
+        while step < steps:
             before = step
-            step, made = _ascend(
-                step, made, tolerance, first_leaf, *found, message, totals, shifts, kind, start, child, logs
-            )
-            advance(int(entries[before:step].sum()))
-    tops = message[found.steps[roots, FIRST_CONTEXT]]
-    if len(tops) == 1:
-        made = int(tops[0]) + 1
-    else:
-        kind[made], start[made + 1] = PRODUCT, start[made] + len(tops)
-        child[start[made] : start[made + 1]], logs[start[made] : start[made + 1]] = tops, 0.0
-        made += 1
-    variable, at = np.full(max(made, leaves), -1, np.int32), np.zeros(max(made, leaves), np.int64)
-    variable[:leaves] = owners(leaf_start)
-    at[:leaves] = np.arange(leaves) - leaf_start[variable[:leaves]]
-    nothing, used = np.empty(0), start[made]
-    dag = Dag(
-        cards, kind[:made], variable[:made], start[: made + 1], child[:used], at[:made], Weights(nothing), nothing
-    )
-    return dag, logs[:used], shifts.tolist()
+            step = _eliminate(step, first_indicator, fans, reached, messages, nodes)
+            advance(int(spans.entries[before:step].sum()))
+    return nodes, messages.node[spans.first_context[plan.parent < 0]], math.fsum(messages.shifts.tolist())
+
+
+def _product_of(children: Ints, nodes: _Nodes, cards: Ints, log_scale: float) -> Circuit:
+    """The finished circuit, whose root is the product of these nodes."""
+    count = int(nodes.made[0])
+    root = int(children[0])
+    if len(children) > 1:
+        root = count
+        count += 1
+        nodes.kind[root] = PRODUCT
+        nodes.start[count] = nodes.start[root] + len(children)
+        nodes.child[nodes.start[root] : nodes.start[count]] = children
+        nodes.logs[nodes.start[root] : nodes.start[count]] = 0.0
+    edges = int(nodes.start[count])
+    require_memory(_EDGE_BYTES * edges, f"An SPN of {format_count(edges)} edges", _ADVICE)
+    indicator_start = offsets(cards)
+    indicators = np.arange(indicator_start[-1])
+    variable = np.full(count, -1, np.int32)
+    variable[indicators] = owners(indicator_start)
+    state = np.zeros(count, np.int64)
+    state[indicators] = indicators - indicator_start[variable[indicators]]
+    arrays = nodes.kind[:count], variable, nodes.start[: count + 1], nodes.child[:edges], state
+    dag = Dag(cards, *arrays, Weights(np.empty(0)), np.empty(0))
+    return Circuit.rooted(dag, Weights.from_logs(nodes.logs[:edges]), root, log_scale)
 
 
 @kernel
-def _ascend(
-    step: int,
-    made: int,
-    tolerance: float,
-    first_leaf: Ints,
-    steps: Ints,
-    input_start: Ints,
-    inputs: Ints,
-    stop: Ints,
-    state: Ints,
-    entry_logs: Floats,
-    links: Ints,
-    message: Ints,
-    totals: Floats,
-    shifts: Floats,
-    kind: Ints,
-    start: Ints,
-    child: Ints,
-    logs: Floats,
-) -> tuple[int, int]:
-    """Make the nodes of a batch of steps. Returns the next step and the number of nodes.
-
-    Each context gets its node in `message` and the log of its total in `totals`. A step's largest total is moved to
-    `shifts`, so that precision does not fall along a chain.
-    """
+def _eliminate(
+    step: int, first_indicator: Ints, fans: Ints, reached: Reached, messages: _Messages, nodes: _Nodes
+) -> int:
+    """Make the messages of a batch of steps, from `step` on. Returns the next step."""
+    spans, stop, state, logs, links = reached
+    message, log_total, shifts = messages
     done = 0
-    while step < len(steps) and done < BATCH:
-        fan, entry, link = input_start[step + 1] - input_start[step], steps[step, FIRST_ENTRY], steps[step, FIRST_LINK]
-        first, last = steps[step, FIRST_CONTEXT], steps[step, FIRST_CONTEXT] + steps[step, CONTEXTS]
-        sums, products = hash_slots(last - first), hash_slots(steps[step, ENTRIES] if fan else 0)
+    while step < len(fans) and done < BATCH:
+        fan = fans[step]
+        entry = spans.first_entry[step]
+        link = spans.first_link[step]
+        contexts = range(spans.first_context[step], spans.first_context[step] + spans.contexts[step])
+        sums = hash_slots(spans.contexts[step])
+        products = hash_slots(spans.entries[step] if fan else 0)
         shift = -math.inf
-        for context in range(first, last):
-            # The entries that still have weight are gathered at the front of the context's own, as nodes and logs.
-            front, kept, top = entry, entry, -math.inf
+        for context in contexts:
+            # The sum's children and their log-weights overwrite the first of the context's own entries.
+            first = kept = entry
             while entry < stop[context]:
-                weight, node = entry_logs[entry], first_leaf[step] + state[entry]
-                for j in range(fan):
-                    weight += totals[links[link + j]]
+                weight = logs[entry]
+                for k in range(link, link + fan):
+                    weight += log_total[links[k]]
                 if weight > -math.inf:
-                    if fan:
-                        edge = start[made]
-                        kind[made], start[made + 1], child[edge], logs[edge] = PRODUCT, edge + fan + 1, node, 0.0
-                        for j in range(fan):
-                            child[edge + 1 + j], logs[edge + 1 + j] = message[links[link + j]], 0.0
-                        node = _share(products, made, start, child, logs, tolerance)
-                        made += node == made
-                    state[kept], entry_logs[kept], top = node, weight, max(top, weight)
+                    indicator = first_indicator[step] + state[entry]
+                    state[kept] = _product(nodes, products, indicator, message, links, link, fan)
+                    logs[kept] = weight
                     kept += 1
-                entry, link = entry + 1, link + fan
-            message[context], totals[context] = state[front] if kept > front else 0, top
-            if kept - front > 1:
-                total, edge = 0.0, start[made] - front
-                for i in range(front, kept):
-                    total += math.exp(entry_logs[i] - top)
-                total = math.log(total)
-                for i in range(front, kept):
-                    child[edge + i], logs[edge + i] = state[i], entry_logs[i] - top - total
-                kind[made], start[made + 1], totals[context] = SUM, edge + kept, top + total
-                message[context] = _share(sums, made, start, child, logs, tolerance)
-                made += message[context] == made
-            shift = max(shift, totals[context])
+                entry += 1
+                link += fan
+            message[context], log_total[context] = _sum(nodes, sums, state, logs, first, kept)
+            shift = max(shift, log_total[context])
         if shift > -math.inf:
-            for context in range(first, last):
-                totals[context] -= shift
+            for context in contexts:
+                log_total[context] -= shift
         shifts[step] = shift
-        done += steps[step, ENTRIES]
+        done += spans.entries[step]
         step += 1
-    return step, made
+    return step
 
 
-@lean_kernel
-def _share(slots: Ints, node: int, start: Ints, child: Ints, logs: Floats, tolerance: float) -> int:
-    """A node in the table with the same children and the same log-weights within the tolerance, or else this one.
+@inline_kernel
+def _product(nodes: _Nodes, known: Ints, indicator: int, message: Ints, links: Ints, link: int, fan: int) -> int:
+    """The node for an indicator times the incoming messages in the contexts `links[link:link + fan]`."""
+    if fan == 0:
+        return indicator
+    edge = nodes.start[nodes.made[0]]
+    nodes.child[edge] = indicator
+    nodes.logs[edge] = 0.0
+    for j in range(fan):
+        nodes.child[edge + 1 + j] = message[links[link + j]]
+        nodes.logs[edge + 1 + j] = 0.0
+    return _add_once(nodes, known, PRODUCT, fan + 1)
+
+
+@inline_kernel
+def _sum(nodes: _Nodes, known: Ints, children: Ints, logs: Floats, first: int, stop: int) -> tuple[int, float]:
+    """The node for the normalised sum of `children[first:stop]`, and the log of the total of their weights."""
+    if stop == first:
+        return 0, -math.inf
+    if stop == first + 1:
+        return children[first], logs[first]
+    top = -math.inf
+    for i in range(first, stop):
+        top = max(top, logs[i])
+    total = 0.0
+    for i in range(first, stop):
+        total += math.exp(logs[i] - top)
+    log_total = math.log(total)
+    edge = nodes.start[nodes.made[0]] - first
+    for i in range(first, stop):
+        nodes.child[edge + i] = children[i]
+        nodes.logs[edge + i] = logs[i] - top - log_total
+    return _add_once(nodes, known, SUM, stop - first), top + log_total
+
+
+@inline_kernel
+def _add_once(nodes: _Nodes, known: Ints, kind: int, arity: int) -> int:
+    """The node with the edges that were just written: an equal one in the hash table `known`, or else a new one.
 
     The hash rounds the weights far more coarsely than the comparison, so that rounding error seldom parts equal nodes.
     """
-    first, length = start[node], start[node + 1] - start[node]
-    key, scale = 0, 1 / (256 * tolerance)
-    for edge in range(first, first + length):
+    made, _, start, child, logs, tolerance = nodes
+    node = made[0]
+    first = start[node]
+    scale = 1 / (256 * tolerance)
+    key = 0
+    for edge in range(first, first + arity):
         rounded = np.float64(np.floor(logs[edge] * scale + 0.5)).view(np.int64)
         key = np.int64(scramble(key ^ rounded, np.int64(child[edge])))  # type: ignore[arg-type, assignment]
-    at = key & (len(slots) - 1)
-    while slots[at] >= 0:
-        other, same = start[slots[at]], 0
-        if start[slots[at] + 1] - other == length:
+    at = key & (len(known) - 1)
+    while known[at] >= 0:
+        other = start[known[at]]
+        same = 0
+        if start[known[at] + 1] - other == arity:
             while (
-                same < length
+                same < arity
                 and child[other + same] == child[first + same]
                 and abs(logs[other + same] - logs[first + same]) <= tolerance
             ):
                 same += 1
-        if same == length:
-            return slots[at]
-        at = (at + 1) & (len(slots) - 1)
-    slots[at] = node
+        if same == arity:
+            return known[at]
+        at = (at + 1) & (len(known) - 1)
+    known[at] = node
+    nodes.kind[node] = kind
+    start[node + 1] = first + arity
+    made[0] += 1
     return node

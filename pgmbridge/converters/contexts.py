@@ -14,7 +14,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.jit import kernel
+from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import scramble
 from pgmbridge.core.weights import Weights
@@ -26,28 +26,100 @@ MOST_CONTEXTS = 2.0**62
 BATCH = 2_000_000
 """After about this many entries a kernel returns, so that Python sees Ctrl-C and draws progress."""
 
-FIRST_CONTEXT, CONTEXTS, FIRST_ENTRY, ENTRIES, FIRST_LINK = range(5)
+
+class Spans(NamedTuple):
+    """For each step, where its contexts, entries and links begin, and how many contexts and entries it has."""
+
+    first_context: Ints
+    contexts: Ints
+    first_entry: Ints
+    entries: Ints
+    first_link: Ints
 
 
 class Reached(NamedTuple):
     """The contexts and entries that the walk found.
 
     Attributes:
-        steps: A row per step, with the columns `FIRST_CONTEXT` to `FIRST_LINK`.
-        input_start: Step s receives the messages of the steps `inputs[input_start[s]:input_start[s + 1]]`.
         stop: Where each context's entries end. They begin where those of the step's previous context end.
         state: The state of the step's own variable in each entry.
         logs: The log of the product of the step's factors in each entry.
-        links: For each entry in turn, the context that it selects in each of the step's inputs.
+        links: For each entry in turn, the context that it selects in each message that the step receives.
     """
 
-    steps: Ints
-    input_start: Ints
-    inputs: Ints
+    spans: Spans
     stop: Ints
     state: Ints
     logs: Floats
     links: Ints
+
+
+class _Buckets(NamedTuple):
+    """A `Plan`. Step s receives the messages of the steps `senders[sender_start[s]:sender_start[s + 1]]`."""
+
+    cards: Ints
+    start: Ints
+    members: Ints
+    sender_start: Ints
+    senders: Ints
+
+
+class _LogTables(NamedTuple):
+    """`Factors` in logs, sorted by step: step s receives the factors `first[s]:first[s + 1]`."""
+
+    first: Ints
+    scope_start: Ints
+    scope: Ints
+    strides: Ints
+    start: Ints
+    logs: Floats
+
+
+class _Walk(NamedTuple):
+    """What the walk keeps between batches.
+
+    Attributes:
+        codes: Each context as a number whose digits are the states of its variables, the first lowest.
+        values: The state of each variable in the context at hand.
+        used: How many contexts, entries and links there are so far.
+    """
+
+    codes: Ints
+    values: Ints
+    used: Ints
+
+
+def reach(factors: Factors, plan: Plan, allowance: int) -> Reached | None:
+    """Walk the plan, or give up with None once the entries and their links together pass `allowance`."""
+    count = len(plan.order)
+    fans = fan_in(plan)
+    roots = np.flatnonzero(plan.parent < 0)
+    senders = np.argsort(plan.parent, kind="stable")[len(roots) :]
+    buckets = _Buckets(factors.cards, plan.start, plan.members, offsets(fans), senders)
+    tables = _tables_by_step(factors, plan)
+
+    entries = int(min(plan.sizes.sum(), allowance))
+    links = int(min(float(plan.sizes @ fans), allowance))
+    contexts = int(min(plan.message_sizes.sum(), links + len(roots)))
+    found = Reached(
+        Spans(*np.zeros((5, count), np.int64)),
+        stop=np.empty(contexts, np.int32),
+        state=np.empty(entries, np.int32),
+        logs=np.empty(entries),
+        links=np.empty(links, np.int64),
+    )
+    walk = _Walk(np.empty(contexts, np.int64), np.zeros(count, np.int64), np.array([len(roots), 0, 0]))
+    walk.codes[: len(roots)] = 0  # a step whose message is a plain number has one context, the empty one
+    found.spans.first_context[roots] = np.arange(len(roots))
+    found.spans.contexts[roots] = 1
+
+    left = count
+    with progress("Finding the reachable entries", count) as advance:
+        while left > 0:
+            before = left
+            left = _descend(left, allowance, buckets, tables, found, walk)
+            advance(before - left)
+    return None if left < 0 else found
 
 
 def fan_in(plan: Plan) -> Ints:
@@ -61,38 +133,13 @@ def with_zeros(factors: Factors) -> Bools:
     return np.diff(np.searchsorted(zeros, factors.start)) > 0
 
 
-def reach(factors: Factors, plan: Plan, allowance: int) -> Reached | None:
-    """Walk the plan, or give up with None once the entries and their links together pass `allowance`."""
-    count, fans = len(plan.order), fan_in(plan)
+def _tables_by_step(factors: Factors, plan: Plan) -> _LogTables:
     rank = np.argsort(plan.order)
     factors = _with_guards(factors.take(np.flatnonzero(plan.home >= 0)), rank)
     home = _first_steps(factors, rank)
-    factors, factor_start = factors.take(np.argsort(home, kind="stable")), offsets(np.bincount(home, minlength=count))
-    roots = np.flatnonzero(plan.parent < 0)
-    entries, links = (int(min(total, allowance)) for total in (plan.sizes.sum(), plan.sizes @ fans))
-    contexts = int(min(plan.message_sizes.sum(), links + len(roots)))
-    found = Reached(
-        np.zeros((count, 5), np.int64),
-        offsets(fans),
-        np.argsort(plan.parent, kind="stable")[len(roots) :],
-        np.empty(contexts, np.int32),
-        np.empty(entries, np.int32),
-        np.empty(entries),
-        np.empty(links, np.int64),
-    )
-    codes, used = np.empty(contexts, np.int64), np.array([len(roots), 0, 0])
-    codes[: len(roots)] = 0
-    found.steps[roots, FIRST_CONTEXT], found.steps[roots, CONTEXTS] = np.arange(len(roots)), 1
-    tables = (factor_start, factors.scope_start, factors.scope, factors.strides, factors.start, factors.weights.logs)
-    left, values = count, np.zeros(count, np.int64)
-    with progress("Finding the reachable entries", count) as advance:
-        while left > 0:
-            before = left
-            left = _descend(
-                left, allowance, factors.cards, plan.start, plan.members, *tables, *found, codes, used, values
-            )
-            advance(before - left)
-    return None if left < 0 else found
+    factors = factors.take(np.argsort(home, kind="stable"))
+    first = offsets(np.bincount(home, minlength=len(rank)))
+    return _LogTables(first, factors.scope_start, factors.scope, factors.strides, factors.start, factors.weights.logs)
 
 
 def _first_steps(factors: Factors, rank: Ints) -> Ints:
@@ -110,8 +157,10 @@ def _with_guards(factors: Factors, rank: Ints) -> Factors:
     while len(chosen := np.flatnonzero(with_zeros(layer) & (np.diff(layer.scope_start) > 1))):
         layer = layer.take(chosen)
         dropped = rank[layer.scope] == _first_steps(layer, rank)[owners(layer.scope_start)]
-        cards, strides = layer.cards[layer.scope[dropped]], layer.strides[dropped]
-        start, positive = offsets(np.diff(layer.start) // cards), np.flatnonzero(layer.weights.positive)
+        cards = layer.cards[layer.scope[dropped]]
+        strides = layer.strides[dropped]
+        start = offsets(np.diff(layer.start) // cards)
+        positive = np.flatnonzero(layer.weights.positive)
         f = np.searchsorted(layer.start, positive, side="right") - 1
         slower, faster = np.divmod(positive - layer.start[f], strides[f])
         support = np.zeros(start[-1])
@@ -123,78 +172,83 @@ def _with_guards(factors: Factors, rank: Ints) -> Factors:
 
 
 @kernel
-def _descend(
-    left: int,
-    allowance: int,
-    cards: Ints,
-    start: Ints,
-    members: Ints,
-    factor_start: Ints,
-    scope_start: Ints,
-    scope: Ints,
-    strides: Ints,
-    table_start: Ints,
-    tables: Floats,
-    steps: Ints,
-    input_start: Ints,
-    inputs: Ints,
-    stop: Ints,
-    state: Ints,
-    logs: Floats,
-    links: Ints,
-    codes: Ints,
-    used: Ints,
-    values: Ints,
-) -> int:
-    """Do a batch of the steps before `left`. Returns how many remain, or -1 past the allowance.
-
-    A context's code has the states of its variables as digits, the first lowest. `used` counts contexts, entries and
-    links.
-    """
+def _descend(left: int, allowance: int, buckets: _Buckets, tables: _LogTables, found: Reached, walk: _Walk) -> int:
+    """Do a batch of the steps before `left`. Returns how many remain, or -1 past the allowance."""
+    spans, stop, state, logs, links = found
+    codes, values, used = walk
     contexts, entry, link = used[0], used[1], used[2]
     while left > 0 and entry - used[1] < BATCH:
         left -= 1
-        own, fan = members[start[left]], input_start[left + 1] - input_start[left]
-        row, bases = np.empty(cards[own]), np.empty(fan, np.int64)
-        steps[left, FIRST_ENTRY], steps[left, FIRST_LINK], values[own] = entry, link, 0
-        for context in range(steps[left, FIRST_CONTEXT], steps[left, FIRST_CONTEXT] + steps[left, CONTEXTS]):
-            code = np.uint64(codes[context])
-            for k in range(start[left] + 1, start[left + 1]):
-                card = np.uint64(cards[members[k]])
-                values[members[k]], code = code % card, code // card
-            for x in range(len(row)):
-                row[x] = 0.0
-            for f in range(factor_start[left], factor_start[left + 1]):
-                at, stride = table_start[f], 0
-                for k in range(scope_start[f], scope_start[f + 1]):
-                    at += strides[k] * values[scope[k]]
-                    stride = strides[k] if scope[k] == own else stride
-                for x in range(len(row)):
-                    row[x] += tables[at + x * stride]
+        own = buckets.members[buckets.start[left]]
+        senders = buckets.senders[buckets.sender_start[left] : buckets.sender_start[left + 1]]
+        fan = len(senders)
+        row = np.empty(buckets.cards[own])
+        bases = np.empty(fan, np.int64)
+        spans.first_entry[left] = entry
+        spans.first_link[left] = link
+        values[own] = 0
+        for context in range(spans.first_context[left], spans.first_context[left] + spans.contexts[left]):
+            _decode(buckets, left, codes[context], values)
+            _multiply_factors(tables, left, own, values, row)
             for j in range(fan):
-                below, base = inputs[input_start[left] + j], 0
-                for k in range(start[below + 1] - 1, start[below], -1):  # it ends on `own`, the lowest digit
-                    base = base * cards[members[k]] + values[members[k]]
-                bases[j] = base
+                bases[j] = _encode(buckets, senders[j], values)
             for x in range(len(row)):
                 if row[x] > -math.inf:
                     if entry + link + fan >= allowance:
                         return -1
-                    state[entry], logs[entry] = x, row[x]
+                    state[entry] = x
+                    logs[entry] = row[x]
                     for j in range(fan):
-                        links[link + j] = bases[j] + x
-                    entry, link = entry + 1, link + fan
+                        links[link + j] = bases[j] + x  # the receiver's variable is the lowest digit
+                    entry += 1
+                    link += fan
             stop[context] = entry
-        steps[left, ENTRIES] = entry - steps[left, FIRST_ENTRY]
+        spans.entries[left] = entry - spans.first_entry[left]
         for j in range(fan):
-            below, possible = inputs[input_start[left] + j], 1
-            for k in range(start[below] + 1, start[below + 1]):
-                possible *= cards[members[k]]
-            steps[below, FIRST_CONTEXT] = contexts
-            contexts = _number(links, steps[left, FIRST_LINK] + j, fan, steps[left, ENTRIES], possible, codes, contexts)
-            steps[below, CONTEXTS] = contexts - steps[below, FIRST_CONTEXT]
+            sender = senders[j]
+            possible = 1
+            for k in range(buckets.start[sender] + 1, buckets.start[sender + 1]):
+                possible *= buckets.cards[buckets.members[k]]
+            spans.first_context[sender] = contexts
+            contexts = _number(links, spans.first_link[left] + j, fan, spans.entries[left], possible, codes, contexts)
+            spans.contexts[sender] = contexts - spans.first_context[sender]
     used[0], used[1], used[2] = contexts, entry, link
     return left
+
+
+@inline_kernel
+def _decode(buckets: _Buckets, step: int, code: int, values: Ints) -> None:
+    """Set the variables of a step's message to the states that a context's code spells."""
+    digits = np.uint64(code)
+    for k in range(buckets.start[step] + 1, buckets.start[step + 1]):
+        card = np.uint64(buckets.cards[buckets.members[k]])
+        values[buckets.members[k]] = digits % card
+        digits //= card
+
+
+@inline_kernel
+def _encode(buckets: _Buckets, step: int, values: Ints) -> int:
+    """The inverse of `_decode`."""
+    code = 0
+    for k in range(buckets.start[step + 1] - 1, buckets.start[step], -1):
+        code = code * buckets.cards[buckets.members[k]] + values[buckets.members[k]]
+    return code
+
+
+@inline_kernel
+def _multiply_factors(tables: _LogTables, step: int, own: int, values: Ints, row: Floats) -> None:
+    """Fill `row` with the log of the product of a step's factors, for each state of its variable `own`."""
+    for x in range(len(row)):
+        row[x] = 0.0
+    for f in range(tables.first[step], tables.first[step + 1]):
+        at = tables.start[f]
+        stride = 0
+        for k in range(tables.scope_start[f], tables.scope_start[f + 1]):
+            at += tables.strides[k] * values[tables.scope[k]]
+            if tables.scope[k] == own:
+                stride = tables.strides[k]
+        for x in range(len(row)):
+            row[x] += tables.logs[at + x * stride]
 
 
 @kernel
@@ -208,7 +262,8 @@ def _number(links: Ints, first: int, step: int, count: int, possible: int, codes
         while slots[at] >= 0 and codes[slots[at]] != code:
             at = (at + 1) & mask
         if slots[at] < 0:
-            slots[at], codes[known] = known, code
+            slots[at] = known
+            codes[known] = code
             known += 1
         links[first + i * step] = slots[at]
     return known

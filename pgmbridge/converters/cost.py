@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pgmbridge.converters.methods import Enumerate, Forecast, Recover
-from pgmbridge.converters.orders import plan_for
+from pgmbridge.converters.rbm_to_spn import Enumerate
 from pgmbridge.converters.reports import Report, Rows
+from pgmbridge.converters.route import Forecast
 from pgmbridge.converters.routes import Kind, check_model, route
 from pgmbridge.core import costs
 from pgmbridge.core.budget import format_bytes, format_count, settings
@@ -62,39 +62,54 @@ class Cost(Report):
         ]
 
 
-def cost(model: Model, kind: Kind | None = None, order: Order = None) -> Cost:
-    """Predict the width, size and memory of exact inference or, with `kind`, of `convert(model, kind, order)`.
+def cost(model: Model, kind: Kind | None = None, order: Order = None, tables: bool = False) -> Cost:
+    """Predict the width, size and memory of exact inference or of a conversion, without doing it.
 
-    >>> import pgmbridge as pb
-    >>> predicted = pb.cost(pb.catalog.asia())
-    >>> predicted.width, predicted.size, predicted.fits
-    (2, 40, True)
+    Args:
+        model: A model of any kind.
+        kind: The kind to convert to. Without it, the prediction is for exact inference.
+        order: As for `convert`.
+        tables: As for `convert`.
+
+    Returns:
+        A `Cost`, which prints itself.
+
+    Raises:
+        NotRepresentable: If a variable or a table already shows that the conversion is impossible.
+        InvalidQuery: If an option does not apply.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> predicted = pb.cost(pb.catalog.asia())
+        >>> predicted.width, predicted.size, predicted.fits
+        (2, 40, True)
     """
     check_model(model)
     if kind is None:
+        if tables:
+            raise InvalidQuery("`tables` is an option of a conversion, so name the kind to convert to.")
         return _inference(model, order)
-    method = route(model, kind, order)
-    task = f"Conversion: {method.source.title} → {method.target.title}"
-    return _cost(task, method.width, method.forecast(), UNITS[method.target.kind])
+    chosen = route(model, kind, order, tables)
+    task = f"Conversion: {model.title} → {chosen.target.title}"
+    return _cost(task, chosen.width, chosen.forecast(), UNITS[chosen.target.kind])
 
 
 def _inference(model: Model, order: Order) -> Cost:
+    """Each engine works as the route to an SPN does, without recording anything."""
     if model.kind == "spn" and order is not None:
         raise InvalidQuery("Inference on an SPN eliminates no variables, so it takes no order.")
-    method = route(model, "spn", order)
-    if model.kind == "spn" or isinstance(method, Recover):
-        edges = method.forecast().size
-        return _cost("Exact inference: passes over a circuit", None, Forecast(edges, _EDGE_BYTES * edges), "edges")
-    if isinstance(method, Enumerate):
-        terms = math.inf if method.width > 1000 else 2.0**method.width * len(model.variables)
+    chosen = route(model, "spn", order)
+    if (plan := chosen.plan) is not None:
+        forecast = Forecast(plan.size, slicing.Footprint(plan).memory + _EDGE_BYTES * model.size)
+        predicted = _cost("Exact inference: a junction tree", plan.width, forecast, "entries")
+        return replace(predicted, fits=_can_propagate(plan))
+    if isinstance(chosen, Enumerate):
+        terms = math.inf if chosen.width > 1000 else 2.0**chosen.width * len(model.variables)
         task = "Exact inference: enumeration of the smaller layer"
-        listed = _cost(task, method.width, Forecast(terms, _EDGE_BYTES * model.size), "terms")
-        return replace(listed, fits=listed.fits and costs.seconds(logs=terms) <= settings.seconds)
-    plan = plan_for(model, order)
-    forecast = Forecast(plan.size, slicing.Footprint(plan).memory + _EDGE_BYTES * model.size)
-    return replace(
-        _cost("Exact inference: a junction tree", plan.width, forecast, "entries"), fits=_can_propagate(plan)
-    )
+        predicted = _cost(task, chosen.width, Forecast(terms, _EDGE_BYTES * model.size), "terms")
+        return replace(predicted, fits=predicted.fits and costs.seconds(logs=terms) <= settings.seconds)
+    edges = chosen.forecast().size
+    return _cost("Exact inference: passes over a circuit", None, Forecast(edges, _EDGE_BYTES * edges), "edges")
 
 
 def _can_propagate(plan: Plan) -> bool:

@@ -9,10 +9,13 @@ from typing import Any
 
 from pgmbridge import drawing, graphs
 from pgmbridge.converters.cost import UNITS
-from pgmbridge.converters.methods import Diagram, Keep, Method, Recover
 from pgmbridge.converters.reports import Report, Rows, counted
-from pgmbridge.converters.routes import Kind, route, tabulated
+from pgmbridge.converters.reread import Keep
+from pgmbridge.converters.route import Route
+from pgmbridge.converters.routes import Kind, route
+from pgmbridge.converters.spn_to_bn import AddDiagrams, Recover
 from pgmbridge.core.budget import format_count
+from pgmbridge.drawing.picture import Picture
 from pgmbridge.graphs.equivalence import Independence
 from pgmbridge.graphs.skeleton import Edge, Skeleton, skeleton_of
 from pgmbridge.graphs.triangulation import Order, plan_fill
@@ -20,7 +23,8 @@ from pgmbridge.models.model import Model
 
 _EXAMPLES = 5
 _FEW_VARIABLES = 10  # up to here every independence with a small separator is tried
-_MOST_TRIES, _MOST_WORK = 200, 2e8  # a try is linear in the sizes of the two models
+_MOST_TRIES = 200
+_MOST_WORK = 2e8  # a try is linear in the sizes of the two models
 _MOST_PAIRS = 1_000_000  # in a display, moral edges are not listed past this many pairs of parents
 
 
@@ -37,14 +41,14 @@ class Conversion(Report):
         summed_out: The names of the source's latent variables that the result does not have.
     """
 
-    def __init__(self, method: Method, tables: bool = False) -> None:
-        self._method, converted = method, method.run()
-        self.source: Model = method.source
-        self.model: Any = tabulated(converted) if tables else converted
-        self.route = (*method.steps(), *["Write the decision diagrams as tables."] * (self.model is not converted))
+    def __init__(self, chosen: Route) -> None:
+        self._route = chosen
+        self.source: Model = chosen.source
+        self.model = chosen.run()
+        self.route = tuple(chosen.steps())
         before, after = self.source.variables, self.model.variables
-        self.order = () if method.plan is None else tuple(before.names[v] for v in method.plan.order.tolist())
-        self.width = method.width
+        self.order = () if chosen.plan is None else tuple(before.names[v] for v in chosen.plan.order.tolist())
+        self.width = chosen.width
         self.added = tuple(name for name in after if name not in before)
         self.summed_out = tuple(name for name in before if name not in after)
 
@@ -66,20 +70,20 @@ class Conversion(Report):
     @cached_property
     def fill_edges(self) -> list[Edge]:
         """The further edges that triangulation added."""
-        plan = self._method.plan
+        plan = self._route.plan
         return [] if plan is None else plan_fill(skeleton_of(self.source), plan)
 
     @cached_property
     def hidden(self) -> dict[str, tuple[int, ...]]:
         """For a network made from an SPN, the numbers of the sum nodes that each added variable stands for."""
-        if not isinstance(self._method, Diagram):
+        if not isinstance(self._route, AddDiagrams):
             return {}
-        return {name: (node,) for name, node in zip(self.added, self._method.sums(), strict=True)}
+        return {name: (node,) for name, node in zip(self.added, self._route.sums(), strict=True)}
 
     @cached_property
     def lost(self) -> list[Independence]:
         """A few independences that the source's structure shows and the result's does not. The numbers keep them."""
-        if isinstance(self._method, Keep):
+        if isinstance(self._route, Keep):
             return []
         tries = int(max(_EXAMPLES, min(_MOST_TRIES, _MOST_WORK / (1 + sum(self.sizes)))))
         known = self.model.variables
@@ -91,7 +95,7 @@ class Conversion(Report):
         )
         return list(islice(lost, _EXAMPLES))
 
-    def draw(self, steps: bool = False) -> Any:
+    def draw(self, steps: bool = False) -> Picture:
         """A picture of the two models side by side or, with `steps`, of the elimination one variable at a time."""
         return drawing.elimination(self) if steps else drawing.conversion(self)
 
@@ -114,18 +118,18 @@ class Conversion(Report):
 
     @property
     def _moralizes(self) -> bool:
-        return self.source.kind == "bn" and (self.model.kind == "mn" or self._method.plan is not None)
+        return self.source.kind == "bn" and (self.model.kind == "mn" or self._route.plan is not None)
 
     def _independences(self) -> Iterator[Independence]:
         """Statements that the source's structure implies, those most likely to be lost first."""
-        structure, seen = self.source.skeleton, set[frozenset[str]]()
-        few = len(structure.names) <= _FEW_VARIABLES
-        if isinstance(structure, Skeleton) and not isinstance(self._method, Recover):
+        structure = self.source.skeleton
+        seen = set[frozenset[str]]()
+        if isinstance(structure, Skeleton) and not isinstance(self._route, Recover):
             for a, b in self._pairs(structure):
                 if frozenset((a, b)) not in seen and (given := graphs.minimal_separator(structure, a, b)) is not None:
                     seen.add(frozenset((a, b)))
                     yield Independence(a, b, structure.named(sorted(structure.positions(given))))
-        if few:
+        if len(structure.names) <= _FEW_VARIABLES:
             statements = graphs.independences(structure, max_given=2, minimal=True)
             yield from (statement for statement in statements if frozenset(statement[:2]) not in seen)
 
@@ -157,8 +161,8 @@ class Conversion(Report):
             ("size", [" → ".join(sizes)]),
             ("order", counted(self.order, limit=10)),
             ("width", [] if self.width is None else [str(self.width)]),
-            ("moral edges", moral or ["none"] * self._moralizes),
-            ("fill edges", _edges(self.fill_edges) or ["none"] * bool(self.order)),
+            ("moral edges", moral if self._moralizes else []),
+            ("fill edges", _edges(self.fill_edges) if self.order else []),
             ("hidden variables added", counted(self.added)),
             ("summed out", counted(self.summed_out)),
             ("no longer shown", [repr(statement) for statement in self.lost]),
@@ -166,15 +170,28 @@ class Conversion(Report):
 
 
 def explain(model: Model, kind: Kind, order: Order = None, tables: bool = False) -> Conversion:
-    """Like `convert`, with an account of the route and of what it added and hid. The result is its `.model`.
+    """Convert a model, and give an account of the route and of what it added and hid.
 
-    >>> import pgmbridge as pb
-    >>> account = pb.explain(pb.catalog.asia(), "mn")
-    >>> account.moral_edges, account.lost[0]
-    ([('tub', 'lung'), ('bronc', 'either')], tub ⊥ lung)
+    Args:
+        model: A model of any kind.
+        kind: "bn", "mn", "fg", "rbm" or "spn", or the class.
+        order: As for `convert`.
+        tables: As for `convert`.
+
+    Returns:
+        A `Conversion`, which prints and draws itself. The converted model is its `model`.
+
+    Raises:
+        TooLarge: As for `convert`, and so are `NotRepresentable` and `InvalidQuery`.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> account = pb.explain(pb.catalog.asia(), "mn")
+        >>> account.moral_edges, account.lost[0]
+        ([('tub', 'lung'), ('bronc', 'either')], tub ⊥ lung)
     """
-    return Conversion(route(model, kind, order), tables)
+    return Conversion(route(model, kind, order, tables))
 
 
 def _edges(edges: list[Edge]) -> list[str]:
-    return counted([f"{u}–{v}" for u, v in edges[:10]], len(edges))
+    return counted([f"{u}–{v}" for u, v in edges[:10]], len(edges)) or ["none"]

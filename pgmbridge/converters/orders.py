@@ -23,7 +23,8 @@ def plan_for(model: Model, order: Order = None) -> Plan:
     """
     if order is None and model in _searched:
         return _searched[model]
-    skeleton, discrete = skeleton_of(model), model.variables.cards > 0
+    skeleton = skeleton_of(model)
+    discrete = model.variables.cards > 0
     if order is None and isinstance(machine := model.structure, Boltzmann) and machine.weights.all():
         visible, hidden = np.split(np.arange(len(discrete)), [len(machine.weights)])
         parents_first = np.concatenate(sorted((hidden, visible), key=len))

@@ -49,7 +49,8 @@ def of_table(scope: Sequence[int], logs: Floats) -> Polynomial:
     """The Möbius transform of a table of logs with an axis per variable, less the terms that are rounding error."""
     if logs.min() == -math.inf:
         raise ZeroWeight(dict(zip(scope, map(int, np.unravel_index(logs.argmin(), logs.shape)), strict=True)))
-    variables, values = sorted(scope), logs.transpose(np.argsort(scope)).flatten()
+    variables = sorted(scope)
+    values = logs.transpose(np.argsort(scope)).flatten()
     noise = _NOISE * max(1.0, np.abs(values).max() / 16)
     for axis in range(len(scope)):
         halves = values.reshape(2**axis, 2, -1)
@@ -75,12 +76,10 @@ def of_circuit(circuit: Circuit, summed: Bools) -> Polynomial:
     done: dict[int, Polynomial] = {}
     for node in sorted(parts):
         try:
-            values = [_branch_value(branch, done, users) for branch in parts[node]] or [
-                _tabulated(circuit, node, summed)
-            ]
+            values = [_branch_value(branch, done, users) for branch in parts[node]]
+            done[node] = values[0] if values else _tabulated(circuit, node, summed)
         except ZeroWeight as zero:
             raise ZeroWeight(_states_above(node, paths) | zero.states) from None
-        done[node] = values[0]
         if len(values) == 2:
             _add(values[1], ((term, -value) for term, value in values[0].items()))
             decided = parts[node][0].variable
@@ -107,7 +106,8 @@ def _upper_part(circuit: Circuit, summed: Bools) -> tuple[dict[int, list[_Branch
         node = pending.pop()
         parts[node] = _branches(circuit, node, summed)
         for branch in parts[node]:
-            pending += (fresh := [child for child in branch.below if child not in paths])
+            fresh = [child for child in branch.below if child not in paths]
+            pending += fresh
             paths.update(dict.fromkeys(fresh, (node, branch)))
         if len(parts) % 65536 == 0:
             require_memory(4 * TERM_BYTES * len(paths), "Writing this SPN as an RBM", ADVICE)

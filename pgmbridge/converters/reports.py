@@ -20,7 +20,10 @@ class Report(ABC):
     def _rows(self) -> Rows: ...
 
     def __repr__(self) -> str:
-        return as_text(self._heading(), self._rows())
+        rows = self._rows()
+        width = max((len(label) for label, lines in rows if lines), default=0)
+        body = (f"  {'' if i else label:{width}}  {line}" for label, lines in rows for i, line in enumerate(lines))
+        return "\n".join([self._heading(), *body])
 
     def _repr_html_(self) -> str:
         cell = 'style="text-align:left;vertical-align:top"'
@@ -32,13 +35,8 @@ class Report(ABC):
         return f"<p><b>{escape(self._heading())}</b></p><table>{''.join(rows)}</table>"
 
 
-def as_text(heading: str, rows: Rows) -> str:
-    width = max((len(label) for label, lines in rows if lines), default=0)
-    body = (f"  {'' if i else label:{width}}  {line}" for label, lines in rows for i, line in enumerate(lines))
-    return "\n".join([heading, *body])
-
-
 def counted(items: Sequence[str], total: int | None = None, limit: int = 6) -> list[str]:
     """One line with how many items there are and the first few, or no line if there are none."""
     total = len(items) if total is None else total
-    return [f"{total:,}: " + ", ".join(items[:limit]) + ", …" * (total > limit)] if total else []
+    shown = items[:limit] if total <= limit else [*items[:limit], "…"]
+    return [f"{total:,}: {', '.join(shown)}"] if total else []

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal, TypeVar, overload
 
 import numpy as np
 
-from pgmbridge.converters.methods import (
-    AddUnits,
-    Diagram,
-    Eliminate,
-    Enumerate,
-    Keep,
-    Method,
-    Recover,
-    Reread,
-    Trace,
-    require_discrete,
-)
-from pgmbridge.converters.spn_to_bn import network_to_spn
-from pgmbridge.core.arrays import offsets
-from pgmbridge.core.diagrams import Network
+from pgmbridge.converters.bn_to_spn import Trace
+from pgmbridge.converters.mn_to_bn import Eliminate
+from pgmbridge.converters.rbm_to_spn import Enumerate
+from pgmbridge.converters.reread import Keep, Reread, is_conditional
+from pgmbridge.converters.route import Route, has_diagrams
+from pgmbridge.converters.spn_to_bn import AddDiagrams, Recover, network_to_spn
+from pgmbridge.converters.to_rbm import AddUnits
+from pgmbridge.converters.to_tables import Tabulate
 from pgmbridge.core.errors import InvalidQuery, check_choice
-from pgmbridge.core.ordering import find_cycle
 from pgmbridge.graphs.triangulation import Order
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.factored import NetworkModel
@@ -31,6 +23,8 @@ from pgmbridge.models.markov import FactorGraph, MarkovNetwork
 from pgmbridge.models.model import Model
 from pgmbridge.models.rbm import RBM
 from pgmbridge.models.spn import SPN
+
+M = TypeVar("M", bound=Model)
 
 Kind = str | type[Model]
 """A formalism: "bn", "mn", "fg", "rbm" or "spn", in either case, or the class itself."""
@@ -40,38 +34,72 @@ KINDS: dict[str, type[Model]] = {cls.kind: cls for cls in (BayesianNetwork, Mark
 _DENSE = 40  # a graph with this many edges per vertex has at least this treewidth, so a search for an order is futile
 
 
-def convert(model: Model, kind: Kind, order: Order = None, tables: bool = False) -> Any:
-    """The same distribution as a model of another kind, with the same partition function unless that is "bn".
+@overload
+def convert(model: Model, kind: Literal["bn"], order: Order = ..., tables: bool = ...) -> BayesianNetwork: ...
+@overload
+def convert(model: Model, kind: Literal["mn"], order: Order = ..., tables: bool = ...) -> MarkovNetwork: ...
+@overload
+def convert(model: Model, kind: Literal["fg"], order: Order = ..., tables: bool = ...) -> FactorGraph: ...
+@overload
+def convert(model: Model, kind: Literal["rbm"]) -> RBM: ...
+@overload
+def convert(model: Model, kind: Literal["spn"], order: Order = ...) -> SPN: ...
+@overload
+def convert(model: Model, kind: type[M], order: Order = ..., tables: bool = ...) -> M: ...
+@overload
+def convert(model: Model, kind: str, order: Order = ..., tables: bool = ...) -> Model: ...
+def convert(model: Model, kind: Kind, order: Order = None, tables: bool = False) -> Model:
+    """Write a model's distribution, exactly, as a model of another kind.
 
     Args:
-        kind: "bn", "mn", "fg", "rbm" or "spn".
+        model: A model of any kind.
+        kind: "bn", "mn", "fg", "rbm" or "spn", or the class.
         order: For a route that eliminates variables, all their names with the first to be eliminated first, or a
-            heuristic such as "min-fill". By default a good order is searched for.
-        tables: Whether to write the result's decision diagrams as tables, which can be exponentially larger.
+            heuristic such as "min-fill". By default a good order is searched for. Continuous variables and counts
+            always go first.
+        tables: For "bn", "mn" and "fg": whether the result must have plain tables and no decision diagram.
+
+    Returns:
+        A model with the same distribution and, unless it is a Bayesian network, the same partition function.
 
     Raises:
         TooLarge: If the result would not fit the budget. `cost` tells beforehand.
-        NotRepresentable: If the target is an RBM and the model has a zero or a variable that is not binary.
+        NotRepresentable: If the target is an RBM and the model has a zero or a variable that is not binary, or if
+            tables are needed and a variable is not discrete.
+        InvalidQuery: If an option does not apply to the route.
 
-    >>> import pgmbridge as pb
-    >>> spn = pb.convert(pb.catalog.asia(), "spn")
-    >>> round(spn.query("lung", given={"xray": "yes"})["yes"], 4)
-    0.4887
+    Examples:
+        >>> import pgmbridge as pb
+        >>> spn = pb.convert(pb.catalog.asia(), "spn")
+        >>> round(spn.query("lung", given={"xray": "yes"})["yes"], 4)
+        0.4887
     """
-    converted = route(model, kind, order).run()
-    return tabulated(converted) if tables else converted
+    return route(model, kind, order, tables).run()
 
 
-def route(model: Model, kind: Kind, order: Order = None) -> Method:
-    """The method that converts a model, planned but not run."""
+def route(model: Model, kind: Kind, order: Order = None, tables: bool = False) -> Route:
+    """The route that `convert` takes, planned but not run."""
     check_model(model)
-    name = kind.lower() if isinstance(kind, str) else next((k for k, cls in KINDS.items() if cls is kind), kind)
+    target = class_of(kind)
+    if tables and not issubclass(target, NetworkModel):
+        raise InvalidQuery(f"An {target.title} has no tables, so tables=True applies only to 'bn', 'mn' and 'fg'.")
+    chosen = ROUTES[model.kind][target.kind](model, target, order)
+    if order is not None and chosen.plan is None:
+        raise InvalidQuery(
+            f"The conversion from {model.kind} to {target.kind} eliminates no variables, so it takes no order."
+        )
+    if tables and chosen.plan is None and (model.kind == "spn" or has_diagrams(model)):
+        return Tabulate(model, target, first=chosen)
+    return chosen
+
+
+def class_of(kind: Kind) -> type[Model]:
+    """The class that a user's `kind` stands for."""
+    if isinstance(kind, type) and kind in KINDS.values():
+        return kind
+    name = kind.lower() if isinstance(kind, str) else kind
     check_choice("kind of model", name, KINDS)
-    target = KINDS[str(name)]
-    method = ROUTES[model.kind][target.kind](model, target, order)
-    if order is not None and method.plan is None:
-        raise InvalidQuery(f"The conversion from {model.kind} to {name} eliminates no variables, so it takes no order.")
-    return method
+    return KINDS[str(name)]
 
 
 def check_model(model: object) -> None:
@@ -82,66 +110,44 @@ def check_model(model: object) -> None:
         )
 
 
-def has_diagrams(model: Model) -> bool:
-    return isinstance(model.structure, Network) and model.structure.diagrams is not None
-
-
-def tabulated(model: Model) -> Model:
-    """The model with a table in place of each decision diagram."""
-    if not isinstance(network := model.structure, Network) or network.diagrams is None:
-        return model
-    require_discrete(model, "A table")
-    return model.from_structure(model.variables, Network(network.tabulated(), None, network.directed), model.latent)
-
-
-def _bayesian(model: Model, target: type[Model], order: Order) -> Method:
+def _to_bn(model: NetworkModel, target: type[Model], order: Order) -> Route:
     """Eliminating would tabulate diagrams, so those that came from a Bayesian network are given back their arcs."""
     if order is None and model.kind == "bn":
         return Keep(model, target)
-    if order is None and has_diagrams(model) and _is_conditional(model.structure):
+    if order is None and has_diagrams(model) and is_conditional(model.structure):
         return Reread(model, target)
     return Eliminate(model, target, order)
 
 
-def _recovering(otherwise: type[Method]) -> Callable[..., Method]:
+def _recovering(otherwise: type[Route]) -> Callable[..., Route]:
     """Go by way of the SPN that a network's diagrams spell out, if they spell one out."""
 
-    def choose(model: NetworkModel, target: type[Model], order: Order) -> Method:
+    def choose(model: NetworkModel, target: type[Model], order: Order) -> Route:
         spn = network_to_spn(model) if order is None and has_diagrams(model) else None
         return otherwise(model, target, order) if spn is None else Recover(model, target, then=route(spn, target))
 
     return choose
 
 
-def _cheaper(rbm: RBM, target: type[Model], order: Order) -> Method:
+def _from_rbm(rbm: RBM, target: type[Model], order: Order) -> Route:
     """Enumerate the smaller layer, unless the weights are so sparse that tracing gives fewer edges."""
-    listed, traced = Enumerate(rbm, target), Trace(rbm, target, order)
+    traced = Trace(rbm, target, order)
     if order is not None or not len(rbm.variables):
         return traced
+    enumerated = Enumerate(rbm, target)
     if rbm.weights.all() or np.count_nonzero(rbm.weights) >= _DENSE * len(rbm.variables):
-        return listed
-    return min(listed, traced, key=lambda method: method.forecast().size)
+        return enumerated
+    return min(enumerated, traced, key=lambda candidate: candidate.forecast().size)
 
 
-def _is_conditional(network: Any) -> bool:
-    """Whether each factor is the distribution of a different variable given the rest of its scope, with no cycle."""
-    scopes, tables = network.scopes, network.tables
-    if not all(scopes) or sorted(scope[-1] for scope in scopes) != list(range(len(network.cards))):
-        return False
-    cards = tables.cards[tables.own]
-    rows = offsets(np.repeat(cards, np.diff(tables.start) // cards))[:-1]
-    if find_cycle({scope[-1]: scope[:-1] for scope in scopes}):
-        return False
-    return bool(np.all(np.abs(np.add.reduceat(tables.weights.linear, rows) - 1) < 1e-12))
+_to_rbm = _recovering(AddUnits)
+_to_spn = _recovering(Trace)
 
-
-_units, _traced = _recovering(AddUnits), _recovering(Trace)
-
-ROUTES: dict[str, dict[str, Callable[..., Method]]] = {
-    "bn":  {"bn": _bayesian, "mn": Reread,  "fg": Reread,  "rbm": _units,   "spn": _traced},
-    "mn":  {"bn": _bayesian, "mn": Keep,    "fg": Reread,  "rbm": _units,   "spn": _traced},
-    "fg":  {"bn": _bayesian, "mn": Reread,  "fg": Keep,    "rbm": _units,   "spn": _traced},
-    "rbm": {"bn": Eliminate, "mn": Reread,  "fg": Reread,  "rbm": Keep,     "spn": _cheaper},
-    "spn": {"bn": Diagram,   "mn": Diagram, "fg": Diagram, "rbm": AddUnits, "spn": Keep},
+ROUTES: dict[str, dict[str, Callable[..., Route]]] = {
+    "bn":  {"bn": _to_bn,      "mn": Reread,      "fg": Reread,      "rbm": _to_rbm,  "spn": _to_spn},
+    "mn":  {"bn": _to_bn,      "mn": Keep,        "fg": Reread,      "rbm": _to_rbm,  "spn": _to_spn},
+    "fg":  {"bn": _to_bn,      "mn": Reread,      "fg": Keep,        "rbm": _to_rbm,  "spn": _to_spn},
+    "rbm": {"bn": Eliminate,   "mn": Reread,      "fg": Reread,      "rbm": Keep,     "spn": _from_rbm},
+    "spn": {"bn": AddDiagrams, "mn": AddDiagrams, "fg": AddDiagrams, "rbm": AddUnits, "spn": Keep},
 }  # fmt: skip
-"""By source and then by target: the method, or a function that chooses it."""
+"""By source and then by target: the route, or a function that chooses it."""

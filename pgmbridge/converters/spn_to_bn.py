@@ -1,15 +1,14 @@
-"""SPN → Bayesian network without blow-up (Zhao, Melibari and Poupart, 2015), and the way back.
-
-Each sum of the normal form becomes a hidden variable with no parents, whose prior is the sum's weights. The decision
-diagram of a variable X is the circuit seen from X: a sum above X is a test, and a product is its child above X.
-"""
+"""SPN → Bayesian network without blow-up (Zhao, Melibari and Poupart, 2015), and the way back."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from pgmbridge.converters.reread import Keep
+from pgmbridge.converters.route import Forecast, Route
 from pgmbridge.core.arrays import Ints, offsets, take_rows
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.circuit import Circuit
@@ -20,173 +19,242 @@ from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.inference.circuit.normal import normal_form
 from pgmbridge.inference.circuit.recovery import recover
-from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.factored import NetworkModel
-from pgmbridge.models.markov import Undirected
+from pgmbridge.models.model import Model
 from pgmbridge.models.spn import SPN
 
-N = TypeVar("N", bound=NetworkModel)
-U = TypeVar("U", bound=Undirected)
 
+def spn_to_bn(circuit: Circuit, directed: bool = True) -> Network:
+    """The network over the circuit's variables and then one hidden variable per sum, from the root down.
 
-class DiagramSize(NamedTuple):
-    """What a circuit's network will hold: hidden variables, the diagrams' nodes and edges, and entries in the priors.
+    1. Put the circuit in normal form, in which each sum's weights total 1.
+    2. Sum k becomes a hidden variable H_k with no parents and a state per child. Its prior is the sum's weights.
+    3. The distribution of X given the hidden variables is the circuit seen from X, read as a decision diagram: sum k
+       is a test of H_k, a product is its one child that has X in scope, and a leaf is itself.
 
-    As in `Network.size`, a diagram that is a single leaf counts as one edge.
+    Unless it is `directed`, the network keeps the circuit's total weight.
     """
-
-    hidden: int
-    nodes: int
-    edges: int
-    entries: int
-
-    @property
-    def size(self) -> int:
-        return self.edges + self.entries
-
-    @property
-    def bytes(self) -> int:
-        """The peak during the conversion."""
-        return 400 * self.hidden + 48 * self.nodes + 4 * self.edges + 16 * self.entries
-
-
-def diagram_size(circuit: Circuit) -> DiagramSize:
-    """The exact size of `circuit_to_diagrams(circuit)`, in time linear in the circuit."""
-    return _size(normal_form(circuit))
-
-
-def circuit_to_diagrams(circuit: Circuit, directed: bool = True) -> Network:
-    """A network over the circuit's variables and then the hidden ones, from the root down.
-
-    It keeps the circuit's total weight unless it is `directed`.
-    """
-    c = normal_form(circuit)
-    size = _size(c)
-    what = f"The network for this SPN, with {format_count(size.edges)} edges in its decision diagrams,"
-    require_memory(size.bytes, what, "Query the SPN itself, which gives the same answers.")
-    sums, count = c.sums[::-1], len(c.cards)
-    start, edges = take_rows(c.start, sums)
-    cards, hidden = np.append(c.cards, np.diff(start)), count + np.arange(len(sums))
-    priors = Factors(cards, np.arange(len(sums) + 1), hidden, start, c.weights[edges], 0.0 if directed else c.log_scale)
-    return Network(priors, _diagrams(c, cards, sums, hidden), directed)
-
-
-def spn_to_bayesian(spn: SPN) -> BayesianNetwork:
-    """The Bayesian network with a latent variable H0, H1, … for each sum.
-
-    >>> import pgmbridge as pb
-    >>> bn = spn_to_bayesian(pb.catalog.two_variable_spn())
-    >>> bn.latent, round(bn.query("X1")[1], 9)
-    (('H0',), 0.52)
-    """
-    return _converted(spn, BayesianNetwork, directed=True)
-
-
-def spn_to_undirected(spn: SPN, cls: type[U]) -> U:
-    """The same factors as a Markov network or a factor graph, with the SPN's partition function."""
-    return _converted(spn, cls, directed=False)
+    normal = normal_form(circuit)
+    _require_room(normal)
+    sums = normal.sums[::-1]
+    priors = _priors(normal, sums)
+    diagrams = _diagrams(normal, sums, priors)
+    return Network(priors if directed else priors.scaled(normal.log_scale), diagrams, directed)
 
 
 def network_to_spn(model: NetworkModel) -> SPN | None:
     """The SPN that a model's diagrams describe, or None unless they do and it sums out latent variables only."""
-    if (found := recover(model.structure)) is None:
+    found = recover(model.structure)
+    if found is None:
         return None
-    latent, domain = set(model.latent), model.variables.take(found.visible)
+    latent = set(model.latent)
     if not latent.issuperset(model.variables.names[v] for v in found.hidden.tolist()):
         return None
+    domain = model.variables.take(found.visible)
     return SPN.from_structure(domain, found.circuit, [name for name in domain if name in latent])
 
 
-def _converted(spn: SPN, cls: type[N], directed: bool) -> N:
-    spn.check()
-    network = circuit_to_diagrams(spn.structure, directed)
-    cards = network.cards[len(spn.variables) :].tolist()
-    names, states = spn.variables.fresh_names("H", len(cards)), {card: tuple(range(card)) for card in set(cards)}
-    hidden = [Variable(name, states[card]) for name, card in zip(names, cards, strict=True)]
-    return cls.from_structure(Domain([*spn.variables.ordered, *hidden]), network, [*spn.latent, *names])
+class AddDiagrams(Route):
+    """An SPN to a network of decision diagrams, with a latent variable H0, H1, … for each sum."""
+
+    def steps(self) -> list[str]:
+        steps = [
+            "Put the SPN in normal form, and give each sum a hidden variable with the sum's weights.",
+            "Give each variable a decision diagram that tests the hidden variables of the sums above its leaves.",
+        ]
+        return steps if self.target.kind == "bn" else [*steps, "Read each conditional distribution as a factor."]
+
+    def forecast(self) -> Forecast:
+        return _forecast(normal_form(self.source.engine.structure))
+
+    def run(self) -> Model:
+        spn = self.source
+        spn.check()
+        network = spn_to_bn(spn.structure, directed=self.target.kind == "bn")
+        cards = network.cards[len(spn.variables) :].tolist()
+        names = spn.variables.fresh_names("H", len(cards))
+        states = {card: tuple(range(card)) for card in set(cards)}
+        hidden = [Variable(name, states[card]) for name, card in zip(names, cards, strict=True)]
+        return self.target.from_structure(Domain([*spn.variables.ordered, *hidden]), network, [*spn.latent, *names])
+
+    def sums(self) -> list[int]:
+        """The source's sum that each hidden variable stands for. Its number is carried in its unused `at`."""
+        circuit = self.source.structure
+        numbered = np.where(circuit.kind == SUM, np.arange(len(circuit)), circuit.at)
+        normal = normal_form(replace(circuit, at=numbered))
+        return normal.at[normal.sums[::-1]].tolist()
 
 
-def _size(normal: Circuit) -> DiagramSize:
-    arity, scope = np.diff(normal.start)[normal.sums], normal.scopes.size[normal.sums].astype(np.int64)
-    alone = int(np.sum(np.bincount(normal.variable[normal.leaves]) == 1))
-    if alone:  # a variable's only leaf may still lie below a sum
-        stack, found = np.empty((2, len(normal.cards) + 1), np.int64)
-        top = found[: _factors(normal.kind, normal.start, normal.child, np.int32(normal.root), stack, found)]
-        alone = int(np.sum(normal.kind[top] != SUM))
-    return DiagramSize(len(arity), int(scope.sum()) + len(normal.leaves), int(scope @ arity) + alone, int(arity.sum()))
+@dataclass(frozen=True, kw_only=True)
+class Recover(Route):
+    """A network of decision diagrams back to the SPN that they spell out, and on from there by the route `then`."""
+
+    then: Route
+
+    def steps(self) -> list[str]:
+        first = "Rebuild the SPN from the decision diagrams, which sums out the hidden variables that they test."
+        return [first] if isinstance(self.then, Keep) else [first, *self.then.steps()]
+
+    def forecast(self) -> Forecast:
+        return self.then.forecast()
+
+    def run(self) -> Model:
+        return self.then.run()
 
 
-def _diagrams(c: Circuit, cards: Ints, sums: Ints, hidden: Ints) -> Diagrams:
-    copies = np.where(c.kind == PRODUCT, 0, c.scopes.size)
-    copy_start = offsets(copies)
-    owner, first, first_edge = _owners(c.kind, c.variable, c.start, c.child, copy_start, len(c.cards))
-    source, start, child = _link(c.kind, c.start, c.child, copy_start, owner, first, first_edge)
-    kind, variable = c.kind.copy(), c.variable.copy()
-    kind[sums], variable[sums] = TEST, hidden
-    return Diagrams(cards, kind[source], variable[source], start, child, c.at[source], c.tables, c.params, first)
+def _forecast(normal: Circuit) -> Forecast:
+    """The exact size of a normal circuit's network: a sum has a copy in the diagram of each variable in its scope."""
+    arity = np.diff(normal.start)[normal.sums]
+    copies = normal.scopes.size[normal.sums].astype(np.int64)
+    top = np.empty(len(normal.cards) + 1, np.int64)
+    count = _multiplicands(_Graph.of(normal), normal.root, np.empty_like(top), top)
+    single_leaves = int(np.sum(normal.kind[top[:count]] != SUM))  # such a diagram counts as one edge
+    nodes = int(copies.sum()) + len(normal.leaves)
+    edges = int(copies @ arity) + single_leaves
+    entries = int(arity.sum())
+    return Forecast(edges + entries, 400 * len(arity) + 48 * nodes + 4 * edges + 16 * entries)
+
+
+def _require_room(normal: Circuit) -> None:
+    forecast = _forecast(normal)
+    what = f"The network for this SPN, with {format_count(forecast.size)} entries and edges in its decision diagrams,"
+    require_memory(forecast.memory, what, "Query the SPN itself, which gives the same answers.")
+
+
+def _priors(normal: Circuit, sums: Ints) -> Factors:
+    """A new variable for each of these sums, and a table over it that holds the sum's weights."""
+    start, edges = take_rows(normal.start, sums)
+    cards = np.append(normal.cards, np.diff(start))
+    hidden = np.arange(len(normal.cards), len(cards))
+    return Factors(cards, np.arange(len(sums) + 1), hidden, start, normal.weights[edges])
+
+
+def _diagrams(normal: Circuit, sums: Ints, priors: Factors) -> Diagrams:
+    """Every variable's diagram, all in one pass over the circuit."""
+    graph = _Graph.of(normal)
+    copy_start = offsets(np.where(normal.kind == PRODUCT, 0, normal.scopes.size))
+    copies = _Copies(copy_start, *_assign_copies(graph, copy_start, len(normal.cards)))
+    original, start, child = _link_copies(graph, copies)
+    kind = np.where(normal.kind == SUM, np.int8(TEST), normal.kind)
+    variable = normal.variable.copy()
+    variable[sums] = priors.scope
+    return Diagrams(
+        priors.cards,
+        kind[original],
+        variable[original],
+        start,
+        child,
+        normal.at[original],
+        normal.tables,
+        normal.params,
+        copies.first_node,
+    )
+
+
+class _Graph(NamedTuple):
+    """A circuit without its numbers. The fields are those of `Dag`."""
+
+    kind: Ints
+    variable: Ints
+    start: Ints
+    child: Ints
+
+    @classmethod
+    def of(cls, circuit: Circuit) -> _Graph:
+        return cls(circuit.kind, circuit.variable, circuit.start, circuit.child)
+
+
+class _Copies(NamedTuple):
+    """A sum or a leaf is copied into the diagram of each variable in its scope.
+
+    Attributes:
+        start: Node n has the copies `start[n]:start[n + 1]`.
+        owner: The variable in whose diagram each copy lies.
+        first_node: Where each diagram's nodes begin.
+        first_edge: Where each diagram's edges begin.
+    """
+
+    start: Ints
+    owner: Ints
+    first_node: Ints
+    first_edge: Ints
 
 
 @inline_kernel
-def _factors(kind: Ints, start: Ints, child: Ints, node: Any, stack: Ints, found: Ints) -> int:
+def _multiplicands(graph: _Graph, node: int, stack: Ints, found: Ints) -> int:
     """Put the sums and leaves that a node is the product of into `found`, and count them."""
-    stack[0], depth, count = node, 1, 0
+    stack[0] = node
+    depth = 1
+    count = 0
     while depth:
         depth -= 1
         top = stack[depth]
-        if kind[top] != PRODUCT:
+        if graph.kind[top] != PRODUCT:
             found[count] = top
             count += 1
             continue
-        for edge in range(start[top], start[top + 1]):
-            stack[depth] = child[edge]
+        for edge in range(graph.start[top], graph.start[top + 1]):
+            stack[depth] = graph.child[edge]
             depth += 1
     return count
 
 
 @kernel
-def _owners(
-    kind: Ints, variable: Ints, start: Ints, child: Ints, copy_start: Ints, count: int
-) -> tuple[Ints, Ints, Ints]:
-    """A sum or leaf has a copy in the diagram of each variable in its scope. Returns that variable for each copy, and
-    where each diagram's nodes and edges begin."""
-    owner, stack, found = np.empty(copy_start[-1], np.int32), np.empty(count + 1, np.int64), np.empty(count, np.int64)
-    first, first_edge = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
+def _assign_copies(graph: _Graph, copy_start: Ints, count: int) -> tuple[Ints, Ints, Ints]:
+    """The other fields of `_Copies`, for `count` variables. A sum's scope is that of its first child."""
+    kind, variable, start, child = graph
+    owner = np.empty(copy_start[-1], np.int32)
+    stack = np.empty(count + 1, np.int64)
+    found = np.empty(count + 1, np.int64)
+    first_node = np.zeros(count + 1, np.int64)
+    first_edge = np.zeros(count + 1, np.int64)
     for node in range(len(kind)):
         at = copy_start[node]
         if kind[node] == SUM:
-            for k in range(_factors(kind, start, child, child[start[node]], stack, found)):
+            for k in range(_multiplicands(graph, int(child[start[node]]), stack, found)):
                 for copy in range(copy_start[found[k]], copy_start[found[k] + 1]):
                     owner[at] = owner[copy]
                     at += 1
         elif kind[node] != PRODUCT:
             owner[at] = variable[node]
         for copy in range(copy_start[node], copy_start[node + 1]):
-            first[owner[copy] + 1] += 1
+            first_node[owner[copy] + 1] += 1
             first_edge[owner[copy] + 1] += start[node + 1] - start[node]
     for v in range(count):
-        first[v + 1] += first[v]
+        first_node[v + 1] += first_node[v]
         first_edge[v + 1] += first_edge[v]
-    return owner, first, first_edge
+    return owner, first_node, first_edge
 
 
 @kernel
-def _link(
-    kind: Ints, start: Ints, child: Ints, copy_start: Ints, owner: Ints, first: Ints, first_edge: Ints
-) -> tuple[Ints, Ints, Ints]:
-    """The circuit node that each diagram node copies, and the diagrams' edges."""
-    stack, found = np.empty(len(first), np.int64), np.empty(len(first), np.int64)
-    source, place = np.empty(len(owner), np.int32), np.empty(len(owner), np.int32)
-    new_start, new_child = np.empty(len(owner) + 1, np.int64), np.empty(first_edge[-1], np.int32)
-    next_node, next_edge = first.copy(), first_edge.copy()
+def _link_copies(graph: _Graph, copies: _Copies) -> tuple[Ints, Ints, Ints]:
+    """The circuit node that each diagram node copies, and the diagrams' edges as `start` and `child`.
+
+    In the diagram of X, branch j of a sum leads to the one multiplicand of its child j that has X in scope.
+    """
+    kind, _, start, child = graph
+    copy_start, owner, first_node, first_edge = copies
+    stack = np.empty(len(first_node), np.int64)
+    found = np.empty(len(first_node), np.int64)
+    original = np.empty(len(owner), np.int32)
+    place = np.empty(len(owner), np.int32)  # of each copy, among the diagrams' nodes
+    new_start = np.empty(len(owner) + 1, np.int64)
+    new_child = np.empty(first_edge[-1], np.int32)
     new_start[-1] = first_edge[-1]
+    next_node = first_node.copy()
+    next_edge = first_edge.copy()
     for node in range(len(kind)):
         for copy in range(copy_start[node], copy_start[node + 1]):
             v = owner[copy]
-            place[copy], source[next_node[v]], new_start[next_node[v]] = next_node[v], node, next_edge[v]
+            place[copy] = next_node[v]
+            original[next_node[v]] = node
+            new_start[next_node[v]] = next_edge[v]
             next_node[v] += 1
-        for edge in range(start[node], start[node + 1] if kind[node] == SUM else 0):
-            for k in range(_factors(kind, start, child, child[edge], stack, found)):
+        if kind[node] != SUM:
+            continue
+        for edge in range(start[node], start[node + 1]):
+            for k in range(_multiplicands(graph, int(child[edge]), stack, found)):
                 for copy in range(copy_start[found[k]], copy_start[found[k] + 1]):
                     new_child[next_edge[owner[copy]]] = place[copy]
                     next_edge[owner[copy]] += 1
-    return source, new_start, new_child
+    return original, new_start, new_child

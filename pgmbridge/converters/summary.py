@@ -24,7 +24,8 @@ class Summary(Report):
     """What `pgmbridge info` prints. Work that cannot be predicted, or cannot be done, has the reason for its cost."""
 
     def __init__(self, model: Model, every_variable: bool = False) -> None:
-        self._model, self._every = model, every_variable
+        self._model = model
+        self._every = every_variable
         self._inference = _cost_or_reason(model, None)
         self._conversions = {kind: _cost_or_reason(model, kind) for kind in KINDS if kind != model.kind}
 
@@ -47,19 +48,20 @@ class Summary(Report):
 
     def _rows(self) -> Rows:
         model = self._model
-        shown = model.variables.ordered[: None if self._every else _MOST_VARIABLES]
-        left = len(model.variables) - len(shown)
+        shown = list(map(self._variable, model.variables.ordered[: None if self._every else _MOST_VARIABLES]))
+        if left := len(model.variables) - len(shown):
+            shown.append(f"… and {left:,} more (see --variables)")
         return [
             ("structure", [", ".join(f"{name}: {count:,}" for name, count in _parts(model).items())]),
             ("size", [f"{format_count(model.size)} {UNITS[model.kind]}"]),
             ("exact inference", [_line(self._inference)]),
             *((f"to {kind}", [_line(predicted)]) for kind, predicted in self._conversions.items()),
-            ("variables", [*map(self._variable, shown), *[f"… and {left:,} more (see --variables)"] * (left > 0)]),
+            ("variables", shown),
         ]
 
     def _variable(self, variable: Variable) -> str:
         states = variable.states[: None if self._every else _MOST_STATES]
-        more = f", … ({len(variable.states):,} states)" * (len(states) < len(variable.states))
+        more = f", … ({len(variable.states):,} states)" if len(states) < len(variable.states) else ""
         return f"{variable.name}: {', '.join(map(str, states)) or variable.kind}{more}"
 
 
@@ -79,7 +81,7 @@ def _line(predicted: Cost | str) -> str:
         return predicted.split(". ")[0].rstrip(".")
     parts = [f"{'' if predicted.exact else 'at most '}{format_count(predicted.size)} {predicted.unit}"]
     parts += [] if predicted.width is None else [f"width {predicted.width:,}"]
-    parts += [f"about {format_bytes(predicted.memory)}"] * (predicted.memory > 0)
+    parts += [f"about {format_bytes(predicted.memory)}"] if predicted.memory else []
     return ", ".join(parts) + {True: "", False: " (too large)", None: " (may be too large)"}[predicted.fits]
 
 
@@ -91,9 +93,8 @@ def _parts(model: Model) -> dict[str, int]:
     if isinstance(numbers, Circuit):
         products = int(np.sum(numbers.kind == PRODUCT))
         return {"sums": len(numbers.sums), "products": products, "leaves": len(numbers.leaves)}
-    arity, diagrams = np.diff(numbers.flat_scopes[0]), {}
-    if numbers.diagrams is not None:
-        diagrams["decision diagrams"] = numbers.diagrams.count
+    arity = np.diff(numbers.flat_scopes[0])
+    diagrams = {} if numbers.diagrams is None else {"decision diagrams": numbers.diagrams.count}
     if numbers.directed:
         return {"arcs": int(np.sum(arity - 1)), "most parents": int(arity.max(initial=1)) - 1, **diagrams}
     return {"factors": len(arity), "largest scope": int(arity.max(initial=0)), **diagrams}

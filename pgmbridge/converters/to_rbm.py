@@ -9,13 +9,18 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.converters import polynomials
-from pgmbridge.converters.bn_to_spn import trace
+from pgmbridge.converters.bn_to_spn import trace, trace_network
+from pgmbridge.converters.orders import plan_for
 from pgmbridge.converters.polynomials import ADVICE, TERM_BYTES, Polynomial, ZeroWeight
+from pgmbridge.converters.route import Forecast, Route
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.boltzmann import Boltzmann
@@ -30,48 +35,85 @@ from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.models.factored import first_fault
 from pgmbridge.models.rbm import RBM
 
-_Unit = tuple[tuple[int, ...], Floats, float]  # a hidden unit's variables, its weights to them and its bias
+
+class _Unit(NamedTuple):
+    """A hidden unit: the variables that it touches, its weights to them, and its bias."""
+
+    variables: tuple[int, ...]
+    weights: Floats
+    bias: float
 
 
-def check_binary(domain: Domain, latent: Bools) -> None:
-    """Refuse a model with a variable that is neither binary nor latent."""
-    if len(wrong := np.flatnonzero((domain.cards != 2) & ~latent)):
-        variable = domain.ordered[wrong[0]]
-        count = len(variable.states)
-        found = f"has {count} state{'s' * (count > 1)}" if count else f"is {variable.kind.replace('count', 'a count')}"
-        raise NotRepresentable(
-            f"The units of an RBM have two states, but {variable.name!r} {found}. Choose another kind of model, or "
-            "recode the variable as binary ones."
-        )
+class AddUnits(Route):
+    """A strictly positive model over binary variables to an RBM."""
+
+    def steps(self) -> list[str]:
+        return [
+            *self._factoring_steps(),
+            "Write the log of the weight as a polynomial in the binary variables.",
+            "Add a hidden unit for each term of two or more variables, from the highest degree down.",
+        ]
+
+    def forecast(self) -> Forecast:
+        """A unit for each set of two or more variables that share a factor. In a circuit, or once latent variables
+        are summed out, any set may."""
+        self._check()
+        numbers = self.source.structure
+        count = int(np.sum(numbers.cards == 2))
+        lengths = np.array([count])
+        if isinstance(numbers, Network) and count == len(numbers.cards):
+            positive = numbers.diagrams is None and numbers.tables.weights.positive.all()
+            if positive or not self.source.latent:
+                lengths = np.diff(numbers.flat_scopes[0])
+        with np.errstate(over="ignore"):
+            units = float(min(np.sum(np.exp2(lengths) - lengths - 1), np.exp2(count) - count - 1))
+        size = (count + 1) * units + count
+        return Forecast(size, 8 * size + 2 * TERM_BYTES * units, exact=False, least=0)
+
+    def run(self) -> RBM:
+        self._check()
+        if self.source.kind == "spn":
+            numbers = self.source.engine.structure
+        elif self.network.cards.all():
+            numbers = self.network.tabulated()
+        else:  # a latent variable is continuous
+            numbers = trace_network(self.network, plan_for(self.source))
+        return to_rbm(self.source.variables, numbers, self._latent)
+
+    def _check(self) -> None:
+        """Refuse at once what plainly has no RBM. Zeros in a circuit or among latent variables show only later."""
+        domain = self.source.variables
+        require_binary(variable for variable, latent in zip(domain.ordered, self._latent, strict=True) if not latent)
+        if self.source.kind == "spn" or self.source.latent:
+            return
+        tables = self.network.tables
+        if fault := first_fault(~tables.weights.positive, tables.start):
+            f, at = fault
+            states = np.unravel_index(at - tables.start[f], tables.shape(f))
+            raise _has_zero(domain, dict(zip(tables.scopes[f], map(int, states), strict=True)))
+
+    @cached_property
+    def _latent(self) -> Bools:
+        return np.isin(np.arange(len(self.source.variables)), self.source.variables.positions(self.source.latent))
 
 
-def check_positive(domain: Domain, tables: Factors) -> None:
-    """Refuse a product of tables that has a zero."""
-    if fault := first_fault(~tables.weights.positive, tables.start):
-        f, at = fault
-        states = np.unravel_index(at - tables.start[f], tables.shape(f))
-        raise _has_zero(domain, dict(zip(tables.scopes[f], map(int, states), strict=True)))
-
-
-def footprint(numbers: Network | Circuit, latent: Bools) -> tuple[float, float]:
-    """A bound on the RBM's parameters, and the bytes to build that many: a unit for each set of two or more variables
-    that share a factor. In a circuit, or once latent variables are summed out, any set may."""
-    count = int(np.sum(numbers.cards == 2))
-    lengths = np.array([count])
-    if isinstance(numbers, Network) and count == len(latent):
-        positive = numbers.diagrams is None and numbers.tables.weights.positive.all()
-        lengths = np.diff(numbers.flat_scopes[0]) if positive or not latent.any() else lengths
-    with np.errstate(over="ignore"):
-        units = float(min(np.sum(np.exp2(lengths) - lengths - 1), np.exp2(count) - count - 1))
-    size = (count + 1) * units + count
-    return size, 8 * size + 2 * TERM_BYTES * units
+def require_binary(variables: Iterable[Variable]) -> None:
+    """Refuse a variable that cannot be a unit of an RBM."""
+    for variable in variables:
+        if (count := len(variable.states)) != 2:
+            no_states = "is continuous" if variable.kind == "continuous" else "is a count"
+            found = {0: no_states, 1: "has 1 state"}.get(count, f"has {count} states")
+            raise NotRepresentable(
+                f"The units of an RBM have two states, but {variable.name!r} {found}. Choose another kind of model, "
+                "or recode the variable as binary ones."
+            )
 
 
 def to_rbm(domain: Domain, source: Factors | Circuit, latent: Bools) -> RBM:
     """The RBM with the same weight at every assignment.
 
     Latent variables are kept if they are binary and the distribution is positive with them, and otherwise summed out.
-    The others must have passed `check_binary`.
+    The others must be binary.
     """
     summed = domain.cards != 2
     while True:
@@ -94,7 +136,7 @@ def _polynomial(source: Factors | Circuit, summed: Bools) -> Polynomial:
 
 def _has_zero(domain: Domain, states: dict[int, int]) -> NotRepresentable:
     shown = [f"{domain.names[v]}={domain.ordered[v].states[states[v]]}" for v in sorted(states)]
-    where = ", ".join(shown[:20]) + ", …" * (len(shown) > 20) or "every assignment"
+    where = ", ".join(shown if len(shown) <= 20 else [*shown[:20], "…"]) or "every assignment"
     return NotRepresentable(
         f"An RBM gives every assignment a positive probability, but {where} has probability zero in this model. "
         "Choose another kind of model, or replace the zeros with small numbers."
@@ -107,22 +149,28 @@ def _machine(domain: Domain, terms: Polynomial, summed: Bools, latent: Bools) ->
     for term in terms:
         if len(term) > 2 or (len(term) == 2 and latent[term[0]] and latent[term[1]]):
             own[list(term)] = False
-    visible, hidden = np.flatnonzero(~summed & ~own), np.flatnonzero(own)
+    visible = np.flatnonzero(~summed & ~own)
+    hidden = np.flatnonzero(own)
     by_degree: dict[int, Polynomial] = defaultdict(dict)
     joined: Polynomial = {}
     for term, value in terms.items():
-        (joined if len(term) == 2 and (own[term[0]] or own[term[1]]) else by_degree[len(term)])[term] = value
+        if len(term) == 2 and (own[term[0]] or own[term[1]]):
+            joined[term] = value
+        else:
+            by_degree[len(term)][term] = value
     units = _units(by_degree, len(visible))
     place = np.empty(len(domain), np.int64)
-    place[visible], place[hidden] = np.arange(len(visible)), np.arange(len(hidden))
-    weights, biases = np.zeros((len(visible), len(hidden) + len(units))), np.zeros(len(domain))
+    place[visible] = np.arange(len(visible))
+    place[hidden] = np.arange(len(hidden))
+    weights = np.zeros((len(visible), len(hidden) + len(units)))
+    biases = np.zeros(len(domain))
     for (a, b), value in joined.items():
         weights[(place[b], place[a]) if own[a] else (place[a], place[b])] = value
-    for column, (term, values, _) in enumerate(units, len(hidden)):
-        weights[place[list(term)], column] = values
+    for column, unit in enumerate(units, len(hidden)):
+        weights[place[list(unit.variables)], column] = unit.weights
     for (v,), value in by_degree[1].items():
         biases[v] = value
-    hidden_bias = np.append(biases[hidden], [bias for *_, bias in units])
+    hidden_bias = np.append(biases[hidden], [unit.bias for unit in units])
     added = domain.fresh_names("h", len(units))
     variables = Domain([*domain.take(np.append(visible, hidden)).ordered, *(Variable(name, (0, 1)) for name in added)])
     names = [*(domain.names[v] for v in np.flatnonzero(latent & ~summed)), *added]
@@ -157,7 +205,7 @@ def _units(by_degree: dict[int, Polynomial], visible: int) -> list[_Unit]:
                     lower[part] = lower.get(part, 0.0) - (within if part[0] == term[0] else without)[size]
             weights = np.full(degree, slope)
             weights[0] = math.copysign(slope, value)
-            units.append((term, weights, -slope * (degree - 0.5 - (value < 0))))
+            units.append(_Unit(term, weights, -slope * (degree - (1.5 if value < 0 else 0.5))))
     return units[::-1]
 
 

@@ -149,3 +149,15 @@ def test_continuous_leaves_survive_tracing():
         pb.convert(bn, "bn", tables=True)
     with pytest.raises(pb.NotRepresentable, match="'y' is continuous"):
         pb.convert(bn, "rbm")
+
+
+@pytest.mark.parametrize("kind", [None, "spn", "rbm"])
+def test_tables_are_refused_where_there_are_none(kind):
+    with pytest.raises(pb.InvalidQuery, match="tables"):
+        pb.cost(pb.catalog.four_cycle(), kind, tables=True)
+
+
+@pytest.mark.parametrize("kind", [None, "bn", "spn"])
+def test_an_order_may_be_read_only_once(kind):
+    square = pb.catalog.four_cycle()
+    assert pb.cost(square, kind, order=iter(square.variables)).width == 2

@@ -7,37 +7,32 @@ import pytest
 from scipy import stats
 
 import pgmbridge as pb
-from pgmbridge.converters.spn_to_bn import (
-    diagram_size,
-    network_to_spn,
-    spn_to_bayesian,
-    spn_to_undirected,
-)
+from pgmbridge.converters.spn_to_bn import network_to_spn
 from pgmbridge.inference import diagrams
 from pgmbridge.inference.diagrams import DiagramEngine
 from tests.inference.circuit.agreement import assert_exact
 from tests.inference.circuit.examples import hidden_chain, mixed_spn, tangled_spn
 from tests.oracle import Oracle, log_weights
 
-SMALL = [spn for seed in range(40) if 1 < diagram_size((spn := tangled_spn(seed, 4)).structure).hidden < 7][:10]
+SMALL = [spn for seed in range(40) if 1 < len((spn := tangled_spn(seed, 4)).normal_form().structure.sums) < 7][:10]
 
 
 @pytest.mark.parametrize("k", range(10))
 def test_the_network_is_the_spn_with_hidden_variables(k, monkeypatch):
     monkeypatch.setattr(diagrams, "_SMALL_TABLES", 0)
     spn = SMALL[k]
-    network = spn_to_undirected(spn, pb.FactorGraph) if k % 2 else spn_to_bayesian(spn)
+    network = pb.convert(spn, "fg") if k % 2 else pb.convert(spn, "bn")
     expected = log_weights(spn) - (0 if k % 2 else spn.log_partition())
     np.testing.assert_allclose(Oracle(network).log_table(list(spn.variables)), expected, atol=1e-10)
     np.testing.assert_allclose(log_weights(network_to_spn(network)), expected, atol=1e-10)
-    assert network.size == diagram_size(spn.structure).size
+    assert network.size == pb.cost(spn, "bn").size
     assert isinstance(network.engine, DiagramEngine)
     assert_exact(pickle.loads(pickle.dumps(network)), k, hard=0.15)
 
 
 def test_each_sum_is_a_parent_of_the_variables_in_its_scope():
     spn = tangled_spn(3, 7).normal_form()
-    bn = spn_to_bayesian(spn)
+    bn = pb.convert(spn, "bn")
     for hidden, node in zip(bn.latent, spn.structure.sums[::-1], strict=True):
         assert bn.parents[hidden] == ()
         assert tuple(name for name in bn.visible if hidden in bn.parents[name]) == spn.scope(node)
@@ -46,14 +41,14 @@ def test_each_sum_is_a_parent_of_the_variables_in_its_scope():
 @pytest.mark.parametrize("root", [pb.Categorical("a", [0.2, 0.8]), pb.Categorical("a", [0.2, 0.8]) * SMALL[0].root])
 def test_variables_below_no_sum(root):
     spn = pb.SPN(root)
-    bn = spn_to_bayesian(spn)
-    assert bn.size == diagram_size(spn.structure).size
+    bn = pb.convert(spn, "bn")
+    assert bn.size == pb.cost(spn, "bn").size
     assert_exact(bn, 0)
 
 
 def test_an_spn_whose_tables_would_pass_2_to_the_40():
     spn = hidden_chain(60)
-    bn = spn_to_bayesian(spn)
+    bn = pb.convert(spn, "bn")
     assert max(math.prod(len(bn.variables[p].states) for p in parents) for parents in bn.parents.values()) > 2**100
     assert bn.size <= len(spn.variables) * spn.size
     with pytest.raises(pb.TooLarge):
@@ -68,7 +63,7 @@ def test_an_spn_whose_tables_would_pass_2_to_the_40():
 
 def test_a_saved_network_stands_alone(tmp_path):
     spn = hidden_chain(60)
-    pb.save(spn_to_bayesian(spn), tmp_path / "chain.pgmb")
+    pb.save(pb.convert(spn, "bn"), tmp_path / "chain.pgmb")
     assert pb.load(tmp_path / "chain.pgmb").query("x9", {"x7": 1})[1] == pytest.approx(spn.query("x9", {"x7": 1})[1])
 
 
@@ -81,7 +76,7 @@ def test_many_independent_causes_beside_a_latent_one():
 
 
 def test_hidden_variables_observed_in_rows_of_tiny_probability():
-    bn = spn_to_bayesian(hidden_chain(400, noise=0.01))
+    bn = pb.convert(hidden_chain(400, noise=0.01), "bn")
     rows = np.random.default_rng(0).integers(2, size=(6, len(bn.variables))).astype(float)
     rows[np.random.default_rng(1).random(rows.shape) < 0.1] = np.nan
     expected = [bn.log_prob(dict(zip(bn.variables, row, strict=True))) for row in rows]
@@ -91,7 +86,7 @@ def test_hidden_variables_observed_in_rows_of_tiny_probability():
 
 def test_continuous_leaves():
     spn = mixed_spn()
-    bn, rows = spn_to_bayesian(spn), spn.sample(30, seed=0)
+    bn, rows = pb.convert(spn, "bn"), spn.sample(30, seed=0)
     assert bn.parents == {"kind": ("H0",), "size": ("H0", "H1"), "visits": ("H0",), "H0": (), "H1": ()}
     assert bn.log_prob(rows) == pytest.approx(spn.log_prob(rows))
     assert bn.query("size", {"visits": 5}).mean == pytest.approx(spn.query("size", {"visits": 5}).mean)
@@ -103,8 +98,8 @@ def test_continuous_leaves():
 
 def test_a_conversion_past_the_budget_is_refused():
     spn = hidden_chain(500)
-    with pb.settings.using(memory=2e6), pytest.raises(pb.TooLarge, match="499,996 edges"):
-        spn_to_bayesian(spn)
+    with pb.settings.using(memory=2e6), pytest.raises(pb.TooLarge, match="501,990 entries and edges"):
+        pb.convert(spn, "bn")
 
 
 BITS = {name: [0, 1] for name in "abcd"}
