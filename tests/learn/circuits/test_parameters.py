@@ -11,6 +11,7 @@ from pgmbridge.learn.circuits.em import Parameters
 from pgmbridge.learn.circuits.fitting import METHODS
 from pgmbridge.learn.circuits.optimizers import Likelihood
 from tests import oracle
+from tests.learn.gaps import with_gaps
 
 
 def mixed_dag(shift=0.0):
@@ -26,17 +27,13 @@ def mixed_dag(shift=0.0):
     return pb.SPN(pb.Sum(products, [3, 4 + shift, 2]), {"flag": ["no", "yes"], "colour": ["red", "green", "blue"]})
 
 
-def with_gaps(frame, share=0.2):
-    return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
-
-
 def conditional(model, data, target):
     return (model.log_prob(data) - model.log_prob(data.drop(columns=target))).mean()
 
 
 @pytest.fixture(scope="module")
 def data():
-    return with_gaps(mixed_dag().sample(400, seed=0))
+    return with_gaps(mixed_dag().sample(400, seed=0), 0.2)
 
 
 @pytest.mark.parametrize("target", [None, "colour", "size"])

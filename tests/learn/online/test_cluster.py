@@ -6,7 +6,7 @@ import pytest
 
 import pgmbridge as pb
 from pgmbridge.learn.online import workers
-from tests.learn.test_streams import mixed_rows, mixed_truth
+from tests.learn.online.test_learner import mixed_rows, mixed_truth
 
 DATA = mixed_rows(3000).mask(np.random.default_rng(0).random((3000, 3)) < 0.1).dropna(how="all")
 PARTS = [DATA[:500], DATA[500:500], DATA[500:2000], DATA[2000:]]

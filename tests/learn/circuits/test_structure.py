@@ -16,6 +16,7 @@ from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.columns import dataset
 from pgmbridge.learn.repeats import distinct
 from tests import oracle
+from tests.learn.gaps import with_gaps
 
 QUICK = {"auto": {"effort": 0.004}, "learnspn": {}, "random": {"iterations": 15}}
 methods = pytest.mark.parametrize("method", QUICK)
@@ -34,10 +35,6 @@ def three_kinds():
         for k in range(3)
     ]
     return pb.SPN(pb.Sum(kinds), {"kind": ["a", "b", "c"], "flag": [0, 1]})
-
-
-def with_gaps(frame, share=0.15):
-    return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
 
 
 @methods

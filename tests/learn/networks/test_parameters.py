@@ -10,15 +10,12 @@ import pgmbridge as pb
 from pgmbridge.learn.columns import model_cells
 from pgmbridge.learn.networks.counting import Cases
 from pgmbridge.learn.networks.potentials import Likelihood
+from tests.learn.gaps import with_gaps
 from tests.oracle import Oracle
 
 STATES = {"rain": ["no", "yes"], "wet": ["no", "yes"]}
 BLANK = pb.BayesianNetwork(STATES, {"wet": ["rain"]}, {"rain": [0.5, 0.5], "wet": [[0.5, 0.5], [0.5, 0.5]]})
 DRY = pd.DataFrame({"rain": ["no"] * 4, "wet": ["no", "no", "no", "yes"]})
-
-
-def with_gaps(data, share, seed=0):
-    return data.mask(np.random.default_rng(seed).random(data.shape) < share)
 
 
 def total_variation(a, b):
