@@ -24,8 +24,10 @@ _REACH = 8  # a variable's neighbours come from this many before it, which bound
 def chain(n: int = 10, states: int = 2, seed: Seed = 0) -> BayesianNetwork:
     """The Markov chain x0 → x1 → …"""
     rng = generator(seed)
+    _require_positive(states=states)
     labels = _labels(n, states, rng)
-    names, steps = list(labels), rng.dirichlet(np.ones(states), (n, states))
+    names = list(labels)
+    steps = rng.dirichlet(np.ones(states), (n, states))
     parents = {name: [names[i]] for i, name in enumerate(names[1:])}
     return BayesianNetwork(labels, parents, dict(zip(names, steps, strict=True)) | {names[0]: steps[0, 0]})
 
@@ -79,6 +81,7 @@ def random_model(kind: str, n: int = 6, states: States = 2, zeros: float = 0.0, 
     check_choice("kind", kind, ("bn", "mn", "fg", "rbm", "spn"))
     rng = generator(seed)
     if kind == "rbm":
+        _require_positive(n=n)
         return random_rbm(max(n - max(n // 3, 1), 1), max(n // 3, 1), seed=rng)
     if kind == "spn":
         return random_spn(n, states, zeros=zeros, seed=rng)
@@ -98,11 +101,15 @@ def random_model(kind: str, n: int = 6, states: States = 2, zeros: float = 0.0, 
 def _labels(n: int, states: States, rng: np.random.Generator) -> dict[str, range]:
     least, most = states if isinstance(states, tuple) else (states, states)
     _require_positive(n=n, states=least)
-    return {f"x{i}": range(card) for i, card in enumerate(rng.integers(least, max(least, most) + 1, n).tolist())}
+    if most < least:
+        raise InvalidModel(f"`states` is the least number of states and then the most, not {states!r}.")
+    return {f"x{i}": range(card) for i, card in enumerate(rng.integers(least, most + 1, n).tolist())}
 
 
 def _rows(shape: tuple[int, ...], zeros: float, rng: np.random.Generator) -> Floats:
     """Distributions along the last axis. The largest entry of each is never one of the zeros."""
+    if not 0 <= zeros <= 1:
+        raise InvalidModel(f"`zeros` is a fraction from 0 to 1, not {zeros!r}.")
     table = rng.exponential(size=shape)
     table[(rng.random(shape) < zeros) & (table < table.max(axis=-1, keepdims=True))] = 0
     return table / table.sum(axis=-1, keepdims=True)

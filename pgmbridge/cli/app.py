@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import importlib
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,10 +16,19 @@ from pgmbridge.core.errors import PGMError
 COMMANDS = ("info", "query", "convert", "sample", "independent", "draw", "learn", "compare")
 """Each is the function of that name in the module of that name."""
 
+_SPELT_OUT = "pgmbridge-spelt-out"
+_SIGNS = str.maketrans(
+    {"→": "->", "←": "<-", "—": "--", "⊥": "_|_", "…": "...", "≤": "<=", "≥": ">=", "−": "-", "·": "*", "×": "x"}
+    | {"Σ": "sum", "∝": "~", "∂": "d", "φ": "phi", "ψ": "psi", "τ": "tau", "β": "beta", "δ": "delta", "λ": "lambda"}
+)
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit with its status."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a redirected stream on Windows has a code page, which lacks ⊥ and →
+            stream.reconfigure(errors=_SPELT_OUT)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Query, convert, compare, learn and draw probabilistic graphical models.")(lambda: None)
     for name in [name for name in COMMANDS if arguments[:1] == [name]] or COMMANDS:
@@ -37,3 +48,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _fail(message: str) -> None:
     print(f"pgmbridge: {message}", file=sys.stderr)
     sys.exit(1)
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    """In place of characters that the output's encoding lacks: our signs in ASCII, and any others as escapes."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return lacking.translate(_SIGNS).encode("ascii", "backslashreplace").decode(), error.end
+
+
+codecs.register_error(_SPELT_OUT, _spell_out)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import math
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,7 +74,8 @@ def overwrites(output: Path, inputs: Iterable[str | Path]) -> bool:
 
 def print_json(value: Any) -> None:
     """Print strict JSON, in which a number that is not finite is a string such as "-inf"."""
-    print(json.dumps(_strict(value), indent=2, ensure_ascii=False, default=str))
+    is_unicode = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
+    print(json.dumps(_strict(value), indent=2, ensure_ascii=not is_unicode, default=str))
 
 
 def _assignment(model: Model, text: str) -> tuple[str, str] | None:

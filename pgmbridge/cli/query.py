@@ -46,6 +46,8 @@ def query(
     """Give posteriors, the most probable assignment, or the probability of the evidence."""
     if log_partition and (mpe or targets):
         raise InvalidQuery("--log-partition takes no variables, and does not go together with --mpe.")
+    if (draws is not None or tolerance is not None) and (mpe or method == "exact"):
+        raise InvalidQuery("--draws and --tolerance are for a sampler, such as --method gibbs, and not for --mpe.")
     subject = open_model(model)
     known = evidence(subject, given, evidence_file)
     names = [name for text in targets or [] for name in ([text] if text in subject.variables else text.split(","))]
@@ -71,7 +73,9 @@ def query(
     if as_json:
         print_json(data | ({"diagnostics": str(diagnostics)} if diagnostics else {}))
     else:
-        print(f"{result:.12g}" if log_partition else result.to_text(), *[diagnostics] * bool(diagnostics), sep="\n\n")
+        print(f"{result:.12g}" if log_partition else result.to_text())
+        if diagnostics:
+            print(f"\n{diagnostics}")
 
 
 def _plain(posterior: Any) -> dict[Any, Any]:

@@ -41,6 +41,10 @@ class Dag:
     tables: Weights
     params: Floats
 
+    def __post_init__(self) -> None:
+        if not self.cards.flags.writeable:  # as a Domain's are; kernels would be compiled again for that type
+            object.__setattr__(self, "cards", self.cards.copy())
+
     def __len__(self) -> int:
         return len(self.kind)
 

@@ -43,6 +43,10 @@ class Factors:
     weights: Weights
     log_scale: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not self.cards.flags.writeable:  # as a Domain's are; kernels would be compiled again for that type
+            object.__setattr__(self, "cards", self.cards.copy())
+
     @classmethod
     def of(
         cls, cards: Ints, scopes: Sequence[Sequence[int]], tables: Sequence[NDArray[np.float64]], in_logs: bool = False

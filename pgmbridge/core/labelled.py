@@ -140,7 +140,12 @@ def _sides(values: Any) -> list[Side]:
     if isinstance(getattr(values, "states", None), Mapping):  # a Table
         return [Side(list(states), [name]) for name, states in values.states.items()]
     indexes = getattr(values, "axes", ())  # of a Series or a DataFrame
-    return [Side(index.tolist(), list(index.names), hasattr(index, "step") and not index.name) for index in indexes]
+    return [Side(index.tolist(), list(index.names), _is_default(index)) for index in indexes]
+
+
+def _is_default(index: Any) -> bool:
+    """Whether a pandas index is a rising range with no name."""
+    return getattr(index, "step", 0) > 0 and index.name is None
 
 
 def _codes(side: Side, axes: Sequence[Variable]) -> Ints:

@@ -15,6 +15,7 @@ from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.display import MOST_ROWS, Grid
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, NotRepresentable, listing, nearest, takes_given
 from pgmbridge.core.evidence import Evidence, Given
+from pgmbridge.core.frozen import FrozenDict
 from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.core.weights import as_weights
@@ -73,7 +74,7 @@ class Table:
     @property
     def states(self) -> dict[str, tuple[Any, ...]]:
         """The labels along each axis."""
-        return {axis.name: axis.states for axis in self.axes}
+        return FrozenDict({axis.name: axis.states for axis in self.axes})
 
     @property
     def total(self) -> float:

@@ -11,8 +11,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from pgmbridge.core.arrays import Ints, offsets
+from pgmbridge.core.arrays import Ints, offsets, read_only
 from pgmbridge.core.errors import InvalidModel, InvalidQuery, UnknownName, listing, nearest
+from pgmbridge.core.frozen import refuse_change
 
 VariableKind = Literal["discrete", "continuous", "count"]
 Names = str | Iterable[str]
@@ -110,13 +111,24 @@ class Domain(Mapping[str, Variable]):
         cards: The number of states of each; 0 for a continuous variable or a count.
     """
 
+    ordered: tuple[Variable, ...]
+    names: tuple[str, ...]
+    cards: Ints
+    _positions: dict[str, int]
+
     def __init__(self, variables: Iterable[Variable]) -> None:
-        self.ordered = tuple(variables)
-        self.names = tuple(variable.name for variable in self.ordered)
-        self.cards: Ints = np.array([len(variable.states) for variable in self.ordered], dtype=np.int64)
-        self._positions = {name: i for i, name in enumerate(self.names)}
-        if len(self._positions) < len(self.names):
-            raise InvalidModel(f"Two variables are named {Counter(self.names).most_common(1)[0][0]!r}.")
+        ordered = tuple(variables)
+        names = tuple(variable.name for variable in ordered)
+        cards = np.array([len(variable.states) for variable in ordered], dtype=np.int64)
+        positions = {name: i for i, name in enumerate(names)}
+        if len(positions) < len(names):
+            raise InvalidModel(f"Two variables are named {Counter(names).most_common(1)[0][0]!r}.")
+        vars(self).update(ordered=ordered, names=names, cards=read_only(cards), _positions=positions)
+
+    __setattr__ = __delattr__ = refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Domain, (self.ordered,)
 
     @classmethod
     def of(cls, states: Mapping[str, Any]) -> Domain:
@@ -135,7 +147,7 @@ class Domain(Mapping[str, Variable]):
     @cached_property
     def state_start(self) -> Ints:
         """Where each variable's states begin in a flat array with one entry per state."""
-        return offsets(self.cards)
+        return read_only(offsets(self.cards))
 
     @cached_property
     def _layouts(self) -> dict[str, tuple[tuple[Variable], slice | None, int]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from pgmbridge.core.arrays import Floats, last_of, offsets
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidModel, listing
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.labelled import by_labels
+from pgmbridge.core.frozen import FrozenDict
+from pgmbridge.core.labelled import by_labels, transposed
 from pgmbridge.core.ordering import check_acyclic
-from pgmbridge.core.variables import Domain, Names
+from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.core.weights import NORMALIZED, ROUNDING, Weights
 from pgmbridge.models.factored import NetworkModel, first_fault, ordered_scope
 from pgmbridge.models.flattening import flatten_diagrams
@@ -69,7 +69,7 @@ class BayesianNetwork(NetworkModel):
     @cached_property
     def parents(self) -> Mapping[str, tuple[str, ...]]:
         """Each variable's parents, in the order of its table's axes."""
-        return MappingProxyType(dict(zip(self.variables, map(self._names, self.structure.parents), strict=True)))
+        return FrozenDict(zip(self.variables, map(self._names, self.structure.parents), strict=True))
 
     def table(self, name: str) -> Floats:
         """A variable's conditional distribution, with an axis for each parent and then its own."""
@@ -78,7 +78,7 @@ class BayesianNetwork(NetworkModel):
     @property
     def tables(self) -> dict[str, Floats]:
         """Every variable's `table` by name."""
-        return {name: self.table(name) for name in self.variables}
+        return FrozenDict({name: self.table(name) for name in self.variables})
 
     @property
     def free_parameters(self) -> int:
@@ -104,18 +104,24 @@ def _normalized(domain: Domain, tables: Factors) -> Factors:
     lengths = np.repeat(cards, rows)
     totals = np.add.reduceat(values, offsets(lengths)[:-1])
     if fault := first_fault(np.abs(totals - 1) > ROUNDING, offsets(rows)):
-        *given, own = (domain.ordered[i] for i in tables.scopes[fault[0]])
-        row, context = fault[1] - int(rows[: fault[0]].sum()), ""
-        for parent in reversed(given):
-            row, code = divmod(row, len(parent.states))
-            context = f", {parent.name}={parent.states[code]}{context}"
-        raise InvalidModel(
-            f"The probabilities of {own.name!r}{context.replace(',', ' given', 1)} sum to {totals[fault[1]]:g}, not 1."
-            + " The last axis of a table is the variable's own." * bool(given)
-        )
-    return replace(
-        tables, weights=Weights(values / np.repeat(np.where(np.abs(totals - 1) < NORMALIZED, 1, totals), lengths))
-    )
+        factor, row = fault
+        axes = [domain.ordered[i] for i in tables.scopes[factor]]
+        raise _not_a_distribution(axes, tables.table(factor), row - int(rows[:factor].sum()))
+    divisors = np.where(np.abs(totals - 1) < NORMALIZED, 1, totals)
+    return replace(tables, weights=Weights(values / np.repeat(divisors, lengths)))
+
+
+def _not_a_distribution(axes: list[Variable], table: Floats, row: int) -> InvalidModel:
+    """The error for a row of a conditional table that does not sum to 1."""
+    *parents, own = axes
+    codes = np.unravel_index(row, table.shape[:-1]) if parents else ()
+    context = ", ".join(f"{parent.name}={parent.states[code]}" for parent, code in zip(parents, codes, strict=True))
+    problem = f"sum to {table[codes].sum():g}, not 1."
+    if not parents:
+        return InvalidModel(f"The probabilities of {own.name!r} {problem}")
+    columns_fit = np.allclose(table.reshape(len(own.states), -1).sum(axis=0), 1, atol=ROUNDING)
+    hint = transposed(own) if columns_fit else " The last axis of a table is the variable's own."
+    return InvalidModel(f"The probabilities of {own.name!r} given {context} {problem}{hint}")
 
 
 def _check_tested(domain: Domain, position: int, tested: tuple[int, ...], declared: Names | None) -> None:

@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgmbridge.core.arrays import Floats
+from pgmbridge.core.arrays import Floats, read_only
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.frozen import FrozenList
 from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import Weights
@@ -45,7 +46,7 @@ class Undirected(NetworkModel):
     @property
     def scopes(self) -> list[tuple[str, ...]]:
         """The variables of each factor."""
-        return [self._names(scope) for scope in self.structure.scopes]
+        return FrozenList(map(self._names, self.structure.scopes))
 
     @property
     def factors(self) -> list[tuple[tuple[str, ...], Floats]]:
@@ -59,8 +60,10 @@ class Undirected(NetworkModel):
 
     def _tables(self, read: Callable[[Weights], Floats]) -> list[tuple[tuple[str, ...], Floats]]:
         log_scale = self.structure.tables.log_scale
-        constant = [((), read(Weights(np.array(log_scale), in_logs=True)))] if log_scale else []
-        return [*((scope, self._shaped(f, read(self._weights(f)))) for f, scope in enumerate(self.scopes)), *constant]
+        pairs = [(scope, self._shaped(f, read(self._weights(f)))) for f, scope in enumerate(self.scopes)]
+        if log_scale:
+            pairs.append(((), read_only(np.asarray(read(Weights(np.array(log_scale), in_logs=True))))))
+        return FrozenList(pairs)
 
     def energy(self, assignment: Mapping[str, Any]) -> float:
         """Minus the log of an assignment's weight. Variables that it leaves out are summed over."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from pgmbridge.core import data as rows
 from pgmbridge.core.arrays import Floats, read_only
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.errors import InvalidModel, InvalidQuery, listing
-from pgmbridge.core.variables import Domain
+from pgmbridge.core.labelled import by_labels, labels_of
+from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.core.weights import as_floats
 from pgmbridge.inference.boltzmann.engine import BoltzmannEngine
 from pgmbridge.models.model import Model
@@ -42,16 +43,20 @@ class RBM(Model):
         weights: ArrayLike,
         visible_bias: ArrayLike | None = None,
         hidden_bias: ArrayLike | None = None,
-        visible_names: Sequence[str] | None = None,
-        hidden_names: Sequence[str] | None = None,
+        visible_names: Names | None = None,
+        hidden_names: Names | None = None,
     ) -> None:
-        matrix = _finite(weights, "The weights")
-        if matrix.ndim != 2:
-            raise InvalidModel(f"The weights must be a matrix of visible by hidden units, not of shape {matrix.shape}.")
-        b, visible = _layer("visible", visible_bias, visible_names, matrix.shape[0])
-        c, hidden = _layer("hidden", hidden_bias, hidden_names, matrix.shape[1])
-        domain = Domain(Domain.of({name: (0, 1)}).ordered[0] for name in [*visible, *hidden])
-        self._freeze(domain, Boltzmann(matrix, b, c), hidden)
+        shape = _shape(weights)
+        visible = _layer("visible", shape[0], visible_names, labels_of(weights, 0) or labels_of(visible_bias))
+        hidden = _layer("hidden", shape[1], hidden_names, labels_of(weights, 1) or labels_of(hidden_bias))
+        machine = Boltzmann(
+            _finite(weights, [visible, hidden], "The matrix of weights"),
+            _finite(visible_bias, [visible], "The visible bias"),
+            _finite(hidden_bias, [hidden], "The hidden bias"),
+        )
+        hidden_units = _unit_names("hidden", hidden)
+        units = Domain(Variable(name, (0, 1)) for name in [*_unit_names("visible", visible), *hidden_units])
+        self._freeze(units, machine, hidden_units)
 
     def _new_engine(self) -> BoltzmannEngine:
         return BoltzmannEngine(self.structure)
@@ -110,19 +115,43 @@ class RBM(Model):
         return states[0] if single else states
 
 
-def _finite(values: ArrayLike, what: str) -> Floats:
-    array = as_floats(values, what)
+def _shape(weights: Any) -> tuple[int, ...]:
+    """How many units the weights give each layer."""
+    shape = as_floats(weights, "The weights").shape
+    if len(shape) != 2:
+        raise InvalidModel(f"The weights must be a matrix of visible by hidden units, not of shape {shape}.")
+    return shape
+
+
+def _layer(side: str, count: int, names: Names | None, labels: list[Hashable] | None) -> Variable:
+    """A layer as an axis of the weights. Its states are the given names, or else the labels that the numbers carry."""
+    usual = [f"{side[0]}{i}" for i in range(count)]
+    if names is None:
+        units = usual if labels is None or set(labels) <= set(usual) else labels
+    elif isinstance(names, set | frozenset):
+        raise InvalidModel(f"A set has no order, and the {side} names need one. Use a list.")
+    else:
+        units = [names] if isinstance(names, str) else list(names)
+        if wrong := [name for name in units if not isinstance(name, str)]:
+            raise InvalidModel(f"Variable names are strings, but one is {wrong[0]!r}.")
+    if len(units) != count:
+        raise InvalidModel(f"The weights (visible by hidden) give {count} {side} units, but {len(units)} are named.")
+    if not all(isinstance(unit, str) for unit in units) and set(units) == set(range(count)):
+        units = list(range(count))
+    return Variable(f"{side} units", tuple(units))
+
+
+def _unit_names(side: str, layer: Variable) -> list[str]:
+    if layer.states == tuple(range(len(layer.states))):
+        return [f"{side[0]}{i}" for i in layer.states]
+    return list(map(str, layer.states))
+
+
+def _finite(values: Any, layers: list[Variable], what: str) -> Floats:
+    shape = [len(layer.states) for layer in layers]
+    if values is None or (0 in shape and not np.size(values)):
+        return np.zeros(shape)
+    array = by_labels(values, layers, what)
     if not np.isfinite(array).all():
-        raise InvalidModel(f"{what} of an RBM must be finite, but one is {array[~np.isfinite(array)][0]}.")
+        raise InvalidModel(f"{what} of an RBM must be finite, but one entry is {array[~np.isfinite(array)][0]}.")
     return array
-
-
-def _layer(side: str, bias: ArrayLike | None, names: Sequence[str] | None, count: int) -> tuple[Floats, list[str]]:
-    biases = np.zeros(count) if bias is None else _finite(bias, f"The {side} biases")
-    labels = [f"{side[0]}{i}" for i in range(count)] if names is None else list(names)
-    if biases.shape != (count,) or len(labels) != count:
-        raise InvalidModel(
-            f"The weights (visible by hidden) give {count} {side} units, but there are {biases.size} {side} biases and "
-            f"{len(labels)} names."
-        )
-    return biases, labels

@@ -109,3 +109,88 @@ def test_a_series_of_units_goes_by_name():
 def test_what_cannot_be_read_is_named(call, message):
     with pytest.raises(pb.PGMError, match=message):
         call(pb.catalog.asia())
+
+
+GRADES = {"I": ["i0", "i1"], "D": ["d0", "d1"], "G": ["a", "b", "c"]}
+ROWS = {("i0", "d0"): [0.3, 0.4, 0.3], ("i0", "d1"): [0.05, 0.25, 0.7], ("i1", "d0"): [0.9, 0.08, 0.02]}
+ROWS["i1", "d1"] = [0.5, 0.3, 0.2]
+GRID = np.array(list(ROWS.values()))
+FRAME = pd.DataFrame(GRID, pd.MultiIndex.from_tuples(ROWS, names=["I", "D"]), GRADES["G"])
+BACKWARDS = {key: dict(zip("cba", row[::-1], strict=True)) for key, row in reversed(ROWS.items())}
+
+
+def graded(table):
+    return pb.BayesianNetwork(GRADES, {"G": ["I", "D"]}, {"I": [0.7, 0.3], "D": [0.6, 0.4], "G": table})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        GRID,
+        GRID.ravel(),
+        dict(reversed(ROWS.items())),
+        BACKWARDS,
+        {i: {d: BACKWARDS[i, d] for d in ("d1", "d0")} for i in ("i1", "i0")},
+        {"i1": GRID[2:], "i0": GRID[:2]},
+        [pd.Series(BACKWARDS[key]) for key in ROWS],
+        [[BACKWARDS[i, d] for d in GRADES["D"]] for i in GRADES["I"]],
+        FRAME.iloc[::-1, ::-1],
+        FRAME.swaplevel(),
+        FRAME.T,
+        FRAME.reset_index(drop=True).iloc[:, ::-1],
+        FRAME.set_axis(pd.RangeIndex(3), axis=1).iloc[::-1],
+        FRAME.stack().iloc[::-1],
+        pb.Table(GRADES, GRID).transpose(["G", "D", "I"]),
+    ],
+    ids=lambda table: type(table).__name__,
+)
+def test_every_form_of_a_conditional_table_reads_the_same(table):
+    np.testing.assert_array_equal(graded(table).table("G"), GRID.reshape(2, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (GRID.T, "looks transposed"),
+        ({("i0", "d2"): [1, 0, 0]}, "no state 'd2'"),
+        ({("i0", "d0"): [1, 0]}, r"at \('i0', 'd0'\), must have shape \(3,\)"),
+        ({"i0": GRID[:2], ("i0", "d1"): [1, 0, 0]}, "twice"),
+        (dict(list(ROWS.items())[:3]), "given I=i1, D=d1 sum to 0"),
+        (pb.Table({"D": GRADES["I"], "X": GRADES["D"], "G": GRADES["G"]}, GRID), "named 'D', 'X', 'G'"),
+    ],
+)
+def test_a_table_that_does_not_fit_is_refused(table, message):
+    with pytest.raises(pb.InvalidModel, match=message):
+        graded(table)
+
+
+def test_a_square_table_that_is_transposed_gets_the_hint():
+    with pytest.raises(pb.InvalidModel, match="looks transposed"):
+        pb.BayesianNetwork(WEATHER, {"wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0.2], [0.1, 0.8]]})
+
+
+@pytest.mark.parametrize("states", [[True, False], [1, 0], ["1", "0"]])
+def test_a_default_index_that_reads_two_ways_is_refused(states):
+    with pytest.raises(pb.InvalidModel, match=r"default 0, 1.*'a'"):
+        pb.BayesianNetwork({"a": states}, tables={"a": pd.Series([0.9, 0.1])})
+    with pytest.raises(pb.InvalidModel, match=r"default 0, 1.*'a'"):
+        pb.MarkovNetwork({"a": states, "b": ["x", "y"]}, [(("b", "a"), pd.DataFrame(np.eye(2)))])
+
+
+@pytest.mark.parametrize("states", [[False, True], [0, 1], [1, 2], ["x", "y"]])
+def test_a_default_index_that_reads_one_way_is_taken(states):
+    assert pb.BayesianNetwork({"a": states}, tables={"a": pd.Series([0.9, 0.1])}).table("a").tolist() == [0.9, 0.1]
+
+
+def test_the_numbers_of_an_rbm_go_by_their_labels():
+    bias = pd.Series({"b": 5.0, "a": -5.0})
+    assert pb.RBM([[1.0], [2.0]], bias, [0.0], visible_names=["a", "b"]).visible_bias.tolist() == [-5, 5]
+    weights = pd.DataFrame([[1.0, 2.0], [3.0, 4.0]], ["a", "b"], ["y", "x"])
+    rbm = pb.RBM(weights, bias, {"x": 7.0}, hidden_names=["x", "y"])
+    assert list(rbm.variables) == ["a", "b", "x", "y"]
+    assert (rbm.weights.tolist(), rbm.visible_bias.tolist()) == ([[2, 1], [4, 3]], [-5, 5])
+    assert rbm.hidden_bias.tolist() == [7, 0]
+    numbered = pb.RBM(pd.DataFrame([[1.0], [2.0]]).iloc[::-1], {1: 3.0})
+    assert (numbered.weights.tolist(), numbered.visible_bias.tolist()) == ([[1], [2]], [0, 3])
+    with pytest.raises(pb.InvalidModel, match="no state 'b'"):
+        pb.RBM([[1.0], [2.0]], bias, visible_names=["a", "c"])

@@ -1,9 +1,13 @@
+import io
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import pgmbridge as pb
+from pgmbridge.cli import main
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -58,3 +62,25 @@ print(sorted({"numba", "matplotlib", "pgmpy", "torch", "pandas"} & set(sys.modul
     lines = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "compare" in lines
     assert lines.splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize("arguments", [["-n", 100], ["--mpe", "--method", "max-product", "--tolerance", 0.1]])
+def test_a_samplers_options_need_a_sampler(command, arguments):
+    status, _, errors = command("query", "asia", *arguments)
+    assert status == 1
+    assert "--method gibbs" in errors
+
+
+def test_output_to_a_windows_code_page(tmp_path, monkeypatch):
+    pb.save(pb.BayesianNetwork({"→": ["да", "é"]}, tables={"→": [0.25, 0.75]}), path := tmp_path / "model.pgmb")
+
+    def printed(*arguments):
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        assert stopped.value.code == 0
+        return sys.stdout.buffer.getvalue().decode("cp1252")
+
+    assert "tub -> either" in printed("independent", "asia", "tub", "smoke", "--given", "dysp")
+    assert printed("query", path, "→").split()[-4:] == [r"\u0434\u0430", "0.25", "é", "0.75"]
+    assert json.loads(printed("query", path, "--json"))["marginals"] == {"→": {"да": 0.25, "é": 0.75}}
