@@ -34,7 +34,9 @@ class ImageRBM(ImageModel):
         self, images: ArrayLike, *, hidden: int = 64, doubt: float = 1.0, seed: Seed = None, **options: Any
     ) -> None:
         check_amount("doubt", doubt)
-        pixels, rng, self.doubt = self._examples(images), generator(seed), doubt
+        pixels = self._examples(images)
+        rng = generator(seed)
+        self.doubt = doubt
         self._centre = pixels.mean(axis=0)
         self._reach = _REACH * np.sqrt(pixels.var(axis=0).mean())
         shares = self._shares(pixels).astype(np.float32)
@@ -57,14 +59,17 @@ class ImageRBM(ImageModel):
         """The pixels' probabilities at the end of `n` Gibbs chains. Whether the chains have mixed is not checked."""
         check_count("n", n, least=0)
         check_count("sweeps", sweeps)
-        rng, shares = generator(seed), np.tile(self._mean, (n, 1))
+        rng = generator(seed)
+        shares = np.tile(self._mean, (n, 1))
         for _ in range(sweeps):
             hidden = self._up(rng.random(shares.shape) < shares)
             shares = self._down(rng.random(hidden.shape) < hidden)
         return self._greys(shares).reshape(n, *self.shape)
 
     def _guess(self, pixels: Floats) -> Floats:
-        gaps, shares, guesses = np.tile(np.isnan(pixels), 2), self._shares(pixels), self._mean
+        gaps = np.tile(np.isnan(pixels), 2)
+        shares = self._shares(pixels)
+        guesses = self._mean
         shares = self._mean + (shares - self._mean) / (1 + self.doubt**2)
         for _ in range(_SETTLING):
             guesses = self._down(self._up(np.where(gaps, guesses, shares)))

@@ -68,12 +68,15 @@ class ImageSPN(ImageModel):
             check_count(name, count)
         check_amount("narrowest", narrowest, positive=True)
         check_amount("doubt", doubt)
-        pixels, rng = self._examples(images), generator(seed)
+        pixels = self._examples(images)
+        rng = generator(seed)
         size = 100 * (trees + 4) * states * pixels.shape[1] * (1 + states / region)
         require_memory(size, f"Learning {trees:,} SPNs with {states:,} states", "Lower one of the two.")
-        self.doubt, self._spread = doubt, float(np.sqrt(pixels.var(axis=0).mean()))
+        self.doubt = doubt
+        self._spread = float(np.sqrt(pixels.var(axis=0).mean()))
         domain = Domain(Variable(f"p{row}_{column}", kind="continuous") for row, column in np.ndindex(self.shape))
-        least_std, self.spns = np.full(len(domain), narrowest * self._spread), list[SPN]()
+        least_std = np.full(len(domain), narrowest * self._spread)
+        self.spns = list[SPN]()
         with progress("Learning SPNs over regions", trees) as advance:
             for _ in range(trees):
                 cells = pixels[rng.permutation(len(pixels))[:cases]].T.copy()
@@ -93,7 +96,8 @@ class ImageSPN(ImageModel):
     def sample(self, n: int, seed: Seed = None) -> Floats:
         """`n` images, each from one of the SPNs. A pixel shows the mean of the leaf that was drawn."""
         check_count("n", n, least=0)
-        rng, pixels = generator(seed), np.empty((n, len(self.spns[0].variables)))
+        rng = generator(seed)
+        pixels = np.empty((n, len(self.spns[0].variables)))
         chosen = rng.integers(len(self.spns), size=n)
         for tree in np.unique(chosen):
             smooth = _with_std(self.spns[tree], 0.0)
@@ -120,7 +124,8 @@ def _regions(shape: tuple[int, ...], size: int, mirror: bool, rng: np.random.Gen
 
 def _hierarchy(regions: list[Ints], seeds: Floats, std: float) -> Circuit:
     """A circuit in which product k of every region starts out as that part of column k of `seeds`."""
-    assembly, states = Assembly(np.zeros(len(seeds), np.int64)), seeds.shape[1]
+    assembly = Assembly(np.zeros(len(seeds), np.int64))
+    states = seeds.shape[1]
     leaves = assembly.numerics(np.arange(len(seeds))[:, None], False, seeds, np.full(seeds.shape, std))
     products = np.array([assembly.products(leaves[pixels].T) for pixels in regions])
     weights = _STAY * np.eye(states) + (1 - _STAY) / states
@@ -139,8 +144,10 @@ def _with_std(spn: SPN, std: Floats | float) -> CircuitEngine:
 def _denoised(spn: SPN, pixels: Floats, noise: float) -> Floats:
     """Noise only widens the leaves. Each then pulls its pixel towards its mean, and counts by its flow."""
     c = spn.structure
-    engine, variable = _with_std(spn, np.hypot(c.params[1::2], noise)), c.variable[c.leaves]
-    mean, trust = c.params[c.at[c.leaves]], 1 / (1 + (noise / c.params[c.at[c.leaves] + 1]) ** 2)
+    engine = _with_std(spn, np.hypot(c.params[1::2], noise))
+    variable = c.variable[c.leaves]
+    mean = c.params[c.at[c.leaves]]
+    trust = 1 / (1 + (noise / c.params[c.at[c.leaves] + 1]) ** 2)
     flows = (engine.flow(Evidence(image)).nodes[c.leaves] for image in pixels)
     guesses = (mean + trust * np.nan_to_num(image[variable] - mean) for image in pixels)
     return np.array([np.bincount(variable, flow * guess) for flow, guess in zip(flows, guesses, strict=True)])

@@ -81,7 +81,9 @@ class LanguageSPN(NextWordModel):
             check_count(name, count)
         check_amount("learning_rate", learning_rate, positive=True)
         check_amount("decay", decay)
-        windows, size, rng = self.vocabulary.windows(text, context), len(self.vocabulary), generator(seed)
+        windows = self.vocabulary.windows(text, context)
+        size = len(self.vocabulary)
+        rng = generator(seed)
         what = f"An SPN of {classes:,} classes over {size:,} words"
         require_memory(48 * size * (classes + features) * (context + 1), what, "Raise `least_count`.")
         tied = _start(np.bincount(windows[:, -1], minlength=size), context, features, classes, rng)
@@ -121,14 +123,17 @@ def _start(counts: Ints, context: int, features: int, classes: int, rng: np.rand
 
 def slope(tied: Tied, windows: Ints) -> tuple[float, Tied]:
     """The total log P(next word | context) and its gradient: the flows with the next word, less those without."""
-    context, following, size = windows[:, :-1], windows[:, -1], len(tied.reading)
+    context = windows[:, :-1]
+    following = windows[:, -1]
+    size = len(tied.reading)
     seen = tied.reading[context].reshape(len(windows), -1)
     expected = softmax(seen @ tied.places + tied.class_bias, axis=1)
     leaves = softmax(tied.writing @ tied.classes + tied.word_bias[:, None], axis=0)
     flows = expected * leaves[following] + 1e-30
     probabilities = flows.sum(axis=1, keepdims=True)
     flows /= probabilities
-    by_class, by_leaf = flows - expected, totals_by(following, flows, size) - leaves * flows.sum(axis=0)
+    by_class = flows - expected
+    by_leaf = totals_by(following, flows, size) - leaves * flows.sum(axis=0)
     reading = totals_by(context.ravel(), (by_class @ tied.places.T).reshape(context.size, -1), size)
     writing = by_leaf @ tied.classes.T, tied.writing.T @ by_leaf, by_leaf.sum(axis=1)
     return float(np.log(probabilities).sum()), Tied(reading, seen.T @ by_class, by_class.sum(axis=0), *writing)
@@ -140,7 +145,8 @@ def circuit_of(tied: Tied) -> Circuit:
     before = reading @ places.reshape(-1, *classes.shape)
     logs = log_softmax(np.concatenate([before, [writing @ classes + word_bias[:, None]]]), axis=1)
     weights = log_softmax(class_bias + logsumexp(before, axis=1).sum(axis=0))
-    assembly, variables = Assembly(np.full(len(logs), len(reading))), np.tile(np.arange(len(logs)), (len(weights), 1))
+    assembly = Assembly(np.full(len(logs), len(reading)))
+    variables = np.tile(np.arange(len(logs)), (len(weights), 1))
     leaves = assembly.categoricals(variables, np.exp(np.maximum(logs, -SAFE_LOG)).transpose(2, 0, 1))
     return assembly.circuit(assembly.sums(assembly.products(leaves), np.exp(np.maximum(weights, -SAFE_LOG))))
 
@@ -150,7 +156,10 @@ class _Adam:
 
     def __init__(self, tied: Tied, steps: int, rate: float, decay: float) -> None:
         self._state = [(part, np.zeros_like(part), np.zeros_like(part)) for part in tied]
-        self._steps, self._rate, self._decay, self._done = steps, rate, decay, 0
+        self._steps = steps
+        self._rate = rate
+        self._decay = decay
+        self._done = 0
 
     def climb(self, gradient: Tied) -> None:
         rate = self._rate * min(1, 2 * (1 - self._done / self._steps))

@@ -35,8 +35,11 @@ class KneserNey(NextWordModel):
 
     def __init__(self, text: Text, *, context: int = 2, least_count: int = 2) -> None:
         super().__init__(text := words(text), context, least_count)
-        windows, size = self.vocabulary.windows(text, context), len(self.vocabulary)
-        contexts, place, found = np.zeros(1, np.int64), np.zeros(len(windows), np.int64), []
+        windows = self.vocabulary.windows(text, context)
+        size = len(self.vocabulary)
+        contexts = np.zeros(1, np.int64)
+        place = np.zeros(len(windows), np.int64)
+        found = []
         for length in range(context + 1):
             if length:
                 contexts, place = np.unique(place * size + windows[:, -1 - length], return_inverse=True)
@@ -46,14 +49,17 @@ class KneserNey(NextWordModel):
         for length, (contexts, grams, _, gram) in enumerate(found):
             # A shorter n-gram counts once for each different word that it follows.
             counts = np.bincount(gram if length == context else gram[found[length + 1][2]])
-            taken, owner = _discounts(counts)[np.minimum(counts, 3) - 1], grams // size
+            taken = _discounts(counts)[np.minimum(counts, 3) - 1]
+            owner = grams // size
             totals = np.bincount(owner, counts)
-            kept, spare = (counts - taken) / totals[owner], np.bincount(owner, taken) / totals
+            kept = (counts - taken) / totals[owner]
+            spare = np.bincount(owner, taken) / totals
             self._orders.append(_Order(contexts, grams, np.append(kept, 0.0), np.append(spare, 1.0)))
 
     def _log_probs(self, windows: Ints) -> Floats:
         size = len(self.vocabulary)
-        probabilities, place = np.full(len(windows), 1 / size), np.zeros(len(windows), np.int64)
+        probabilities = np.full(len(windows), 1 / size)
+        place = np.zeros(len(windows), np.int64)
         for length, order in enumerate(self._orders):
             if length:
                 place = _find(order.contexts, place * size + windows[:, -1 - length])
@@ -64,7 +70,8 @@ class KneserNey(NextWordModel):
 
 def _discounts(counts: Ints) -> Floats:
     """What is taken from a count of 1, 2, and 3 or more. Where a short text gives no estimate, it is 0.5, 1 and 1.5."""
-    n, count = np.bincount(counts, minlength=5)[1:5], np.arange(1, 4)
+    n = np.bincount(counts, minlength=5)[1:5]
+    count = np.arange(1, 4)
     if n.all() and (estimate := count - (count + 1) * n[0] / (n[0] + 2 * n[1]) * n[1:] / n[:-1]).min() > 0:
         return estimate
     return count / 2

@@ -60,7 +60,8 @@ class NextWordModel:
 
     def __init__(self, text: list[str], context: int, least_count: int) -> None:
         check_count("context", context)
-        self.vocabulary, self.context = Vocabulary(text, least_count), context
+        self.vocabulary = Vocabulary(text, least_count)
+        self.context = context
 
     def log_probs(self, text: Text) -> Floats:
         """The natural log of the probability of each word of a text, given those before it."""
@@ -75,7 +76,8 @@ class NextWordModel:
     def generate(self, n: int, text: Text = (), seed: Seed = None) -> list[str]:
         """`n` random words that continue the text."""
         check_count("n", n, least=0)
-        rng, written = generator(seed), words(text)
+        rng = generator(seed)
+        written = words(text)
         for _ in range(n):
             written.append(self.vocabulary.words[rng.choice(len(self.vocabulary), p=self._following(written))])
         return written[len(written) - n :]

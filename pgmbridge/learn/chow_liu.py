@@ -33,12 +33,14 @@ def mutual_information(cells: NDArray[Any], cards: Ints, weights: Floats | None 
     shown[gaps] = len(owner) + np.arange(len(gaps))
     what = f"Counting all pairs of {len(cards):,} variables with {cards.sum():,} states"
     require_memory(12 * size**2 + 8 * len(cards) ** 2, what, "Use fewer columns.")
-    counts, step = np.zeros((size, size)), max(_BLOCK // size, 256)
+    counts = np.zeros((size, size))
+    step = max(_BLOCK // size, 256)
     for first in range(0, cells.shape[1], step):
         block = cells[:, first : first + step]
         marks = np.empty((size, block.shape[1]), np.float32)
         marks[: len(owner)] = (block if (cards == 2).all() else block[owner]) == state
-        marks[len(owner) : -1], marks[-1] = block[gaps] >= 0, 1
+        marks[len(owner) : -1] = block[gaps] >= 0
+        marks[-1] = 1
         if weights is not None:
             marks *= np.sqrt(weights[first : first + step]).astype(np.float32)
         counts += marks @ marks.T
@@ -53,7 +55,8 @@ def _x_log_x(x: float) -> float:
 @kernel
 def _information(counts: Floats, start: Ints, shown: Ints) -> Floats:
     n = len(shown)
-    result, most = np.zeros((n, n)), 1
+    result = np.zeros((n, n))
+    most = 1
     for u in range(n):
         most = max(most, start[u + 1] - start[u])
     left = np.empty(most)  # for each state of v but 0, what the states of u so far have left of its count
@@ -61,7 +64,8 @@ def _information(counts: Floats, start: Ints, shown: Ints) -> Floats:
         for v in range(u):
             columns = start[v + 1] - start[v] + 1
             total = rest = counts[shown[u], shown[v]]
-            zeros, score = total, 0.0
+            zeros = total
+            score = 0.0
             for j in range(columns - 1):
                 left[j] = counts[shown[u], start[v] + j]
                 zeros -= left[j]
@@ -95,15 +99,21 @@ def spanning_tree(scores: Floats, root: int = 0) -> tuple[Ints, Ints]:
 @kernel
 def _prim(scores: Floats, root: int) -> tuple[Ints, Ints]:
     n = len(scores)
-    order, parent, best, joined = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n), np.zeros(n, np.bool_)
+    order = np.empty(n, np.int64)
+    parent = np.empty(n, np.int64)
+    best = np.empty(n)
+    joined = np.zeros(n, np.bool_)
     node = root
     parent[root] = -1
     for step in range(n):
-        order[step], joined[node], following = node, True, -1
+        order[step] = node
+        joined[node] = True
+        following = -1
         for other in range(n):
             if not joined[other]:
                 if step == 0 or scores[node, other] > best[other]:
-                    best[other], parent[other] = scores[node, other], node
+                    best[other] = scores[node, other]
+                    parent[other] = node
                 if following < 0 or best[other] > best[following]:
                     following = other
         node = following

@@ -15,7 +15,8 @@ class Curve:
     """The figures of each iteration, which become a model's `history`. Likelihoods are means per case, in nats."""
 
     def __init__(self, advance: Callable[[float], None], step: str) -> None:
-        self._advance, self._step = advance, step
+        self._advance = advance
+        self._step = step
         self.rows: list[dict[str, Any]] = []
 
     def add(self, **figures: Any) -> None:

@@ -45,12 +45,14 @@ class Trainer:
 
     def __init__(self, start: Boltzmann, rows: Matrix, size: int, schedule: Schedule, rng: np.random.Generator) -> None:
         self.weights = np.array(start.weights, np.float32, order="C")
-        self._visible_bias, self._hidden_bias = (
-            start.visible_bias.astype(np.float32),
-            start.hidden_bias.astype(np.float32),
-        )
-        self._rows, self._size, self._schedule, self._rng = rows, size, schedule, rng
-        self._gaps, sample = bool(np.isnan(rows.max())), rows[:: -(-len(rows) // 200)]
+        self._visible_bias = start.visible_bias.astype(np.float32)
+        self._hidden_bias = start.hidden_bias.astype(np.float32)
+        self._rows = rows
+        self._size = size
+        self._schedule = schedule
+        self._rng = rng
+        self._gaps = bool(np.isnan(rows.max()))
+        sample = rows[:: -(-len(rows) // 200)]
         self._sparse = len(self._hidden_bias) >= _WIDE and np.count_nonzero(sample) < _SPARSE * sample.size
         self._visible = np.empty((2 * size, len(self.weights)), np.float32)
         self._signs = np.repeat(np.array([1, -1], np.float32), size)[:, None] / np.float32(size)
@@ -59,9 +61,13 @@ class Trainer:
 
     def update(self, batch: np.ndarray, rate: float) -> None:
         """One step on the cases at these positions."""
-        rows, visible, size, rng = self._rows, self._visible, self._size, self._rng
+        rows = self._rows
+        visible = self._visible
+        size = self._size
+        rng = self._rng
         visible[:size] = self._filled(rows[batch]) if self._gaps else rows[batch]
-        chains, positive = self._chains, None
+        chains = self._chains
+        positive = None
         if chains is None:
             chains = toss(positive := self._up(visible[:size]), rng)
         for _ in range(self._schedule.k - 1):
@@ -105,7 +111,8 @@ class Trainer:
 
     def _filled(self, rows: Matrix, rng: np.random.Generator | None = None) -> Matrix:
         """The cases with their missing units drawn by a few sweeps in which the others stay fixed."""
-        gaps, rng = np.isnan(rows), rng or self._rng
+        gaps = np.isnan(rows)
+        rng = rng or self._rng
         if gaps.any():
             rows = np.where(gaps, toss(logistic(np.zeros_like(rows), self._visible_bias), rng), rows)
             for _ in range(self._schedule.k + 2):
@@ -131,7 +138,8 @@ def _add_rows(picks: Matrix, rows: Matrix, out: Matrix) -> None:
     """out += picks @ rows, for picks that are 0 or 1."""
     chosen = np.empty(picks.shape[1] + 1, np.uint32)
     for i in range(len(out)):
-        count, total = np.uint32(0), out[i]
+        count = np.uint32(0)
+        total = out[i]
         for k in range(picks.shape[1]):
             chosen[count] = k
             count += np.uint32(picks[i, k] != 0)

@@ -57,7 +57,8 @@ def rbm(
         penalty: Weight decay.
     """
     check_count("hidden", hidden)
-    schedule, rng = Schedule(method, k, epochs, batch_size, learning_rate, penalty), generator(seed)
+    schedule = Schedule(method, k, epochs, batch_size, learning_rate, penalty)
+    rng = generator(seed)
     visible, rows, checks = _binary(data, valid, types)
     units = [Variable(name, (0, 1)) for name in visible.fresh_names("h", hidden)]
     require_memory(24 * len(visible) * hidden, f"An RBM with {len(visible):,} × {hidden:,} units")
@@ -82,10 +83,12 @@ def fit(
     penalty: float = 1e-4,
 ) -> RBM:
     """Go on training an RBM from its present numbers. The options are those of `rbm`."""
-    schedule, count = Schedule(method, k, epochs, batch_size, learning_rate, penalty), len(model.visible_bias)
+    schedule = Schedule(method, k, epochs, batch_size, learning_rate, penalty)
+    count = len(model.visible_bias)
     rows = np.ascontiguousarray(model_cells(model, data)[:count].T, np.float32)
     checks = None if valid is None else np.ascontiguousarray(model_cells(model, valid)[:count].T, np.float32)
-    rng, start = generator(seed), model.structure
+    rng = generator(seed)
+    start = model.structure
     if np.unique(start.weights, axis=1).shape != start.weights.shape:  # equal hidden units would stay equal
         start = replace(start, weights=start.weights + _noise(*start.weights.shape, rng))
     machine, history = _train(start, rows, checks, schedule, rng)
@@ -119,11 +122,13 @@ def _train(
     start: Boltzmann, rows: Matrix, checks: Matrix | None, schedule: Schedule, rng: np.random.Generator
 ) -> tuple[Boltzmann, pd.DataFrame]:
     size = min(schedule.batch_size, len(rows))
-    batches, trainer = len(rows) // size, Trainer(start, rows, size, schedule, rng)
+    batches = len(rows) // size
+    trainer = Trainer(start, rows, size, schedule, rng)
     epochs = schedule.epochs or max(10, -(-_UPDATES // batches))
     rate = schedule.learning_rate or 2 / max(start.weights.size, 1) ** 0.25
     exact = min(start.weights.shape) <= _EXACT_UNITS
-    watched, every = rows[:: -(-len(rows) // _WATCHED)], -(-epochs // 100)
+    watched = rows[:: -(-len(rows) // _WATCHED)]
+    every = -(-epochs // 100)
     with learning_curve("Training the RBM", -(-epochs // every)) as curve:
         for epoch in range(1, epochs + 1):
             order = rng.permutation(len(rows))[: batches * size].reshape(batches, size)

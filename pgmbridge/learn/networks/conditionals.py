@@ -51,7 +51,8 @@ def fit(
     check_choice("method", method, _DEFAULT_PRIOR)
     check_count("iterations", iterations)
     check_amount("tolerance", tolerance)
-    tables, rng = tables_of(model), generator(seed)
+    tables = tables_of(model)
+    rng = generator(seed)
     cases = Cases(tables, model_cells(model, data))
     checks = None if valid is None else Cases(tables, model_cells(model, valid))
     restarts = (4 if len(cases.hidden) and method != "em" else 0) if restarts is None else restarts

@@ -38,7 +38,8 @@ class Cases:
     def __init__(self, tables: Factors, cells: Floats) -> None:
         missing = np.isnan(cells)
         gaps = missing.any(axis=0)
-        self.count, self.hidden = cells.shape[1], np.flatnonzero(missing.all(axis=1))
+        self.count = cells.shape[1]
+        self.hidden = np.flatnonzero(missing.all(axis=1))
         self.observed = entry_counts(tables, cells.compress(~gaps, axis=1) if gaps.any() else cells)
         first, self.repeats = distinct(partial := cells[:, gaps])
         self.partial = partial.take(first, axis=1)
@@ -82,14 +83,16 @@ def entry_counts(tables: Factors, cells: NDArray[Any]) -> Floats:
 
 @kernel
 def _count(scope_start: Ints, scope: Ints, strides: Ints, start: Ints, cells: Floats) -> Floats:
-    counts, at = np.zeros(start[-1]), np.empty(512)
+    counts = np.zeros(start[-1])
+    at = np.empty(512)
     for first in range(0, cells.shape[1], len(at)):
         rows = min(len(at), cells.shape[1] - first)
         for f in range(len(start) - 1):
             for row in range(rows):
                 at[row] = start[f]
             for k in range(scope_start[f], scope_start[f + 1]):
-                states, stride = cells[scope[k], first:], strides[k]
+                states = cells[scope[k], first:]
+                stride = strides[k]
                 for row in range(rows):
                     at[row] += stride * states[row]
             for row in range(rows):

@@ -44,7 +44,8 @@ def _sweep(
                 odds[state] = -math.log(-math.log(uniform(key, draws)))
                 draws += 1
             for f in holder[holder_start[v] : holder_start[v + 1]]:
-                entry, stride = start[f], 0
+                entry = start[f]
+                stride = 0
                 for k in range(scope_start[f], scope_start[f + 1]):
                     if scope[k] == v:
                         stride = strides[k]

@@ -24,7 +24,8 @@ def search(families: Families, start: Parents, frozen: Bools, max_parents: int, 
     early and then builds around the mistake. So each of up to `rounds` rounds wanders among equivalent graphs, and
     then tries turning each arc with both its ends choosing their parents afresh. A round without a gain is the last.
     """
-    graph, tried = _Graph(families, start, frozen, max_parents), set()
+    graph = _Graph(families, start, frozen, max_parents)
+    tried = set()
 
     def record() -> None:
         if not curve.rows or graph.score > curve.rows[-1]["score"] + _NOISE:
@@ -57,15 +58,20 @@ class _Graph:
 
     def __init__(self, families: Families, parents: Parents, frozen: Bools, max_parents: int) -> None:
         n = len(parents)
-        self._families, self._max_parents = families, max_parents
+        self._families = families
+        self._max_parents = max_parents
         self._frozen = [set[int]() for _ in range(n)]
         for u, v in np.argwhere(frozen).tolist():
             self._frozen[v].add(u)
         self.parents: Parents = [()] * n
         self._family: Parents = [()] * n  # each variable with its parents, sorted
-        self.everyone, self.score, self.arcs = np.arange(n), 0.0, 0
-        self._scores, self._gains = [0.0] * n, np.empty((n, n))
-        self._children, self._degree = np.zeros((n, n), np.int64), np.zeros(n, np.int64)
+        self.everyone = np.arange(n)
+        self.score = 0.0
+        self.arcs = 0
+        self._scores = [0.0] * n
+        self._gains = np.empty((n, n))
+        self._children = np.zeros((n, n), np.int64)
+        self._degree = np.zeros(n, np.int64)
         self._touched: dict[int, tuple[int, ...]] = {}
         self._turned: dict[frozenset[int], int] = {}
         self._clock = count()
@@ -86,7 +92,8 @@ class _Graph:
         kept = [self._frozen[x].intersection(self.parents[x]) for x in (u, v)]
         if v in self._frozen[u] or kept[1] or len(kept[0]) >= self._max_parents:
             return
-        before, self._touched = self.score, {}
+        before = self.score
+        self._touched = {}
         self._set(v, ())
         self._frozen[u].add(v)
         self._set(u, {*kept[0], v})
@@ -114,7 +121,8 @@ class _Graph:
             if not covered:
                 return
             u, v = min(covered, key=lambda arc: self._turned.get(frozenset(arc), -1))
-            self._turned[frozenset((u, v))], self._touched = next(self._clock), {}
+            self._turned[frozenset((u, v))] = next(self._clock)
+            self._touched = {}
             others = self.parents[u]
             self._set(v, others)
             self._set(u, [*others, v])
@@ -126,15 +134,19 @@ class _Graph:
             pass
 
     def _set(self, child: int, members: Iterable[int]) -> None:
-        old, new = self.parents[child], tuple(sorted(members))
+        old = self.parents[child]
+        new = tuple(sorted(members))
         self._touched.setdefault(child, old)
         for parent in {*old} ^ {*new}:
             _toggle(self._children, self._degree, parent, child)
         score, self._gains[child] = self._families.gains(child, new, len(new) < self._max_parents)
         if self._frozen[child]:
             self._gains[child, [*self._frozen[child]]] = -np.inf
-        self.score, self.arcs = self.score + score - self._scores[child], self.arcs + len(new) - len(old)
-        self.parents[child], self._family[child], self._scores[child] = new, tuple(sorted((*new, child))), score
+        self.score = self.score + score - self._scores[child]
+        self.arcs = self.arcs + len(new) - len(old)
+        self.parents[child] = new
+        self._family[child] = tuple(sorted((*new, child)))
+        self._scores[child] = score
 
 
 @lean_kernel
@@ -151,14 +163,17 @@ def _toggle(children: Ints, degree: Ints, parent: int, child: int) -> None:
 @lean_kernel
 def _mark_below(node: int, skip: int, children: Ints, degree: Ints, marks: Ints, mark: int, stack: Ints) -> None:
     """Mark a node and its descendants, as if its arc to `skip` were absent."""
-    stack[0], marks[node], depth = node, mark, 1
+    stack[0] = node
+    marks[node] = mark
+    depth = 1
     while depth:
         depth -= 1
         above = stack[depth]
         for k in range(degree[above]):
             child = children[above, k]
             if marks[child] != mark and not (above == node and child == skip):
-                marks[child], stack[depth] = mark, child
+                marks[child] = mark
+                stack[depth] = child
                 depth += 1
 
 
@@ -166,17 +181,26 @@ def _mark_below(node: int, skip: int, children: Ints, degree: Ints, marks: Ints,
 def _best_move(gains: Floats, children: Ints, degree: Ints, among: Ints) -> tuple[int, int, bool]:
     """The arc to add or remove (-1 if none gains), and whether to put its reverse in its place."""
     n = len(gains)
-    marks, stack, mark = np.zeros(n, np.int64), np.empty(n, np.int64), n
-    source, target, reverse, best = -1, -1, False, 0.0
+    marks = np.zeros(n, np.int64)
+    stack = np.empty(n, np.int64)
+    mark = n
+    source = -1
+    target = -1
+    reverse = False
+    best = 0.0
     for v in among:
-        marked, row = False, gains[v]
+        marked = False
+        row = gains[v]
         for u in range(n):
             if row[u] > best + _NOISE:
                 if not marked:
-                    mark, marked = mark + 1, True
+                    mark = mark + 1
+                    marked = True
                     _mark_below(v, v, children, degree, marks, mark, stack)
                 if marks[u] != mark:
-                    source, target, best = u, v, row[u]
+                    source = u
+                    target = v
+                    best = row[u]
     for u in among:
         for k in range(degree[u]):
             v = children[u, k]
@@ -184,5 +208,8 @@ def _best_move(gains: Floats, children: Ints, degree: Ints, among: Ints) -> tupl
                 mark += 1
                 _mark_below(u, v, children, degree, marks, mark, stack)
                 if marks[v] != mark:
-                    source, target, reverse, best = u, v, True, gains[v, u] + gains[u, v]
+                    source = u
+                    target = v
+                    reverse = True
+                    best = gains[v, u] + gains[u, v]
     return source, target, reverse

@@ -37,15 +37,18 @@ def p_value(codes: Ints, cards: Ints, a: int, b: int, given: Sequence[int]) -> f
     columns = codes[[a, b, *given]]
     if columns.min() < 0:
         columns = columns[:, (columns >= 0).all(axis=0)]
-    context, contexts = np.zeros(columns.shape[1], np.int64), 1
+    context = np.zeros(columns.shape[1], np.int64)
+    contexts = 1
     for v, column in zip(given, columns[2:], strict=True):
-        context, contexts = context * cards[v] + column, contexts * cards[v]
+        context = context * cards[v] + column
+        contexts = contexts * cards[v]
         if contexts > len(context):
             context, seen = pd.factorize(context)
             contexts = len(seen)
     entry = (context * cards[a] + columns[0]) * cards[b] + columns[1]
     counts = np.bincount(entry, minlength=contexts * cards[a] * cards[b]).reshape(contexts, cards[a], cards[b])
-    by_a, by_b = counts.sum(axis=2), counts.sum(axis=1)
+    by_a = counts.sum(axis=2)
+    by_b = counts.sum(axis=1)
     totals = by_a.sum(axis=1)
     half = sum(sign * xlogy(n, n).sum() for sign, n in ((1, counts), (-1, by_a), (-1, by_b), (1, totals)))
     freedom = (((by_a > 0).sum(axis=1) - 1) * ((by_b > 0).sum(axis=1) - 1))[totals > 0].sum()

@@ -46,7 +46,8 @@ def fit(
     check_count("iterations", iterations)
     check_amount("penalty", penalty)
     check_amount("tolerance", tolerance)
-    tables, rng = tables_of(model), generator(seed)
+    tables = tables_of(model)
+    rng = generator(seed)
     likelihood = Likelihood(tables, Cases(tables, model_cells(model, data)), penalty)
     checks = None if valid is None else Cases(tables, model_cells(model, valid))
     logs = np.zeros(np.count_nonzero(likelihood.free))
@@ -76,8 +77,10 @@ class Likelihood:
     """The loss to minimise, per case, as a function of the logs of the entries that are not zero."""
 
     def __init__(self, tables: Factors, cases: Cases, penalty: float) -> None:
-        self.free, self.cases = tables.weights.positive, cases
-        self._tables, self._penalty = tables, penalty / cases.count
+        self.free = tables.weights.positive
+        self.cases = cases
+        self._tables = tables
+        self._penalty = penalty / cases.count
         self._latest = np.full(1, np.nan), 0.0, 0.0
 
     def network(self, logs: Floats) -> Network:

@@ -29,11 +29,13 @@ def score(model: BayesianNetwork, data: Data, method: str = "bic", prior: float 
         raise InvalidQuery(f"Only a Bayesian network's graph has a score, and this is a {type(model).__name__}.")
     if method == "bic" and prior != 1:
         raise InvalidQuery("`prior` has no effect on the score 'bic'. Leave it out.")
-    tables, cells = tables_of(model), model_cells(model, data)
+    tables = tables_of(model)
+    cells = model_cells(model, data)
     if (gaps := np.isnan(cells).any(axis=1)).any():
         names = listing(model.variables.names[v] for v in np.flatnonzero(gaps))
         raise InvalidQuery(f"A score needs complete data, but values of {names} are missing.")
-    counts, terms = entry_counts(tables, cells).astype(np.int32), _terms(method, prior, cells.shape[1])
+    counts = entry_counts(tables, cells).astype(np.int32)
+    terms = _terms(method, prior, cells.shape[1])
     parts = np.split(counts, tables.start[1:-1])
     return sum(_table_score(part, tables.shape(f)[-1], len(part), *terms) for f, part in enumerate(parts))
 
@@ -45,8 +47,10 @@ class Families:
     """
 
     def __init__(self, cells: Floats, cards: Ints, method: str, prior: float) -> None:
-        self._cards, self._codes = cards, np.ascontiguousarray(cells, dtype=np.int32)
-        self._terms, self._state_start = _terms(method, prior, cells.shape[1]), offsets(cards)
+        self._cards = cards
+        self._codes = np.ascontiguousarray(cells, dtype=np.int32)
+        self._terms = _terms(method, prior, cells.shape[1])
+        self._state_start = offsets(cards)
         self._start, self._cases = _cases_by_state(self._codes, self._state_start)
         self._known: dict[tuple[int, tuple[int, ...]], tuple[float, Floats]] = {}
 
@@ -60,7 +64,8 @@ class Families:
         return self._known[key]
 
     def _gains(self, child: int, parents: tuple[int, ...], may_grow: bool) -> tuple[float, Floats]:
-        scope, scores = np.array([*parents, child]), np.full(len(self._cards), -np.inf)
+        scope = np.array([*parents, child])
+        scores = np.full(len(self._cards), -np.inf)
         entry, counts = _family(self._codes, self._cards, scope)
         states = self._cards[child]
         own = _table_score(counts, states, len(counts), *self._terms)
@@ -89,7 +94,8 @@ def _terms(method: str, prior: float, cases: int) -> tuple[Floats, float, float]
 @lean_kernel
 def _table_score(counts: Ints, states: int, size: int, n_log_n: Floats, cost: float, prior: float) -> float:
     """The score of some rows of a table that has `size` entries in all."""
-    result, each = -cost * (len(counts) // states) * (states - 1), prior / size
+    result = -cost * (len(counts) // states) * (states - 1)
+    each = prior / size
     empty_entry, empty_row = (math.lgamma(each), math.lgamma(each * states)) if prior else (0.0, 0.0)
     for first in range(0, len(counts), states):
         total = 0
@@ -108,7 +114,8 @@ def _table_score(counts: Ints, states: int, size: int, n_log_n: Floats, cost: fl
 
 @kernel
 def _cases_by_state(codes: Ints, state_start: Ints) -> tuple[Ints, Ints]:
-    start, commonest = np.zeros(state_start[-1] + 1, np.int64), np.zeros(len(codes), np.int64)
+    start = np.zeros(state_start[-1] + 1, np.int64)
+    commonest = np.zeros(len(codes), np.int64)
     for v in range(len(codes)):
         counts = start[state_start[v] + 1 : state_start[v + 1] + 1]
         for code in codes[v]:
@@ -134,9 +141,11 @@ def _cases_by_state(codes: Ints, state_start: Ints) -> tuple[Ints, Ints]:
 @kernel
 def _family(codes: Ints, cards: Ints, scope: Ints) -> tuple[Ints, Ints]:
     """The table entry that each case uses, and the count of each entry."""
-    entry, size = np.zeros(codes.shape[1], np.uint32), 1
+    entry = np.zeros(codes.shape[1], np.uint32)
+    size = 1
     for v in scope:
-        column, card = codes[v], np.uint32(cards[v])
+        column = codes[v]
+        card = np.uint32(cards[v])
         size *= cards[v]
         for case in range(len(entry)):
             entry[case] = entry[case] * card + np.uint32(column[case])
@@ -151,7 +160,9 @@ def _with_each(
     first: int, stop: int, entry: Ints, counts: Ints, states: int, own: float, state_start: Ints, start: Ints,
     cases: Ints, scores: Floats, n_log_n: Floats, cost: float, prior: float,
 ) -> None:  # fmt: skip
-    block, other, rest = np.empty_like(counts), np.empty_like(counts), np.empty_like(counts)
+    block = np.empty_like(counts)
+    other = np.empty_like(counts)
+    rest = np.empty_like(counts)
     penalty = cost * (len(counts) // states) * (states - 1)
     for v in range(first, stop):
         card = state_start[v + 1] - state_start[v]

@@ -79,7 +79,9 @@ def bayesian_network(
     check_count("rounds", rounds, 0)
     check_count("max_parents", 0 if max_parents is None else max_parents, 0)
     check_amount("significance", significance, positive=True)
-    required, forbidden, rng = list(required), list(forbidden), generator(seed)
+    required = list(required)
+    forbidden = list(forbidden)
+    rng = generator(seed)
     chosen = "with `parents`" if parents is not None else f"with the method {method!r}"
     if parents is not None:
         refuse_unused(bayesian_network, chosen, method=method, max_parents=max_parents)
@@ -94,7 +96,9 @@ def bayesian_network(
     if latent and parents is None:
         raise InvalidQuery("Say where the latent variables stand with `parents`, such as {'x': ['hidden']}.")
     found = _with_latent(_discrete(dataset(data, valid, types, prefer_discrete=True)), latent or {})
-    domain, cells, history = found.domain, found.cells, None
+    domain = found.domain
+    cells = found.cells
+    history = None
     filled = fill_at_random(cells, rng) if np.isnan(cells).any() else cells
     if parents is not None:
         graph = _graph(domain, _arcs(parents))
@@ -109,7 +113,8 @@ def bayesian_network(
             graph = _greedy(found, filled, rules, score, prior, limit, rounds, curve, rng)
         history = curve.frame()
     if history is not None and filled is cells:  # one count gives the tables, and the search gave the history
-        network, fitting = _counted(_blank(domain, graph), cells, prior), None
+        network = _counted(_blank(domain, graph), cells, prior)
+        fitting = None
     else:
         network, fitting = _fitted(found, filled, graph, prior, rng)
     return BayesianNetwork.from_structure(domain, network, latent or (), fitting if history is None else history)
@@ -164,7 +169,8 @@ def _graph(domain: Domain, arcs: Arcs) -> Parents:
 def _rules(domain: Domain, required: Arcs, forbidden: Arcs) -> tuple[Parents, Bools]:
     """The graph to start from, and the arcs that the search may neither add nor remove."""
     require_memory(20 * len(domain) ** 2, f"A search over {len(domain):,} variables", "Use fewer columns.")
-    start, frozen = _graph(domain, required), np.zeros((len(domain), len(domain)), np.bool_)
+    start = _graph(domain, required)
+    frozen = np.zeros((len(domain), len(domain)), np.bool_)
     _blank(domain, start)
     for u, v in _positions(domain, forbidden):
         if u in start[v]:
@@ -198,7 +204,8 @@ def _greedy(
 def _refill(found: Dataset, filled: Floats, graph: Parents, rng: np.random.Generator) -> None:
     """Improve the guesses in `filled`, by turns counting tables for this graph and drawing from them."""
     if filled is not found.cells:
-        network, missing = _blank(found.domain, graph), np.isnan(found.cells)
+        network = _blank(found.domain, graph)
+        missing = np.isnan(found.cells)
         for _ in range(8):
             redraw(_counted(network, filled, 1.0).tables, filled, missing, 2, rng)
 
@@ -220,7 +227,8 @@ def _fitted(
     found: Dataset, filled: Floats, graph: Parents, prior: float, rng: np.random.Generator
 ) -> tuple[Network, Any]:
     network = _blank(found.domain, graph)
-    tables, cases = network.tables, Cases(network.tables, found.cells)
+    tables = network.tables
+    cases = Cases(network.tables, found.cells)
     checks = None if found.valid is None else Cases(tables, found.valid)
     if len(cases.hidden):
         network = estimate(network, rng.exponential(size=len(tables.weights)))
