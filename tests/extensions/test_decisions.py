@@ -42,7 +42,17 @@ def test_the_wildcatter(oil):
     assert pickle.loads(pickle.dumps(oil)).meu() == oil.meu()
 
 
+def test_utilities_go_by_label(wildcatter):
+    profit = pd.DataFrame(PROFIT, ["yes", "no"], ["dry", "wet", "soaking"]).iloc[::-1, ::-1]
+    utilities = {"cost": ("test", {"no": 0, "yes": -10}), "profit": (["drill", "oil"], profit)}
+    assert pb.SPMN.from_network(wildcatter, ["test", "drill"], utilities).meu() == pytest.approx(22.5)
+
+
 def test_questions_without_an_answer(oil):
+    with pytest.raises(pb.InvalidQuery, match="cannot fix it"):
+        oil.expected_utilities("test", {"test": "no"})
+    with pytest.raises(pb.InvalidQuery, match="called `given`"):
+        oil.meu(evidence={"oil": "dry"})
     with pytest.raises(pb.InvalidQuery, match=r"depends on what is seen first.*'result'"):
         oil.decide("drill")
     with pytest.raises(pb.InvalidQuery, match="depends on the decision 'test'"):

@@ -188,6 +188,18 @@ def test_labelled_tables_of_an_hmm_go_by_label(states):
     assert found == pytest.approx(math.log(initial[0] * emissions[0, 2] * transitions[0] @ emissions[:, 0]))
 
 
+def test_nested_dicts_and_nodes_of_an_hmm_go_by_label():
+    moves = {"wet": {"wet": 0.7, "dry": 0.3}, "dry": {"dry": 0.9, "wet": 0.1}}
+    rows = {"wet": {"coat": 0.8, "hat": 0.2}, "dry": {"hat": 1.0}}
+    nodes = {state: pb.Categorical("x", {"coat": 0.0} | row) for state, row in rows.items()}
+    for emissions in (rows, nodes, pd.Series(nodes), pd.DataFrame(rows).T.fillna(0)):
+        model = pb.RecurrentSPN.from_hmm({"dry": 1.0}, moves, emissions, {"x": ["hat", "coat"]})
+        assert model.log_prob(["hat", "coat"]) == pytest.approx(math.log(0.1 * 0.8))
+    assert pb.RecurrentSPN.from_hmm({"dry": 1.0}, moves, rows).variables["x"].states == ("coat", "hat")
+    with pytest.raises(pb.InvalidModel, match="one node for each hidden state"):
+        pb.RecurrentSPN.from_hmm({"dry": 1.0}, moves, {"wet": nodes["wet"]})
+
+
 A, B, FIRST, SECOND = coin("a", 0.5), coin("b", 0.5), Previous(0), Previous(1)
 
 
@@ -223,7 +235,7 @@ def test_other_refusals():
         stuck.fit([[0], [0, 1]])
     with pytest.raises(pb.InvalidModel, match="Row 1 of the transitions"):
         pb.RecurrentSPN.from_hmm([1, 0], [[1, 0], [1, 1]], np.eye(2))
-    with pytest.raises(pb.InvalidModel, match="3 emissions"):
+    with pytest.raises(pb.InvalidModel, match=r"emissions must have shape \(2, 3\)"):
         pb.RecurrentSPN.from_hmm([1, 0], np.eye(2), np.eye(3))
     with pytest.raises(pb.TooLarge, match="Unrolling"):
         stuck.unroll(10**12)

@@ -20,6 +20,7 @@ from pgmbridge.core.errors import (
     NotRepresentable,
     check_choice,
     listing,
+    takes_given,
 )
 from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.extensions.decisions.choices import Solution, deciding, following, solve
@@ -83,19 +84,24 @@ class SPMN:
         """The number of edges."""
         return self._circuit.size
 
+    @takes_given
     def meu(self, given: Given = None) -> float:
         """The maximum expected utility."""
         return self._solve(self._circuit, self._decides, given).utility
 
+    @takes_given
     def expected_utilities(self, decision: str, given: Given = None) -> pd.Series:
         """The expected utility of each choice, for someone who knows `given` when the decision is due.
 
         Earlier decisions that it leaves out followed the best policy, with no foresight. Later ones are the best.
         """
         past, choices = self._before(decision, given), self.variables[decision].states
+        if decision in _known(given):
+            raise InvalidQuery(f"This compares the choices of {decision!r}, so `given` cannot fix it. `meu` can.")
         values = [self._solve(*past, _known(given) | {decision: choice}).utility for choice in choices]
         return pd.Series(values, pd.Index(choices, name=decision), name="expected utility")
 
+    @takes_given
     def decide(self, decision: str, given: Given = None) -> Any:
         """The best choice, with `given` as in `expected_utilities`. It must hold enough to settle the choice."""
         circuit, decides = self._before(decision, given)
@@ -109,6 +115,7 @@ class SPMN:
             )
         return self.variables[decision].states[taken[0]]
 
+    @takes_given
     def policy(self, given: Given = None) -> dict[str, pd.DataFrame]:
         """For each decision, a row for each situation that can arise under the best policy, with the choice last."""
         spn, tables = self.to_spn(given), {}
@@ -123,6 +130,7 @@ class SPMN:
             tables[decision] = decode(self.variables.take(self.variables.positions(names)), np.argwhere(arises).T)
         return tables
 
+    @takes_given
     def to_spn(self, given: Given = None) -> SPN:
         """The distribution of everything, utilities included, under the policy that is best for `given`.
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pgmbridge.core.errors import InvalidModel
-from pgmbridge.core.labelled import Labelled
+from pgmbridge.core.errors import InvalidModel, listing
+from pgmbridge.core.labelled import by_labels, labels_of
 from pgmbridge.core.variables import Domain, Variable, discrete
 from pgmbridge.core.weights import as_distribution
 from pgmbridge.extensions.sequences.templates import Previous
@@ -23,30 +22,47 @@ def hmm_parts(
 
     Output i is the probability of the steps from here on, given state i, so every sum is a row of the model.
     """
-    start = Labelled(initial, "The initial probabilities")
-    if hidden is not None and hidden in declared:
-        state = declared[hidden]
-    else:
-        frames = (table.index for table in (transitions, emissions) if isinstance(table, pd.DataFrame))
-        state = discrete(hidden or "the hidden state", start.labels or next(frames, range(start.numbers.size)))
-    first, labels = as_distribution(start.on([state]), "The initial probabilities"), state.states
-    matrix = Labelled(transitions, "The transitions").on([state, Variable(f"next {state.name}", labels)])
-    if isinstance(emissions, Sequence) and all(isinstance(node, Node) for node in emissions):
-        nodes: list[Node] = list(emissions)
+    state = declared.get(hidden or "") or discrete(hidden or "state", _hidden_states(initial, transitions, emissions))
+    what = "The initial probabilities"
+    first = as_distribution(by_labels(initial, [state], what), what)
+    matrix = by_labels(transitions, [state, Variable(f"next {state.name}", state.states)], "The transitions")
+    if all(isinstance(entry, Node) for entry in _entries(emissions)):
+        bottom = _in_state_order(_entries(emissions), labels_of(emissions), state)
     else:
         name = next((name for name in declared if name != hidden), "x")
-        if name not in declared and isinstance(emissions, pd.DataFrame):
-            declared = Domain([*declared.ordered, discrete(name, emissions.columns)])
-        table = Labelled(emissions, "The emissions").on([state, declared.get(name, Variable(name))])
-        nodes = [Categorical(name, row) for row in np.atleast_2d(table)]
-    if matrix.shape != (len(first), len(first)) or not len(nodes) == len(labels) == len(first):
-        raise InvalidModel(
-            f"The initial probabilities give {len(first)} hidden states, but the transitions have shape "
-            f"{matrix.shape}, and there are {len(nodes)} emissions and {len(labels)} labels."
-        )
+        if name not in declared:
+            declared = Domain([*declared.ordered, discrete(name, _symbols(emissions))])
+        bottom = [Categorical(name, row) for row in by_labels(emissions, [state, declared[name]], "The emissions")]
     if hidden is not None:
-        nodes = [Product([Indicator(hidden, label), node]) for label, node in zip(labels, nodes, strict=True)]
+        bottom = [Product([Indicator(hidden, label), node]) for label, node in zip(state.states, bottom, strict=True)]
     inputs = [Previous(i) for i in range(len(first))]
-    rows = (as_distribution(row, f"Row {i} of the transitions") for i, row in enumerate(matrix))
-    template: list[Node] = [Product([node, Sum(inputs, row)]) for node, row in zip(nodes, rows, strict=True)]
-    return nodes, template, Sum(inputs, first), declared
+    moves = [Sum(inputs, as_distribution(row, f"Row {i} of the transitions")) for i, row in enumerate(matrix)]
+    return bottom, [Product(pair) for pair in zip(bottom, moves, strict=True)], Sum(inputs, first), declared
+
+
+def _entries(table: Any) -> list[Any]:
+    if not isinstance(table, Iterable):
+        raise InvalidModel(f"Each table of a hidden Markov model has an entry per hidden state, but one is {table!r}.")
+    return list(table.values() if isinstance(table, Mapping) else table)
+
+
+def _hidden_states(initial: Any, *tables: Any) -> Sequence[Hashable]:
+    """The labels that the tables carry, or else 0, 1, … The initial probabilities may leave out a state."""
+    rows = (label for table in tables for label in labels_of(table) or () if not isinstance(label, tuple))
+    return list(dict.fromkeys([*(labels_of(initial) or ()), *rows])) or range(len(_entries(initial)))
+
+
+def _symbols(emissions: Any) -> Sequence[Hashable]:
+    """The labels along the rows of the emission probabilities, or else 0, 1, …"""
+    if hasattr(emissions, "__array__"):
+        return labels_of(emissions, 1) or range(np.shape(emissions)[-1])
+    rows = _entries(emissions)
+    labels = dict.fromkeys(label for row in rows for label in labels_of(row) or ())
+    return list(labels) or range(len(_entries(rows[0])))
+
+
+def _in_state_order(nodes: list[Node], labels: list[Hashable] | None, state: Variable) -> list[Node]:
+    codes = list(range(len(nodes))) if labels is None else [state.find(label) for label in labels]
+    if len(codes) != len(state.states) or set(codes) != set(range(len(codes))):
+        raise InvalidModel(f"The emissions need one node for each hidden state: {listing(state.states)}.")
+    return [nodes[codes.index(code)] for code in range(len(codes))]
