@@ -14,6 +14,7 @@ from pgmbridge.catalog.textbook import (
     roommates,
     small_rbm,
     sprinkler,
+    student,
     two_variable_spn,
 )
 from pgmbridge.models.model import Model
@@ -35,6 +36,7 @@ __all__ = [
     "roommates",
     "small_rbm",
     "sprinkler",
+    "student",
     "two_variable_spn",
 ]
 

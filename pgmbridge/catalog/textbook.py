@@ -37,6 +37,30 @@ def asia() -> BayesianNetwork:
     return BayesianNetwork({name: ["yes", "no"] for name in tables}, parents, tables)
 
 
+def student() -> BayesianNetwork:
+    """The Student network of Koller and Friedman (2009), figure 3.4.
+
+    A course's Difficulty and a student's Intelligence decide the Grade, on which a professor's Letter depends.
+    Intelligence also shows in the SAT score.
+
+    Returns:
+        A network over D, I, G, S and L, with the book's states: "d0", "d1", "g1" and so on.
+
+    Examples:
+        >>> round(student().query("I", given={"G": "g3"})["i1"], 3)
+        0.079
+    """
+    states = {"D": ["d0", "d1"], "I": ["i0", "i1"], "G": ["g1", "g2", "g3"], "S": ["s0", "s1"], "L": ["l0", "l1"]}
+    tables = {
+        "D": [0.6, 0.4],
+        "I": [0.7, 0.3],
+        "G": [[0.3, 0.4, 0.3], [0.05, 0.25, 0.7], [0.9, 0.08, 0.02], [0.5, 0.3, 0.2]],
+        "S": [[0.95, 0.05], [0.2, 0.8]],
+        "L": [[0.1, 0.9], [0.4, 0.6], [0.99, 0.01]],
+    }
+    return BayesianNetwork(states, {"G": ["I", "D"], "S": ["I"], "L": ["G"]}, tables)
+
+
 def sprinkler() -> BayesianNetwork:
     """Wet grass with two possible causes, each of which explains the other away."""
     parents = {"sprinkler": ["cloudy"], "rain": ["cloudy"], "wet": ["sprinkler", "rain"]}

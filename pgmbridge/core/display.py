@@ -51,7 +51,7 @@ class Grid:
 
     def cells(self) -> list[list[str]]:
         """The rows as text. Of several labels, a first one that repeats the one above is left blank."""
-        cells = [[*map(str, row[: self.labels]), *(f"{x:.6g}" for x in row[self.labels :])] for row in self.rows]
+        cells = [[*map(str, row[: self.labels]), *map(digits, row[self.labels :])] for row in self.rows]
         for i in range(len(cells) - 1, 0, -1):
             if self.labels > 1 and cells[i][0] == cells[i - 1][0]:
                 cells[i][0] = ""
@@ -81,7 +81,7 @@ class Grid:
     def _bar(self, number: float, is_moment: bool) -> str:
         width = 100 * number / self.full if self.full and not is_moment else 0
         bar = f"background:linear-gradient(to right,{_BAR} {width:.1f}%,transparent {width:.1f}%)"
-        return f'<td style="text-align:left;min-width:{8 if self.numbers == 1 else 4}em;{bar}">{number:.6g}</td>'
+        return f'<td style="text-align:left;min-width:{8 if self.numbers == 1 else 4}em;{bar}">{digits(number)}</td>'
 
     def to_latex(self) -> str:
         def line(cells: Sequence[str]) -> str:
@@ -93,6 +93,15 @@ class Grid:
         columns = "|".join(filter(None, ["l" * self.labels, "r" * self.numbers]))
         body = [*across(self.title), line(self.header), r"\hline", *map(line, self.cells()), *across(self.rest)]
         return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}"])
+
+
+def digits(number: float) -> str:
+    """Six significant digits, or all those before the point.
+
+    >>> digits(1 / 3), digits(7201840.0), digits(2.5e-7)
+    ('0.333333', '7201840', '2.5e-07')
+    """
+    return f"{number:.0f}" if 1e5 <= abs(number) < 1e12 else f"{number:.6g}"
 
 
 def latex_text(text: str) -> str:

@@ -140,10 +140,10 @@ class Table:
                 same evidence reduces every factor of a model.
 
         Returns:
-            A table without the observed variables. Soft evidence is multiplied in, and its variable stays.
+            A table without the observed variables. One that is known to lie in a set stays, with zeros elsewhere.
 
         Raises:
-            InvalidQuery: If a state is unknown.
+            InvalidQuery: If a state is unknown, or if the evidence is soft: that is a factor to multiply in once.
 
         Examples:
             >>> Table({"a": [0, 1], "b": [0, 1]}, [[30, 5], [1, 10]]).reduce({"b": 1, "c": 0}).to_dict()
@@ -153,6 +153,11 @@ class Table:
         if given is not None and hasattr(given, "items"):
             given = {name: value for name, value in given.items() if name in domain}
         evidence = Evidence.of(domain, given)
+        if soft := [domain.names[k] for k, weights in evidence.soft.items() if not np.isin(weights, (0, 1)).all()]:
+            raise InvalidQuery(
+                f"Soft evidence on {listing(soft)} would count once for each table that it reduces. "
+                "Multiply the product by a `Table` of its weights instead."
+            )
         place = tuple(slice(None) if math.isnan(code) else int(code) for code in evidence.values)
         reduced = table_of(domain.take(np.flatnonzero(~evidence.observed)).ordered, np.array(self.values[place]))
         return math.prod((table_of([self.axes[k]], weights) for k, weights in evidence.soft.items()), start=reduced)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, read_only
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import InvalidModel, InvalidQuery
-from pgmbridge.core.variables import Domain, Names
+from pgmbridge.core.errors import InvalidModel, InvalidQuery, TooLarge
+from pgmbridge.core.table import Table
+from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.dispatch import network_engine
 from pgmbridge.inference.engine import Engine
@@ -26,6 +28,12 @@ class NetworkModel(Model):
 
     def _names(self, positions: Sequence[int]) -> tuple[str, ...]:
         return tuple(self.variables.names[i] for i in positions)
+
+    def _axes(self, factor: int) -> list[Variable]:
+        axes = [self.variables.ordered[i] for i in self.structure.scopes[factor]]
+        if len(axes) > 64:
+            raise TooLarge(f"A `Table` has at most 64 axes, and this one would have {len(axes):,}.")
+        return axes
 
     def _table(self, factor: int) -> Floats:
         """One factor as a read-only table, even if it is stored as a diagram."""
@@ -45,6 +53,21 @@ class NetworkModel(Model):
             raise InvalidQuery(f"Variable {name!r} is not discrete, so its distribution has no table.")
         leaves = diagrams.leaf_table(factor - len(tables), scope[:-1], repr(name))
         return diagrams.leaf_rows(leaves)
+
+
+def declared_domain(states: Mapping[str, Any] | None, tables: Iterable[object]) -> Domain:
+    """The variables that `states` declares or, without it, those of the `Table`s in the order of first mention."""
+    if states is not None:
+        if isinstance(states, Sequence) and any(isinstance(item, Table) for item in states):
+            raise InvalidModel("The first argument is the states. Pass `Table`s by keyword, as tables= or factors=.")
+        return Domain.of(states)
+    found: dict[str, Variable] = {}
+    for table in tables:
+        if not isinstance(table, Table):
+            raise InvalidModel("Give the states, such as {'rain': ['no', 'yes']}. Only `Table`s bring their own.")
+        for axis in table.axes:
+            found.setdefault(axis.name, axis)
+    return Domain(found.values())
 
 
 def ordered_scope(domain: Domain, names: Names, where: str) -> list[int]:
