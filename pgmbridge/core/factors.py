@@ -12,8 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Floats, Ints, flatten, last_of, offsets, owners, take_rows, unflatten
-from pgmbridge.core.jit import kernel
+from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.weights import Weights
+
+BLOCK = 512
+"""Cases whose table entries are worked out together."""
 
 
 class FlatFactors(NamedTuple):
@@ -179,20 +182,26 @@ def _slice(cards: Ints, scope_start: Ints, scope: Ints, start: Ints, states: Int
     return new_scope_start, new_scope[:kept], new_start, entries[: new_start[-1]]
 
 
+@inline_kernel
+def locate_entries(flat: FlatFactors, f: int, cells: Floats, first: int, entries: Floats) -> None:
+    """Write which entry of table f each complete case uses, for a block of cases that begins at `first`."""
+    for row in range(len(entries)):
+        entries[row] = flat.start[f]
+    for k in range(flat.scope_start[f], flat.scope_start[f + 1]):
+        states = cells[flat.scope[k], first:]
+        stride = flat.strides[k]
+        for row in range(len(entries)):
+            entries[row] += stride * states[row]
+
+
 @kernel
 def _log_values(flat: FlatFactors, logs: Floats, cells: Floats) -> Floats:
-    _, scope_start, scope, strides, start = flat
     result = np.zeros(cells.shape[1])
-    at = np.empty(512)  # the position in the table, for a block of cases
-    for first in range(0, len(result), len(at)):
-        totals = result[first : first + len(at)]
-        for f in range(len(start) - 1):
-            at[:] = start[f]
-            for k in range(scope_start[f], scope_start[f + 1]):
-                states = cells[scope[k], first:]
-                stride = strides[k]
-                for row in range(len(totals)):
-                    at[row] += stride * states[row]
+    entries = np.empty(BLOCK)
+    for first in range(0, len(result), BLOCK):
+        totals = result[first : first + BLOCK]
+        for f in range(len(flat.start) - 1):
+            locate_entries(flat, f, cells, first, entries[: len(totals)])
             for row in range(len(totals)):
-                totals[row] += logs[np.uint64(at[row])]
+                totals[row] += logs[np.uint64(entries[row])]
     return result

@@ -12,12 +12,12 @@ from pgmbridge.core.data import Data
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names
+from pgmbridge.learn.cases import RowWeights, for_model
 from pgmbridge.learn.circuits import optimizers
 from pgmbridge.learn.circuits.em import Parameters
 from pgmbridge.learn.circuits.optimizers import Likelihood
 from pgmbridge.learn.circuits.placement import Summary, apart, near_data
 from pgmbridge.learn.circuits.rows import Columns
-from pgmbridge.learn.columns import model_cells
 from pgmbridge.learn.em import converge
 from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.spn import SPN
@@ -31,6 +31,7 @@ def fit(
     method: str = "em",
     *,
     valid: Data = None,
+    weights: RowWeights = None,
     targets: Names | None = None,
     seed: Seed = None,
     start: str = "model",
@@ -77,13 +78,14 @@ def fit(
         refuse_unused(fit, chosen, learning_rate=learning_rate)
     if method != "cvb":
         refuse_unused(fit, chosen, prior=prior)
-    domain, rng, cells = model.variables, generator(seed), model_cells(model, data)
+    domain, cases, checks = for_model(model, data, valid, weights)
+    rng, cells = generator(seed), cases.cells
     positions = None if targets is None else _targets(domain, targets, cells)
     circuit, columns = replace(model.structure.normalized, log_scale=0.0), Columns(domain, cells)
     parameters = Parameters(circuit, columns.spread(columns.least_std))
     if start == "random":
         circuit = _randomized(parameters, circuit, columns, cells, rng)
-    train = Likelihood(parameters, cells, positions)
+    train = Likelihood(parameters, cases, positions)
     if place and iterations:
         circuit = apart(circuit, domain, rng)
         if targets is None:
@@ -91,8 +93,8 @@ def fit(
             circuit = near_data(circuit, domain, summary, lambda level: train.counts[logs < level].sum() / train.cases)
     train.require_possible(circuit, "data")
     validate = None
-    if valid is not None:
-        held_out = Likelihood(parameters, model_cells(model, valid), positions)
+    if checks is not None:
+        held_out = Likelihood(parameters, checks, positions)
         held_out.require_possible(circuit, "validation data")
         validate = held_out.value
     if method == "cvb":

@@ -15,9 +15,9 @@ from scipy.special import digamma, gammaln
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.errors import ImpossibleEvidence
+from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.em import TINY, Parameters, Statistics
 from pgmbridge.learn.em import Iterate
-from pgmbridge.learn.repeats import distinct
 
 _HALVINGS = 40  # if no step this much shorter improves the objective, the ascent is over
 _LONGEST_MOVE = 5.0  # in the log of a weight
@@ -43,11 +43,11 @@ class Slope(NamedTuple):
 class Likelihood:
     """The mean of log S(x) − log S(x without the targets). Where no targets are named, all variables are targets."""
 
-    def __init__(self, parameters: Parameters, cells: Floats, targets: Sequence[int] | None = None) -> None:
-        self.parameters, self.cases = parameters, cells.shape[1]
-        self.first, self.counts = distinct(cells)
-        self.cells = cells if len(self.first) == self.cases else cells.take(self.first, axis=1)
-        self._rest = np.full((len(cells), 1), np.nan), np.array([float(self.cases)])
+    def __init__(self, parameters: Parameters, cases: Cases, targets: Sequence[int] | None = None) -> None:
+        self.parameters = parameters
+        self.cases = cases.total
+        self.cells, self.counts, self.first = vars(cases.distinct()).values()
+        self._rest = np.full((len(self.cells), 1), np.nan), np.array([self.cases])
         if targets is not None:
             self._rest = self.cells.copy(), self.counts
             self._rest[0][list(targets)] = np.nan

@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.variables import Domain
-from pgmbridge.learn.repeats import distinct
+from pgmbridge.learn.cases import Cases
 
 _NARROWEST = 1e-6  # of a column's standard deviation; sums of squares resolve no finer
 _SAMPLE = 2000  # values from which the spacing of a column is judged
@@ -78,9 +78,10 @@ class Columns:
         result[self.numeric] = values
         return result
 
-    def rows(self, cells: Floats) -> Rows:
+    def rows(self, cases: Cases) -> Rows:
         """The distinct cases among these cells."""
-        first, counts = distinct(cells)
+        cases = cases.distinct()
+        cells, counts, first = cases.cells, cases.weights, np.arange(len(cases))
         codes = np.empty((len(self.discrete), len(first)), np.int8 if self.cards.max(initial=0) < 128 else np.int32)
         for row, position in zip(codes, self.discrete, strict=True):
             row[:] = np.fmax(cells[position, first], -1)

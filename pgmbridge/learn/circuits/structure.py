@@ -15,6 +15,7 @@ from pgmbridge.core.data import Data
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.random import Seed, generator
+from pgmbridge.learn.cases import RowWeights, Training, from_table
 from pgmbridge.learn.circuits.assembly import mixture
 from pgmbridge.learn.circuits.em import Parameters
 from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
@@ -23,7 +24,7 @@ from pgmbridge.learn.circuits.placement import Summary
 from pgmbridge.learn.circuits.random import random_circuit
 from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.circuits.search import Search
-from pgmbridge.learn.columns import Dataset, Types, dataset
+from pgmbridge.learn.columns import Types
 from pgmbridge.learn.em import converge
 from pgmbridge.models.spn import SPN
 
@@ -35,7 +36,14 @@ _LEAST_CASES = 10  # with fewer, no part of them can judge a model
 
 
 def spn(
-    data: Data, valid: Data = None, seed: Seed = None, *, method: str = "auto", types: Types = None, **options: Any
+    data: Data,
+    valid: Data = None,
+    seed: Seed = None,
+    *,
+    method: str = "auto",
+    weights: RowWeights = None,
+    types: Types = None,
+    **options: Any,
 ) -> SPN:
     """An SPN for a table with discrete, continuous and count columns, and perhaps missing cells.
 
@@ -56,26 +64,25 @@ def spn(
         check_choice(
             f"option for the method {method!r}", name, list(inspect.signature(_LEARNERS[method]).parameters)[3:]
         )
-    rng, table = generator(seed), dataset(data, valid, types)
+    rng, table = generator(seed), from_table(data, valid, weights, types)
     with threadpool_limits(1, "blas"):  # the matrices are small, and whole candidates run side by side instead
-        circuit, history = _LEARNERS[method](table, Columns(table.domain, table.cells), rng, **options)
+        circuit, history = _LEARNERS[method](table, Columns(table.domain, table.train.cells), rng, **options)
     return SPN.from_structure(table.domain, circuit, history=history)
 
 
 def _auto(
-    table: Dataset, columns: Columns, rng: np.random.Generator, effort: float = 1.0, max_size: float = 2_000_000
+    table: Training, columns: Columns, rng: np.random.Generator, effort: float = 1.0, max_size: float = 2_000_000
 ) -> Learned:
     check_amount("effort", effort, positive=True)
     check_amount("max_size", max_size, positive=True)
-    cases, everything = table.cells.shape[1], None
+    cases, everything = table.train.total, None
     if table.valid is not None:
-        train, valid = columns.rows(table.cells), columns.rows(table.valid)
+        train, valid = columns.rows(table.train), columns.rows(table.valid)
     elif cases < _LEAST_CASES:
         return _learnspn(table, columns, rng)
     else:
-        parts = np.split(rng.permutation(cases), [min(round(_HELD_OUT * cases), _MOST_HELD_OUT)])
-        valid, train = (columns.rows(table.cells.take(np.sort(part), axis=1)) for part in parts)
-        everything = columns.rows(table.cells)
+        valid, train = map(columns.rows, table.train.split(min(_HELD_OUT, _MOST_HELD_OUT / cases), rng))
+        everything = columns.rows(table.train)
     search = Search(columns, train, valid, max_size, rng)
     search.run(effort)
     if not search.ensemble.members:
@@ -88,7 +95,7 @@ def _auto(
 
 
 def _learnspn(
-    table: Dataset,
+    table: Training,
     columns: Columns,
     rng: np.random.Generator,
     min_rows: int | None = None,
@@ -98,27 +105,27 @@ def _learnspn(
     check_amount("significance", significance, positive=True)
     if significance >= 1:
         raise InvalidQuery(f"`significance` is a probability, such as 0.001, not {significance!r}.")
-    sizes = slice_sizes(table.cells.shape[1])[: 1 if table.valid is None else None]
+    sizes = slice_sizes(table.train.total)[: 1 if table.valid is None else None]
     if min_rows is not None:
         check_count("min_rows", min_rows)
         sizes = [min_rows]
-    rows = columns.rows(table.cells)
+    rows = columns.rows(table.train)
     trees = (learnspn(columns, rows, size, significance, rng) for size in sizes)
     tuned = (_tuned(table, columns, tree, iterations, narrowest=0.5) for tree in trees)
     return max(tuned, key=lambda learned: 0 if table.valid is None else learned[1]["valid"].max())
 
 
 def _random(
-    table: Dataset, columns: Columns, rng: np.random.Generator, depth: int = 2, width: int = 4, iterations: int = 50
+    table: Training, columns: Columns, rng: np.random.Generator, depth: int = 2, width: int = 4, iterations: int = 50
 ) -> Learned:
-    circuit = random_circuit(table.domain, rng, depth, width, Summary.of_cells(table.domain, table.cells))
+    circuit = random_circuit(table.domain, rng, depth, width, Summary.of_cells(table.domain, table.train.cells))
     return _tuned(table, columns, circuit, iterations, narrowest=0.0)
 
 
-def _tuned(table: Dataset, columns: Columns, circuit: Circuit, iterations: int, narrowest: float) -> Learned:
+def _tuned(table: Training, columns: Columns, circuit: Circuit, iterations: int, narrowest: float) -> Learned:
     check_count("iterations", iterations, least=0)
     parameters = Parameters(circuit, columns.spread(columns.least_std), narrowest)
-    train = Likelihood(parameters, table.cells)
+    train = Likelihood(parameters, table.train)
     validate = None if table.valid is None else Likelihood(parameters, table.valid).value
     best = converge(parameters.em(circuit, train.statistics, _SMOOTHING), iterations, 1e-5, validate)
     return best.model, best.history

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints, offsets
+from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.data import Data
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count
-from pgmbridge.core.factors import Factors
 from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Variable
 from pgmbridge.core.weights import as_weights
-from pgmbridge.learn.columns import model_cells
+from pgmbridge.learn.cases import RowWeights, for_model
 from pgmbridge.learn.em import Fit, converge, expectation_maximization
-from pgmbridge.learn.networks.counting import Cases, Counts, tables_of
+from pgmbridge.learn.networks.counting import Counts, Observations, estimate, spread_over, tables_of
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _DEFAULT_PRIOR = {"mle": 0.0, "em": 0.0, "dirichlet": 1.0, "bdeu": 1.0}
 _CLEARLY_BETTER = 1e-3  # nats per case by which a restart must win, so that it does not merely rename hidden states
+
+
+class Schedule(NamedTuple):
+    """When a run of EM stops, and how many more follow it from random tables."""
+
+    iterations: int
+    tolerance: float
+    restarts: int
 
 
 def fit(
@@ -32,50 +39,43 @@ def fit(
     *,
     prior: float | Mapping[str, Any] | None = None,
     valid: Data = None,
+    weights: RowWeights = None,
     iterations: int = 200,
     tolerance: float = 1e-6,
     restarts: int | None = None,
     seed: Seed = None,
 ) -> BayesianNetwork:
-    """The network with tables that fit the data.
-
-    Args:
-        method: "mle" maximises the likelihood, "dirichlet" adds `prior` imaginary cases to each entry, and "bdeu"
-            spreads that many over each table. All use EM where values are missing. "em" is a single run of it from
-            the model's own numbers.
-        prior: A number, or for some variables a number or an array in the shape of the table.
-        valid: Data on which the best iteration and the best restart are chosen.
-        tolerance: EM stops once an iteration gains less than this many nats per case.
-        restarts: Further runs of EM from random tables. By default 4 if a variable is never observed.
-    """
+    """The network with tables that fit the data. `learn.parameters` describes the options."""
     check_choice("method", method, _DEFAULT_PRIOR)
     check_count("iterations", iterations)
     check_amount("tolerance", tolerance)
     tables = tables_of(model)
-    rng = generator(seed)
-    cases = Cases(tables, model_cells(model, data))
-    checks = None if valid is None else Cases(tables, model_cells(model, valid))
-    restarts = (4 if len(cases.hidden) and method != "em" else 0) if restarts is None else restarts
+    given = for_model(model, data, valid, weights)
+    cases = Observations(tables, given.train)
+    checks = None if given.valid is None else Observations(tables, given.valid)
+    if restarts is None:
+        restarts = 4 if len(cases.hidden) and method != "em" else 0
     check_count("restarts", restarts, 0)
     extra = _imaginary_counts(model, _DEFAULT_PRIOR[method] if prior is None else prior, spread=method == "bdeu")
     start = model.structure
     if cases.complete and method != "em":  # the counts alone decide, and a row with none is uniform
         start = estimate(start, np.ones(len(extra)))
-    network, _, history = best_tables(start, cases, checks, extra, iterations, tolerance, restarts, rng)
+    network, _, history = best_tables(
+        start, cases, checks, extra, Schedule(iterations, tolerance, restarts), generator(seed)
+    )
     return BayesianNetwork.from_structure(model.variables, network, model.latent, history)
 
 
 def best_tables(
     network: Network,
-    cases: Cases,
-    checks: Cases | None,
+    cases: Observations,
+    checks: Observations | None,
     extra: Floats,
-    iterations: int,
-    tolerance: float,
-    restarts: int,
+    schedule: Schedule,
     rng: np.random.Generator,
 ) -> Fit[Network]:
-    """The best of EM from this network and from some random ones."""
+    """The best of EM from this network and from some random ones. `extra` is added to the counts."""
+    iterations, tolerance, restarts = schedule
     counted = extra > 0
     unreached = network  # whichever run wins, a row that the data say nothing about keeps these numbers
 
@@ -100,21 +100,6 @@ def best_tables(
         if other.score > best.score + _CLEARLY_BETTER:
             best = other
     return best
-
-
-def estimate(network: Network, counts: Floats) -> Network:
-    """The network with each row of each table in proportion to these counts. A row with none stays as it is."""
-    tables = network.tables
-    cards = tables.cards[tables.own]
-    lengths = np.repeat(cards, np.diff(tables.start) // cards)
-    totals = np.repeat(np.add.reduceat(counts, offsets(lengths)[:-1]), lengths)
-    return network.with_numbers(np.divide(counts, totals, out=tables.weights.linear.copy(), where=totals > 0))
-
-
-def spread_over(tables: Factors, cases: float) -> Floats:
-    """The BDeu prior: this many imaginary cases, shared evenly among the entries of each table."""
-    sizes = np.diff(tables.start)
-    return np.repeat(cases / sizes, sizes)
 
 
 def _without_twin_states(network: Network, hidden: Ints, rng: np.random.Generator) -> Network:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Floats, flatten, offsets
+from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery
-from pgmbridge.core.factors import Factors
+from pgmbridge.core.factors import BLOCK, Factors, FlatFactors, locate_entries, table_size
 from pgmbridge.core.jit import kernel
+from pgmbridge.core.variables import Domain
+from pgmbridge.core.weights import Weights
 from pgmbridge.inference.junction.engine import FactorEngine
-from pgmbridge.learn.repeats import distinct
+from pgmbridge.learn.cases import Cases
 from pgmbridge.models.factored import NetworkModel
 
 
@@ -25,44 +28,40 @@ class Counts(NamedTuple):
     log_weight: float
 
 
-class Cases:
-    """Data prepared for many passes over networks that have these scopes.
+class Observations:
+    """Data prepared for many passes over networks that have the scopes of `tables`.
 
     Attributes:
-        count: The number of cases.
-        observed: How often the complete ones use each table entry.
-        partial: The different cases with a missing cell, and `repeats` how often each occurs.
+        total: The total weight of the cases.
+        complete: Whether no cell is missing.
         hidden: The variables that are missing throughout.
     """
 
-    def __init__(self, tables: Factors, cells: Floats) -> None:
-        missing = np.isnan(cells)
-        gaps = missing.any(axis=0)
-        self.count = cells.shape[1]
+    def __init__(self, tables: Factors, cases: Cases) -> None:
+        missing = np.isnan(cases.cells)
+        partial = missing.any(axis=0)
+        self.total = cases.total
+        self.complete = not partial.any()
         self.hidden = np.flatnonzero(missing.all(axis=1))
-        self.observed = entry_counts(tables, cells.compress(~gaps, axis=1) if gaps.any() else cells)
-        first, self.repeats = distinct(partial := cells[:, gaps])
-        self.partial = partial.take(first, axis=1)
-
-    @property
-    def complete(self) -> bool:
-        return not len(self.repeats)
+        self._counted = entry_counts(tables, cases if self.complete else cases.take(np.flatnonzero(~partial)))
+        self._partial = cases.take(np.flatnonzero(partial)).distinct()
 
     def expect(self, network: Network) -> Counts:
         """The E step."""
+        counts = Counts(self._counted, self.total, self._counted_log_weight(network))
         if self.complete:
-            return Counts(self.observed, self.count, self._observed_log_weight(network))
-        counts, logs = FactorEngine(network).expected_counts(self.partial, self.repeats)
-        return Counts(self.observed + counts, self.count, self._observed_log_weight(network) + self.repeats @ logs)
+            return counts
+        expected, logs = FactorEngine(network).expected_counts(self._partial.cells, self._partial.weights)
+        return Counts(counts.entries + expected, self.total, counts.log_weight + float(self._partial.weights @ logs))
 
     def log_weight(self, network: Network) -> float:
         """The mean log weight of a case."""
-        partial = 0.0 if self.complete else self.repeats @ FactorEngine(network).log_weights(self.partial)
-        return float(self._observed_log_weight(network) + partial) / self.count
+        logs = np.empty(0) if self.complete else FactorEngine(network).log_weights(self._partial.cells)
+        return (self._counted_log_weight(network) + float(self._partial.weights @ logs)) / self.total
 
-    def _observed_log_weight(self, network: Network) -> float:
-        used = self.observed > 0
-        return float(self.observed[used] @ network.tables.weights.logs[used])
+    def _counted_log_weight(self, network: Network) -> float:
+        used = self._counted > 0
+        return float(self._counted[used] @ network.tables.weights.logs[used])
 
 
 def tables_of(model: NetworkModel) -> Factors:
@@ -75,26 +74,49 @@ def tables_of(model: NetworkModel) -> Factors:
     return model.structure.tables
 
 
-def entry_counts(tables: Factors, cells: NDArray[Any]) -> Floats:
-    """How many of these complete cases use each entry."""
-    numbers = np.ascontiguousarray(cells, dtype=np.float64)
-    return _count(tables.scope_start, tables.scope, tables.strides, tables.start, numbers)
+def entry_counts(tables: Factors, cases: Cases) -> Floats:
+    """The total weight of the complete cases that use each entry."""
+    return _count(tables.flat, np.ascontiguousarray(cases.cells), cases.weights)
+
+
+def uniform_network(domain: Domain, parents: Sequence[tuple[int, ...]]) -> Network:
+    """The Bayesian network on this graph in which every row of every table is uniform."""
+    scopes = [(*given, v) for v, given in enumerate(parents)]
+    sizes = [table_size(domain.cards, scope) for scope in scopes]
+    what = f"A table of {format_count(max(sizes))} entries for {domain.names[sizes.index(max(sizes))]!r}"
+    require_memory(64 * sum(sizes), what, "Give it fewer parents.")
+    uniform = Weights(np.repeat(1 / domain.cards, sizes))
+    return Network(Factors(domain.cards, *flatten(scopes), offsets(sizes), uniform), directed=True)
+
+
+def estimate(network: Network, counts: Floats) -> Network:
+    """The network with each row of each table in proportion to these counts. A row with none stays as it is."""
+    tables = network.tables
+    cards = tables.cards[tables.own]
+    lengths = np.repeat(cards, np.diff(tables.start) // cards)
+    totals = np.repeat(np.add.reduceat(counts, offsets(lengths)[:-1]), lengths)
+    return network.with_numbers(np.divide(counts, totals, out=tables.weights.linear.copy(), where=totals > 0))
+
+
+def spread_over(tables: Factors, cases: float) -> Floats:
+    """The BDeu prior: this many imaginary cases, shared evenly among the entries of each table."""
+    sizes = np.diff(tables.start)
+    return np.repeat(cases / sizes, sizes)
+
+
+def counted(network: Network, cases: Cases, prior: float) -> Network:
+    """The network with its tables counted from complete cases, under a BDeu prior."""
+    return estimate(network, entry_counts(network.tables, cases) + spread_over(network.tables, prior))
 
 
 @kernel
-def _count(scope_start: Ints, scope: Ints, strides: Ints, start: Ints, cells: Floats) -> Floats:
-    counts = np.zeros(start[-1])
-    at = np.empty(512)
-    for first in range(0, cells.shape[1], len(at)):
-        rows = min(len(at), cells.shape[1] - first)
-        for f in range(len(start) - 1):
-            for row in range(rows):
-                at[row] = start[f]
-            for k in range(scope_start[f], scope_start[f + 1]):
-                states = cells[scope[k], first:]
-                stride = strides[k]
-                for row in range(rows):
-                    at[row] += stride * states[row]
-            for row in range(rows):
-                counts[np.uint64(at[row])] += 1
+def _count(flat: FlatFactors, cells: Floats, weights: Floats) -> Floats:
+    counts = np.zeros(flat.start[-1])
+    entries = np.empty(BLOCK)
+    for first in range(0, len(weights), BLOCK):
+        block = weights[first : first + BLOCK]
+        for f in range(len(flat.start) - 1):
+            locate_entries(flat, f, cells, first, entries[: len(block)])
+            for row in range(len(block)):
+                counts[np.uint64(entries[row])] += block[row]
     return counts

@@ -15,28 +15,33 @@ from scipy.special import chdtrc, xlogy
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.progress import progress
+from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.networks.greedy import Parents
 
 
-def pc(cells: Floats, cards: Ints, significance: float, max_given: int) -> Parents:
+def pc(cases: Cases, cards: Ints, significance: float, max_given: int) -> Parents:
     """Each variable's parents in one member of the equivalence class that the tests point to."""
     from pgmpy.causal_discovery import PC
 
-    codes = np.nan_to_num(cells, nan=-1).astype(np.int64)
+    codes = np.nan_to_num(cases.cells, nan=-1).astype(np.int64)
     with progress("Independence tests", None) as advance:
-        learner = PC("stable", _test(codes, cards, advance), "pdag", significance, max_given, show_progress=False)
+        learner = PC(
+            "stable", _test(codes, cases.weights, cards, advance), "pdag", significance, max_given, show_progress=False
+        )
         pattern = learner.fit(pd.DataFrame(np.zeros((2, len(cards))))).causal_graph_  # the frame only names variables
     return _extension(len(cards), pattern.directed_edges, pattern.undirected_edges)
 
 
-def p_value(codes: Ints, cards: Ints, a: int, b: int, given: Sequence[int]) -> float:
+def p_value(codes: Ints, weights: Floats, cards: Ints, a: int, b: int, given: Sequence[int]) -> float:
     """The G-test of whether a and b are independent given the others, on the cases that show them all.
 
     Rows and columns that are empty within a context add no degrees of freedom.
     """
     columns = codes[[a, b, *given]]
     if columns.min() < 0:
-        columns = columns[:, (columns >= 0).all(axis=0)]
+        shown = (columns >= 0).all(axis=0)
+        columns = columns[:, shown]
+        weights = weights[shown]
     context = np.zeros(columns.shape[1], np.int64)
     contexts = 1
     for v, column in zip(given, columns[2:], strict=True):
@@ -46,7 +51,7 @@ def p_value(codes: Ints, cards: Ints, a: int, b: int, given: Sequence[int]) -> f
             context, seen = pd.factorize(context)
             contexts = len(seen)
     entry = (context * cards[a] + columns[0]) * cards[b] + columns[1]
-    counts = np.bincount(entry, minlength=contexts * cards[a] * cards[b]).reshape(contexts, cards[a], cards[b])
+    counts = np.bincount(entry, weights, contexts * cards[a] * cards[b]).reshape(contexts, cards[a], cards[b])
     by_a = counts.sum(axis=2)
     by_b = counts.sum(axis=1)
     totals = by_a.sum(axis=1)
@@ -55,13 +60,13 @@ def p_value(codes: Ints, cards: Ints, a: int, b: int, given: Sequence[int]) -> f
     return float(chdtrc(freedom, max(2 * half, 0))) if freedom else 1.0
 
 
-def _test(codes: Ints, cards: Ints, advance: Callable[[float], None]) -> Callable[..., bool]:
+def _test(codes: Ints, weights: Floats, cards: Ints, advance: Callable[[float], None]) -> Callable[..., bool]:
     known: dict[tuple[int, ...], float] = {}
 
     def independent(a: int, b: int, given: Sequence[int], significance_level: float) -> bool:
         key = (*sorted((a, b)), *sorted(given))
         if key not in known:
-            known[key] = p_value(codes, cards, key[0], key[1], key[2:])
+            known[key] = p_value(codes, weights, cards, key[0], key[1], key[2:])
             advance(1)
         return known[key] >= significance_level
 

@@ -16,9 +16,9 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.junction.engine import FactorEngine
-from pgmbridge.learn.columns import model_cells
+from pgmbridge.learn.cases import RowWeights, for_model
 from pgmbridge.learn.history import learning_curve
-from pgmbridge.learn.networks.counting import Cases, tables_of
+from pgmbridge.learn.networks.counting import Observations, tables_of
 from pgmbridge.models.markov import Undirected
 
 
@@ -29,18 +29,14 @@ def fit(
     *,
     penalty: float = 0.0,
     valid: Data = None,
+    weights: RowWeights = None,
     iterations: int = 500,
     tolerance: float = 1e-6,
     seed: Seed = None,
 ) -> Undirected:
     """The model with tables that fit the data, found by L-BFGS on their logs with exact gradients.
 
-    A zero in a table is taken for a constraint, and stays.
-
-    Args:
-        penalty: Half this times the sum of the squared logs is taken off the total log-likelihood.
-        valid: Data on which the best iteration is chosen.
-        tolerance: The search stops once each entry's probability is this close to its share of the data.
+    A zero in a table is taken for a constraint, and stays. `learn.parameters` describes the options.
     """
     check_choice("method", method, ["mle"])
     check_count("iterations", iterations)
@@ -48,8 +44,9 @@ def fit(
     check_amount("tolerance", tolerance)
     tables = tables_of(model)
     rng = generator(seed)
-    likelihood = Likelihood(tables, Cases(tables, model_cells(model, data)), penalty)
-    checks = None if valid is None else Cases(tables, model_cells(model, valid))
+    given = for_model(model, data, valid, weights)
+    likelihood = Likelihood(tables, Observations(tables, given.train), penalty)
+    checks = None if given.valid is None else Observations(tables, given.valid)
     logs = np.zeros(np.count_nonzero(likelihood.free))
     if len(likelihood.cases.hidden):  # the problem is no longer convex, and equal numbers are a saddle point
         logs = np.clip(tables.weights.logs[likelihood.free], -5, 5) + rng.normal(0, 0.1, len(logs))
@@ -76,11 +73,11 @@ def fit(
 class Likelihood:
     """The loss to minimise, per case, as a function of the logs of the entries that are not zero."""
 
-    def __init__(self, tables: Factors, cases: Cases, penalty: float) -> None:
+    def __init__(self, tables: Factors, cases: Observations, penalty: float) -> None:
         self.free = tables.weights.positive
         self.cases = cases
         self._tables = tables
-        self._penalty = penalty / cases.count
+        self._penalty = penalty / cases.total
         self._latest = np.full(1, np.nan), 0.0, 0.0
 
     def network(self, logs: Floats) -> Network:

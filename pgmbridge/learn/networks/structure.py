@@ -6,25 +6,25 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pgmbridge.core.arrays import Bools, Floats, flatten, offsets
-from pgmbridge.core.budget import format_count, require_memory
+from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import Data
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, TooLarge, check_amount, check_choice, check_count, listing
-from pgmbridge.core.factors import Factors, table_size
 from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.progress import announce
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names, discrete
-from pgmbridge.core.weights import Weights
+from pgmbridge.learn.cases import Cases, RowWeights, Training, from_table
 from pgmbridge.learn.chow_liu import mutual_information, spanning_tree
-from pgmbridge.learn.columns import Dataset, Types, dataset
-from pgmbridge.learn.history import Curve, learning_curve
-from pgmbridge.learn.networks.conditionals import best_tables, estimate, spread_over
-from pgmbridge.learn.networks.counting import Cases, entry_counts
-from pgmbridge.learn.networks.filling import fill_at_random, redraw
-from pgmbridge.learn.networks.greedy import Parents, search
+from pgmbridge.learn.columns import Types
+from pgmbridge.learn.history import learning_curve
+from pgmbridge.learn.networks.conditionals import Schedule, best_tables
+from pgmbridge.learn.networks.counting import Observations, counted, estimate, spread_over, uniform_network
+from pgmbridge.learn.networks.filling import Filling
+from pgmbridge.learn.networks.greedy import NOISE, Parents, Rules, search
+from pgmbridge.learn.networks.optimal import best_graph, is_small
 from pgmbridge.learn.networks.pc import pc
 from pgmbridge.learn.networks.scores import SCORES, Families
 from pgmbridge.learn.options import refuse_unused
@@ -33,7 +33,7 @@ from pgmbridge.models.bayesian import BayesianNetwork
 METHODS = ("greedy", "chow-liu", "pc")
 Arcs = Iterable[tuple[str, str]]
 
-_FILLINGS = 4  # of filling missing cells and searching again
+_FILLINGS = 4  # rounds of filling missing cells and searching again
 
 
 def bayesian_network(
@@ -51,27 +51,44 @@ def bayesian_network(
     significance: float = 0.01,
     parents: Mapping[str, Names] | Arcs | None = None,
     latent: Mapping[str, Any] | None = None,
+    weights: RowWeights = None,
     types: Types = None,
 ) -> BayesianNetwork:
-    """Learn a Bayesian network from discrete data, which may have missing cells.
-
-    >>> from pgmbridge import catalog
-    >>> learned = bayesian_network(catalog.sprinkler().sample(5000, seed=0))
-    >>> learned.graph.number_of_edges()
-    4
+    """Learn the graph and the tables of a Bayesian network from discrete data.
 
     Args:
-        valid: More cases. Their states count, and they choose when EM stops.
-        method: "greedy" searches for the best `score`, "bic" or "bdeu". "chow-liu" gives the likeliest tree. "pc"
-            tests independences at the level `significance`.
-        prior: Imaginary cases, spread evenly over each table. The BDeu score uses the same prior.
-        max_parents: For the search, the most parents of a variable. For PC, the most variables to condition on.
-        required: Arcs (parent, child) that the search must keep. It adds none of those that are `forbidden`.
+        data: A DataFrame, a list of dicts or a two-dimensional array. Cells may be missing.
+        valid: More rows. Their states count, and they choose when EM stops.
+        seed: An integer or a NumPy generator, which fixes the result.
+        method: "greedy" searches for the best `score`. "chow-liu" gives the likeliest tree, rooted at the first
+            column. "pc" runs PC-stable with G-tests, and gives one graph of the class that it finds.
+        score: "bic" or "bdeu"; see `score`.
+        prior: Imaginary rows, spread evenly over each table, so that no unseen combination has probability zero.
+            With 0 the tables have the greatest likelihood. The BDeu score uses the same prior.
+        max_parents: For the search, the most parents of a variable. For PC, the most variables to condition on, by
+            default 4.
+        required: Arcs (parent, child) that the search must keep.
+        forbidden: Arcs that it may not add.
         rounds: How often at most the search tries to get out of a local optimum. With 0 it is plain hill climbing.
-        parents: The whole graph, if it is known: each variable's parents, a list of arcs or a NetworkX graph.
-            Then only the tables are learned.
+        significance: The level of PC's tests.
+        parents: The whole graph, if it is known: each variable's parents, a list of arcs or a NetworkX graph. Then
+            only the tables are learned.
         latent: For hidden variables in `parents`, their number of states or their labels.
+        weights: How many rows each row stands for: a number per row, or the name of a column.
         types: Overrides the type or the states of columns; see `variables`.
+
+    Returns:
+        The network. After a search its `history` has the `score` and the `arcs` of each improvement, and otherwise the
+        learning curve of the tables.
+
+    Raises:
+        InvalidQuery: If a column holds measurements, the arcs form a cycle, or an option does not suit the method.
+        TooLarge: If a table would not fit `pgmbridge.settings`.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> bayesian_network(pb.catalog.sprinkler().sample(5000, seed=0)).graph.number_of_edges()
+        4
     """
     check_choice("method", method, METHODS)
     check_choice("score", score, SCORES)
@@ -81,66 +98,80 @@ def bayesian_network(
     check_amount("significance", significance, positive=True)
     required = list(required)
     forbidden = list(forbidden)
-    rng = generator(seed)
     chosen = "with `parents`" if parents is not None else f"with the method {method!r}"
     if parents is not None:
         refuse_unused(bayesian_network, chosen, method=method, max_parents=max_parents)
+    elif latent:
+        raise InvalidQuery("Say where the latent variables stand with `parents`, such as {'x': ['hidden']}.")
     if parents is not None or method != "greedy":
         refuse_unused(bayesian_network, chosen, score=score, rounds=rounds)
+        if required or forbidden:
+            raise InvalidQuery("Only the greedy search takes `required` and `forbidden` arcs.")
     if method != "pc":
         refuse_unused(bayesian_network, chosen, significance=significance)
     if method == "chow-liu" and max_parents == 0:
         raise InvalidQuery("A Chow-Liu tree gives each variable a parent, so `max_parents` cannot be 0.")
-    if (required or forbidden) and (method != "greedy" or parents is not None):
-        raise InvalidQuery("Only the greedy search takes `required` and `forbidden` arcs.")
-    if latent and parents is None:
-        raise InvalidQuery("Say where the latent variables stand with `parents`, such as {'x': ['hidden']}.")
-    found = _with_latent(_discrete(dataset(data, valid, types, prefer_discrete=True)), latent or {})
-    domain = found.domain
-    cells = found.cells
+
+    table = _with_latent(_discrete(from_table(data, valid, weights, types, prefer_discrete=True)), latent or {})
+    domain = table.domain
+    filling = Filling(domain, table.train, generator(seed))
     history = None
-    filled = fill_at_random(cells, rng) if np.isnan(cells).any() else cells
     if parents is not None:
         graph = _graph(domain, _arcs(parents))
     elif method == "chow-liu":
-        graph = _tree(found)
+        graph = _tree(domain, table.train)
     elif method == "pc":
-        graph = pc(cells, domain.cards, significance, 4 if max_parents is None else max_parents)
+        graph = pc(table.train, domain.cards, significance, 4 if max_parents is None else max_parents)
     else:
-        limit = len(domain) if max_parents is None else max_parents
+        graph, history = greedy(filling, _rules(domain, required, forbidden, max_parents), score, prior, rounds)
+    if history is not None and filling.complete:
+        network = counted(uniform_network(domain, graph), table.train, prior)
+    else:
+        network, fitting = _fitted(table, filling, graph, prior)
+        history = fitting if history is None else history
+    return BayesianNetwork.from_structure(domain, network, latent or (), history)
+
+
+def greedy(filling: Filling, rules: Rules, score: str, prior: float, rounds: int) -> tuple[Parents, pd.DataFrame]:
+    """The best graph found, and the search's history. Missing cells are drawn anew after each of a few searches."""
+    cards = filling.domain.cards
+    constant = np.ptp(filling.cases.cells, axis=1) == 0  # its arcs would cost nothing and mean nothing
+    rules.frozen[constant] = rules.frozen[:, constant] = True
+    exact = rounds > 0 and is_small(cards)
+    graph = rules.required if filling.complete else _tree(filling.domain, filling.given)
+    for _ in range(1 if filling.complete else _FILLINGS):
+        filling.redraw(graph)
         with learning_curve("Searching graphs", None, "step") as curve:
-            rules = _rules(domain, required, forbidden)
-            graph = _greedy(found, filled, rules, score, prior, limit, rounds, curve, rng)
-        history = curve.frame()
-    if history is not None and filled is cells:  # one count gives the tables, and the search gave the history
-        network = _counted(_blank(domain, graph), cells, prior)
-        fitting = None
-    else:
-        network, fitting = _fitted(found, filled, graph, prior, rng)
-    return BayesianNetwork.from_structure(domain, network, latent or (), fitting if history is None else history)
+            graph = search(Families(filling.cases, cards, score, prior), rules, 0 if exact else rounds, curve)
+            if exact:
+                highest, best = best_graph(filling.cases, cards, score, prior, rules)
+                if highest > curve.rows[-1]["score"] + NOISE:
+                    graph = best
+                    curve.add(score=highest, arcs=sum(map(len, graph)))
+    return graph, curve.frame()
 
 
-def _discrete(found: Dataset) -> Dataset:
-    if numeric := [variable.name for variable in found.domain.ordered if not variable.states]:
+def _discrete(table: Training) -> Training:
+    if numeric := [variable.name for variable in table.domain.ordered if not variable.states]:
         raise InvalidQuery(
             f"A learned Bayesian network has discrete variables, but {listing(numeric)} hold measurements. Cut them "
             "into ranges with pgmbridge.learn.discretize, call them 'discrete' in `types`, or learn an SPN."
         )
-    return found
+    return table
 
 
-def _with_latent(found: Dataset, latent: Mapping[str, Any]) -> Dataset:
+def _with_latent(table: Training, latent: Mapping[str, Any]) -> Training:
     if not isinstance(latent, Mapping):
         raise InvalidQuery("`latent` maps each hidden variable to its number of states, such as {'hidden': 3}.")
     if not latent:
-        return found
+        return table
     hidden = [discrete(name, range(k) if isinstance(k, int | np.integer) else k) for name, k in latent.items()]
 
-    def padded(cells: Floats) -> Floats:
-        return np.vstack([cells, np.full((len(hidden), cells.shape[1]), np.nan)])
+    def padded(cases: Cases) -> Cases:
+        return cases.with_cells(np.vstack([cases.cells, np.full((len(hidden), len(cases)), np.nan)]))
 
-    valid = None if found.valid is None else padded(found.valid)
-    return Dataset(Domain([*found.domain.ordered, *hidden]), padded(found.cells), valid)
+    valid = None if table.valid is None else padded(table.valid)
+    return Training(Domain([*table.domain.ordered, *hidden]), padded(table.train), valid)
 
 
 def _arcs(parents: Mapping[str, Names] | Arcs) -> list[tuple[str, str]]:
@@ -166,81 +197,41 @@ def _graph(domain: Domain, arcs: Arcs) -> Parents:
     return graph
 
 
-def _rules(domain: Domain, required: Arcs, forbidden: Arcs) -> tuple[Parents, Bools]:
-    """The graph to start from, and the arcs that the search may neither add nor remove."""
+def _rules(domain: Domain, required: Arcs, forbidden: Arcs, max_parents: int | None) -> Rules:
     require_memory(20 * len(domain) ** 2, f"A search over {len(domain):,} variables", "Use fewer columns.")
     start = _graph(domain, required)
+    uniform_network(domain, start)  # refuses a table that is too large
     frozen = np.zeros((len(domain), len(domain)), np.bool_)
-    _blank(domain, start)
     for u, v in _positions(domain, forbidden):
         if u in start[v]:
             raise InvalidQuery(f"The arc {domain.names[u]} → {domain.names[v]} is both required and forbidden.")
         frozen[u, v] = True
     for u, v in _positions(domain, required):
         frozen[u, v] = True
-    return start, frozen
+    return Rules(start, frozen, len(domain) if max_parents is None else max_parents)
 
 
-def _tree(found: Dataset) -> Parents:
-    parent = spanning_tree(mutual_information(found.cells, found.domain.cards))[1]
-    return [(u,) if u >= 0 else () for u in parent.tolist()]
+def _tree(domain: Domain, cases: Cases) -> Parents:
+    information = mutual_information(cases.cells, domain.cards, cases.weights if cases.is_weighted else None)
+    return [(u,) if u >= 0 else () for u in spanning_tree(information)[1].tolist()]
 
 
-def _greedy(
-    found: Dataset, filled: Floats, rules: tuple[Parents, Bools], score: str, prior: float, max_parents: int,
-    rounds: int, curve: Curve, rng: np.random.Generator,
-) -> Parents:  # fmt: skip
-    graph, frozen = rules
-    constant = np.ptp(filled, axis=1) == 0  # its arcs would cost nothing and mean nothing
-    frozen[constant] = frozen[:, constant] = True
-    guide = graph if filled is found.cells else _tree(found)
-    for _ in range(1 if filled is found.cells else _FILLINGS):
-        _refill(found, filled, guide, rng)
-        curve.rows.clear()  # scores on different fillings cannot be compared
-        guide = search(Families(filled, found.domain.cards, score, prior), graph, frozen, max_parents, rounds, curve)
-    return guide
-
-
-def _refill(found: Dataset, filled: Floats, graph: Parents, rng: np.random.Generator) -> None:
-    """Improve the guesses in `filled`, by turns counting tables for this graph and drawing from them."""
-    if filled is not found.cells:
-        network = _blank(found.domain, graph)
-        missing = np.isnan(found.cells)
-        for _ in range(8):
-            redraw(_counted(network, filled, 1.0).tables, filled, missing, 2, rng)
-
-
-def _blank(domain: Domain, graph: Parents) -> Network:
-    scopes = [(*parents, v) for v, parents in enumerate(graph)]
-    sizes = [table_size(domain.cards, scope) for scope in scopes]
-    what = f"A table of {format_count(max(sizes))} entries for {domain.names[sizes.index(max(sizes))]!r}"
-    require_memory(64 * sum(sizes), what, "Give it fewer parents.")
-    uniform = Weights(np.repeat(1 / domain.cards, sizes))
-    return Network(Factors(domain.cards, *flatten(scopes), offsets(sizes), uniform), directed=True)
-
-
-def _counted(network: Network, filled: Floats, prior: float) -> Network:
-    return estimate(network, entry_counts(network.tables, filled) + spread_over(network.tables, prior))
-
-
-def _fitted(
-    found: Dataset, filled: Floats, graph: Parents, prior: float, rng: np.random.Generator
-) -> tuple[Network, Any]:
-    network = _blank(found.domain, graph)
-    tables = network.tables
-    cases = Cases(network.tables, found.cells)
-    checks = None if found.valid is None else Cases(tables, found.valid)
-    if len(cases.hidden):
-        network = estimate(network, rng.exponential(size=len(tables.weights)))
-    elif not cases.complete:
-        _refill(found, filled, graph, rng)
-        network = _counted(network, filled, prior or 1.0)
-    limits = (500, 1e-6, 4) if len(cases.hidden) else (50, 1e-4, 0)
+def _fitted(table: Training, filling: Filling, graph: Parents, prior: float) -> tuple[Network, pd.DataFrame | None]:
+    """The tables for a graph, by EM if need be, and their learning curve."""
+    network = uniform_network(table.domain, graph)
+    train = Observations(network.tables, table.train)
+    valid = None if table.valid is None else Observations(network.tables, table.valid)
+    if len(train.hidden):
+        network = estimate(network, filling.rng.exponential(size=len(network.tables.weights)))
+    elif not train.complete:
+        filling.redraw(graph)
+        network = counted(network, filling.cases, prior or 1.0)
+    schedule = Schedule(500, 1e-6, restarts=4) if len(train.hidden) else Schedule(50, 1e-4, restarts=0)
     try:
-        best = best_tables(network, cases, checks, spread_over(tables, prior), *limits, rng)
-        return best.model, best.history
+        best = best_tables(network, train, valid, spread_over(network.tables, prior), schedule, filling.rng)
     except TooLarge:
-        if len(cases.hidden):
+        if len(train.hidden):
             raise
         announce("this graph is too wide for exact EM, so its tables count sampled values in the missing cells")
-        return _counted(network, filled, prior), None
+        return counted(network, filling.cases, prior), None
+    return best.model, best.history

@@ -7,6 +7,7 @@ from scipy.special import gammaln, logsumexp
 
 import pgmbridge as pb
 from pgmbridge.core.data import encode
+from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.em import Parameters
 from pgmbridge.learn.circuits.fitting import METHODS
 from pgmbridge.learn.circuits.optimizers import Likelihood
@@ -41,7 +42,7 @@ def test_gradients_match_finite_differences(data, target):
     model = mixed_dag(0.3)
     circuit, p = model.structure, Parameters(model.structure)
     targets = target and model.variables.positions(target)
-    slope = Likelihood(p, encode(model.variables, data), targets).slope(circuit)
+    slope = Likelihood(p, Cases.of(encode(model.variables, data)), targets).slope(circuit)
 
     def value(weights, params):
         weights = np.where(np.arange(len(weights)) < p.tabled, weights, weights / p.totals(weights))

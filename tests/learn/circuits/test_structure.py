@@ -8,13 +8,13 @@ from scipy.special import logsumexp
 
 import pgmbridge as pb
 from pgmbridge.core.variables import Domain
+from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.random import random_circuit
 from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.circuits.skeleton import Skeleton
 from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.columns import dataset
-from pgmbridge.learn.repeats import distinct
 from tests import oracle
 from tests.learn.gaps import with_gaps
 
@@ -67,7 +67,7 @@ def test_a_hidden_tree_is_the_circuit_that_it_becomes(group, states):
     frame[gappy] = with_gaps(frame[gappy])
     table = dataset(frame)
     columns = Columns(table.domain, table.cells)
-    rows = columns.rows(table.cells)
+    rows = columns.rows(Cases.of(table.cells))
     skeleton = Skeleton(columns, Slice.whole(columns, rows).information(), (rows.codes >= 0).all(axis=1), group, 2)
     trainer = Trainer(skeleton, rows, states, 1.0)
     numbers = trainer.train(10, np.random.default_rng(0)).numbers
@@ -75,7 +75,7 @@ def test_a_hidden_tree_is_the_circuit_that_it_becomes(group, states):
     spn.check()
     assert spn.size <= skeleton.edges(states)
     assert (skeleton.given >= 0).any() == (group > 1)
-    expected = spn.log_prob(frame)[distinct(table.cells)[0]]
+    expected = spn.log_prob(frame)[Cases.of(table.cells).distinct().rows]
     np.testing.assert_allclose(trainer.log_likelihoods(numbers, rows), expected, atol=1e-4)
 
 
@@ -130,13 +130,6 @@ def test_random_structures_need_no_data():
     assert set(np.bincount(spn.structure.variable[spn.structure.leaves])) == {8}
     with pytest.raises(pb.TooLarge, match="depth 12 and width 50"):
         random_circuit(domain, np.random.default_rng(0), depth=12, width=50)
-
-
-def test_distinct_cases_agree_with_sorting():
-    cells = np.random.default_rng(0).integers(2, size=(14, 20_000)).astype(float)
-    first, counts = distinct(cells)
-    _, expected_first, expected_counts = np.unique(cells, axis=1, return_index=True, return_counts=True)
-    assert dict(zip(first, counts, strict=True)) == dict(zip(expected_first, expected_counts, strict=True))
 
 
 @pytest.mark.parametrize(

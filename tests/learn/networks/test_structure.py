@@ -12,6 +12,7 @@ from scipy.special import gammaln, xlogy
 from scipy.stats import chi2, chi2_contingency
 
 import pgmbridge as pb
+from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.networks.pc import _extension, p_value
 from pgmbridge.learn.networks.scores import Families
 
@@ -42,7 +43,7 @@ def test_every_gain_matches_a_score_from_scratch(cards, method, seed):
     rng, cards = np.random.default_rng(seed), np.array(cards)
     codes = np.minimum(rng.integers(0, 3, (len(cards), 150)), cards[:, None] - 1)
     parents = tuple(v for v in range(1, len(cards)) if rng.random() < 0.4)
-    own, gains = Families(codes, cards, method, 2.0).gains(0, parents, may_grow=True)
+    own, gains = Families(Cases.of(codes), cards, method, 2.0).gains(0, parents, may_grow=True)
     assert own == pytest.approx(family_score(codes, cards, 0, parents, method))
     for v in range(1, len(cards)):
         gain = family_score(codes, cards, 0, sorted({*parents} ^ {v}), method) - own
@@ -73,6 +74,22 @@ def test_the_sprinkler_is_recovered(options, missing):
     learned = learn(data.mask(np.random.default_rng(0).random(data.shape) < missing), seed=0, **options)
     assert pattern(learned) == pattern(truth)
     assert learned.log_prob(data).mean() > truth.log_prob(data.drop(columns="constant")).mean() - 0.005
+
+
+@pytest.mark.parametrize("score", ["bic", "bdeu"])
+def test_the_order_of_the_columns_does_not_change_the_best_score(score):
+    truth = pb.catalog.asia()
+    data, rng = truth.sample(3000, seed=0), np.random.default_rng(0)
+    found = [pb.learn.score(learn(data[rng.permutation(data.columns)], score=score), data, score) for _ in range(20)]
+    assert np.ptp(found) < 1e-6
+    assert found[0] >= pb.learn.score(truth, data, score)
+
+
+def test_the_search_beats_plain_hill_climbing_where_it_is_not_exact():
+    data = pb.catalog.random_model("bn", 25, seed=0).sample(3000, seed=0)
+    plain, searched = learn(data, rounds=0), learn(data)
+    assert searched.history["score"].iloc[-1] == pytest.approx(pb.learn.score(searched, data))
+    assert pb.learn.score(searched, data) > pb.learn.score(plain, data) + 1
 
 
 def test_chow_liu_recovers_a_chain():
@@ -106,7 +123,7 @@ def test_the_g_test_matches_scipy():
         chi2_contingency(pd.crosstab(*codes[:2, codes[2] == state]), lambda_="log-likelihood") for state in range(3)
     ]
     expected = chi2.sf(sum(test.statistic for test in tests), 12)
-    assert p_value(codes, np.full(3, 3), 0, 1, [2]) == pytest.approx(expected)
+    assert p_value(codes, np.ones(300), np.full(3, 3), 0, 1, [2]) == pytest.approx(expected)
 
 
 def test_contradictory_orientations_still_give_an_acyclic_graph():
