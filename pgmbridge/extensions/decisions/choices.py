@@ -34,8 +34,16 @@ _TIE = 1e-12  # a later choice must be better by this share of the amounts at st
 class Max(Sum):
     """A decision: the branch that follows each choice. The one with the highest expected utility is taken.
 
-    >>> Max("umbrella", {"take": Utility(70), "leave": Utility(100)})
-    <Max on 'umbrella'>
+    Args:
+        decision: Its name.
+        branches: The node that follows each choice, by the choice's label.
+
+    Raises:
+        InvalidModel: If `branches` does not map choices to nodes.
+
+    Examples:
+        >>> Max("umbrella", {"take": Utility(70), "leave": Utility(100)})
+        <Max on 'umbrella'>
     """
 
     def __init__(self, decision: str, branches: Mapping[Hashable, Node]) -> None:
@@ -49,7 +57,19 @@ class Max(Sum):
 
 
 class Utility(Indicator):
-    """An amount that is gained. Below a product, amounts with different names add up."""
+    """An amount that is gained.
+
+    Args:
+        amount: The gain, or a loss if it is negative.
+        name: What is gained. Below a product, amounts with different names add up.
+
+    Raises:
+        InvalidModel: If the amount is not a finite number.
+
+    Examples:
+        >>> Utility(-10, "cost")
+        Utility(-10.0, 'cost')
+    """
 
     def __init__(self, amount: float, name: str = "utility") -> None:
         if not isinstance(amount, Real) or not math.isfinite(amount):

@@ -38,7 +38,8 @@ def trace_decisions(bn: BayesianNetwork, decisions: Decisions, utilities: Utilit
     """Each utility becomes a variable that its table determines, and each decision one that is uniform."""
     if not isinstance(bn, BayesianNetwork):
         raise InvalidModel(f"Decisions need the arcs of a Bayesian network, and {bn!r} is not one.")
-    domain, seen = bn.variables, _seen(bn, decisions)
+    domain = bn.variables
+    seen = _seen(bn, decisions)
     scopes = [[v] if v in seen else domain.positions([*bn.parents[name], name]) for v, name in enumerate(domain)]
     _check_causal(domain, scopes, seen)
     tables = [np.full(n, 1 / n) if v in seen else bn.table(domain.names[v]) for v, n in enumerate(domain.cards)]
@@ -60,7 +61,8 @@ def trace_decisions(bn: BayesianNetwork, decisions: Decisions, utilities: Utilit
 
 def _seen(bn: BayesianNetwork, decisions: Decisions) -> dict[int, list[int]]:
     """What is seen before each decision, in the order of the decisions."""
-    domain, seen = bn.variables, {}
+    domain = bn.variables
+    seen = {}
     if isinstance(decisions, set | frozenset):
         raise InvalidModel("List the decisions in the order in which they are taken. A set has no order.")
     for position in domain.declared(decisions, "the decisions"):
@@ -103,7 +105,8 @@ def _plan(graph: Hypergraph, seen: dict[int, list[int]], first_utility: int) -> 
     time = np.full(len(graph.cards), 2 * len(seen))
     time[first_utility:] += 1
     for i, (decision, known) in reversed(list(enumerate(seen.items()))):
-        time[known], time[decision] = 2 * i, 2 * i + 1
+        time[known] = 2 * i
+        time[decision] = 2 * i + 1
     order: list[Ints] = []
     for moment in np.unique(time)[::-1]:
         now = np.flatnonzero(time == moment)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -34,22 +34,31 @@ _OFF_POLICY = "the best policy. If an earlier choice was not the best, give that
 
 
 class SPMN:
-    """An SPN with `Max` nodes, which decide, and `Utility` leaves. One pass finds the best policy.
+    """A sum-product-max network: an SPN with `Max` nodes, which decide, and `Utility` leaves.
 
-    What the sums above a max node settle is known when it decides, and what lies below it is not. `given` holds
-    choices that are fixed, and what is known from the start or, in a call about one decision, by the time of that one.
+    One upward pass finds the best policy. What the sums above a max node settle is known when it decides, and what
+    lies below it is not.
 
-    >>> from pgmbridge import Indicator
-    >>> from pgmbridge.extensions import Max, Utility
-    >>> def day(if_wet, if_dry):
-    ...     return 0.3 * Indicator("rain", "yes") * Utility(if_wet) + 0.7 * Indicator("rain", "no") * Utility(if_dry)
-    >>> spmn = SPMN(Max("umbrella", {"take": day(70, 80), "leave": day(0, 100)}))
-    >>> round(spmn.meu(), 9), spmn.decide("umbrella"), spmn.decide("umbrella", given={"rain": "no"})
-    (77.0, 'take', 'leave')
+    Args:
+        root: The top node.
+        states: The labels of variables, by name, as for an `SPN`.
+
+    Raises:
+        InvalidModel: If the network is not complete, decomposable, max-complete and max-unique, or if the branches of
+            a max node differ in total weight.
 
     Attributes:
         variables: The chance variables, the decisions, and the utilities, whose states are their amounts.
-        decisions, utilities: The names of those.
+        decisions: The names of the decisions, in the order in which they are taken.
+        utilities: The names of the utilities.
+
+    Examples:
+        >>> from pgmbridge import Indicator
+        >>> from pgmbridge.extensions import Max, Utility
+        >>> def day(wet, dry):
+        ...     return 0.3 * Indicator("rain", "yes") * Utility(wet) + 0.7 * Indicator("rain", "no") * Utility(dry)
+        >>> SPMN(Max("umbrella", {"take": day(70, 80), "leave": day(0, 100)})).decide("umbrella")
+        'take'
     """
 
     def __init__(self, root: Node, states: Mapping[str, Any] | None = None) -> None:
@@ -62,22 +71,38 @@ class SPMN:
         """The network of an influence diagram, in which nothing that has been seen or chosen is forgotten.
 
         Args:
-            decisions: The variables that are chosen, in order. Their tables are ignored, and their parents are what is
-                seen first. A mapping from each to the variables that it sees takes the place of the parents.
+            bn: The chance variables and the decisions, all discrete.
+            decisions: The variables that are chosen, in order. A choice takes the place of its table, and its parents
+                are what is seen first. A mapping from each to the variables that it sees overrides the parents.
             utilities: By name or as a list, pairs of some variables and a table with an axis for each. They add up.
+
+        Returns:
+            The trace of an elimination that runs backwards in time.
+
+        Raises:
+            InvalidModel: If a decision sees what it or a later one causes, or a utility's table does not fit.
+            TooLarge: If the network would not fit the budget.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])}).decide("smoke")
+            'no'
         """
         spmn = cls.__new__(cls)
         spmn._adopt(*trace_decisions(bn, decisions, utilities))
         return spmn
 
     def _adopt(self, spn: SPN, contexts: Mapping[str, tuple[str, ...] | None], utilities: tuple[str, ...]) -> None:
-        self.variables, self.decisions, self.utilities = spn.variables, tuple(contexts), utilities
-        self._circuit, self._latent, self._contexts = spn.structure.normalized, spn.latent, contexts
-        c, domain = self._circuit, spn.variables
-        self._decides = deciding(c, np.array([name in contexts for name in domain]))
-        self._amounts = np.zeros(len(c))
-        for leaf in np.flatnonzero(np.isin(c.variable, domain.positions(utilities))).tolist():
-            self._amounts[leaf] = domain.ordered[c.variable[leaf]].states[c.at[leaf]]
+        self.variables = domain = spn.variables
+        self.decisions = tuple(contexts)
+        self.utilities = utilities
+        self._latent = spn.latent
+        self._contexts = contexts
+        self._circuit = circuit = spn.structure.normalized
+        self._decides = deciding(circuit, np.array([name in contexts for name in domain]))
+        self._amounts = np.zeros(len(circuit))
+        for leaf in np.flatnonzero(np.isin(circuit.variable, domain.positions(utilities))).tolist():
+            self._amounts[leaf] = domain.ordered[circuit.variable[leaf]].states[circuit.at[leaf]]
 
     @property
     def size(self) -> int:
@@ -86,27 +111,78 @@ class SPMN:
 
     @takes_given
     def meu(self, given: Given = None) -> float:
-        """The maximum expected utility."""
+        """The maximum expected utility.
+
+        Args:
+            given: Evidence that is known from the start, and choices that are fixed.
+
+        Returns:
+            The expected total of the utilities under the best policy.
+
+        Raises:
+            InvalidQuery: If the evidence depends on a decision that `given` does not fix.
+            ImpossibleEvidence: If it has probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> spmn = SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])})
+            >>> round(spmn.meu(), 9), round(spmn.meu({"smoke": "yes"}), 9)
+            (-1.0, -10.0)
+        """
         return self._solve(self._circuit, self._decides, given).utility
 
     @takes_given
     def expected_utilities(self, decision: str, given: Given = None) -> pd.Series:
-        """The expected utility of each choice, for someone who knows `given` when the decision is due.
+        """What each choice of one decision is worth, if the later decisions are the best.
 
-        Earlier decisions that it leaves out followed the best policy, with no foresight. Later ones are the best.
+        Args:
+            decision: Its name.
+            given: What is known when it is due, and other choices that are fixed. Earlier decisions that are left out
+                followed the best policy, with no foresight.
+
+        Returns:
+            The expected utility of each choice.
+
+        Raises:
+            InvalidQuery: If `given` fixes this decision, or holds what can be known only after it.
+            ImpossibleEvidence: If the evidence has probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> spmn = SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])})
+            >>> spmn.expected_utilities("smoke").round(9).to_dict()
+            {'yes': -10.0, 'no': -1.0}
         """
-        past, choices = self._before(decision, given), self.variables[decision].states
+        past = self._before(decision, given)
         if decision in _known(given):
             raise InvalidQuery(f"This compares the choices of {decision!r}, so `given` cannot fix it. `meu` can.")
+        choices = self.variables[decision].states
         values = [self._solve(*past, _known(given) | {decision: choice}).utility for choice in choices]
         return pd.Series(values, pd.Index(choices, name=decision), name="expected utility")
 
     @takes_given
-    def decide(self, decision: str, given: Given = None) -> Any:
-        """The best choice, with `given` as in `expected_utilities`. It must hold enough to settle the choice."""
+    def decide(self, decision: str, given: Given = None) -> Hashable:
+        """The best choice of one decision.
+
+        Args:
+            decision: Its name.
+            given: As in `expected_utilities`. It must hold enough to settle the choice.
+
+        Returns:
+            The choice's label. Of equal choices, the first.
+
+        Raises:
+            InvalidQuery: If the best choice depends on something that `given` lacks.
+            ImpossibleEvidence: If the evidence has probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])}).decide("smoke")
+            'no'
+        """
         circuit, decides = self._before(decision, given)
         spn = self._spn(following(circuit, self._solve(circuit, decides, given).best))
-        taken = np.flatnonzero(spn.query(decision, given).values)
+        taken = np.flatnonzero(np.asarray(spn.query(decision, given)))
         if len(taken) > 1:
             unknown = listing(name for name in self._context(decision) if name not in _known(given))
             raise InvalidQuery(
@@ -117,11 +193,28 @@ class SPMN:
 
     @takes_given
     def policy(self, given: Given = None) -> dict[str, pd.DataFrame]:
-        """For each decision, a row for each situation that can arise under the best policy, with the choice last."""
-        spn, tables = self.to_spn(given), {}
+        """The best choice in every situation.
+
+        Args:
+            given: As in `meu`.
+
+        Returns:
+            For each decision, a row for each situation that can arise under the best policy, with the choice last.
+
+        Raises:
+            NotRepresentable: If no discrete variable tells apart two situations with different best choices.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> spmn = SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])})
+            >>> spmn.policy()["smoke"].to_dict("list")
+            {'smoke': ['no']}
+        """
+        spn = self.to_spn(given)
+        tables = {}
         for decision in self.decisions:
             names = [*self._context(decision), decision]
-            arises = spn.query(names, given).values > 0
+            arises = np.asarray(spn.query(names, given)) > 0
             if arises.sum(axis=-1).max() > 1:
                 raise NotRepresentable(
                     f"The best choice of {decision!r} depends on which child of a sum above it is taken, and no "
@@ -132,9 +225,23 @@ class SPMN:
 
     @takes_given
     def to_spn(self, given: Given = None) -> SPN:
-        """The distribution of everything, utilities included, under the policy that is best for `given`.
+        """The distribution of everything, decisions and utilities included, under the best policy.
 
-        It is not conditioned on `given`, so pass that to its queries too.
+        Args:
+            given: What the policy is best for, as in `meu`. The result is not conditioned on it, so pass it to the
+                result's queries too.
+
+        Returns:
+            An ordinary SPN, to query, sample, draw, convert or save.
+
+        Raises:
+            ImpossibleEvidence: If the evidence has probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> spmn = SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])})
+            >>> round(spmn.to_spn().query("health")[-100], 9)
+            0.01
         """
         return self._spn(following(self._circuit, self._solve(self._circuit, self._decides, given).best))
 
@@ -154,7 +261,7 @@ class SPMN:
     def _solve(self, circuit: Circuit, decides: Ints, given: Given) -> Solution:
         evidence = Evidence.of(self.variables, given)
         if soft := [self.variables.names[v] for v in evidence.soft if self.variables.names[v] in self.decisions]:
-            raise InvalidQuery(f"A decision is fixed by one of its choices, so {soft[0]!r} takes no Likelihood.")
+            raise InvalidQuery(f"A decision is fixed by one of its choices, so {soft[0]!r} takes no Likelihood or set.")
         solution = solve(circuit, decides, self._amounts, evidence)
         if solution.log_weight == -math.inf:
             policies = "every policy." if np.array_equal(decides, self._decides) else _OFF_POLICY
@@ -170,17 +277,19 @@ class SPMN:
         """What the choice can depend on: the variables below a sum above one of its max nodes, but not below that."""
         if (known := self._contexts[decision]) is not None:
             return known
-        c, above, found = self._circuit, dict[int, set[int]](), set[int]()
-        for node in reversed(range(len(c))):
-            settled, scope = above.pop(node, set()), set(c.scopes.of(node))
+        circuit = self._circuit
+        scopes_above: dict[int, set[int]] = {}
+        found: set[int] = set()
+        for node in reversed(range(len(circuit))):
+            above = scopes_above.pop(node, set())
+            scope = set(circuit.scopes.of(node))
             if self._decides[node] == self.variables.position(decision):
-                found |= settled - scope
+                found |= above - scope
                 continue
-            for child in c.children(node).tolist():
-                above.setdefault(child, set()).update(settled, scope if c.kind[node] == SUM else ())
-        return tuple(
-            v.name for v in self.variables.take(sorted(found)).ordered if v.states and v.name not in self.utilities
-        )
+            for child in circuit.children(node).tolist():
+                scopes_above.setdefault(child, set()).update(above, scope if circuit.kind[node] == SUM else ())
+        seen = self.variables.take(sorted(found)).ordered
+        return tuple(variable.name for variable in seen if variable.states and variable.name not in self.utilities)
 
     def __repr__(self) -> str:
         return f"<SPMN: decisions {listing(self.decisions) or 'none'}, size {format_count(self.size)}>"

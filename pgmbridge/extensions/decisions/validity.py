@@ -28,7 +28,8 @@ def checked_roles(spn: SPN, nodes: list[Node]) -> tuple[tuple[str, ...], tuple[s
 
 
 def _check_roles(spn: SPN, nodes: list[Node], maxes: list[Max], utilities: tuple[str, ...]) -> None:
-    decisions, own = {node.decision for node in maxes}, {id(b.children[0]) for node in maxes for b in node.children}
+    decisions = {node.decision for node in maxes}
+    own = {id(b.children[0]) for node in maxes for b in node.children}
     for node in nodes:
         if isinstance(node, Max) and len(node.children) != len(choices := spn.variables[node.decision].states):
             raise InvalidModel(f"Every Max on {node.decision!r} needs one branch for each of {listing(choices)}.")
@@ -39,7 +40,8 @@ def _check_roles(spn: SPN, nodes: list[Node], maxes: list[Max], utilities: tuple
 
 
 def _describe(spn: SPN, nodes: list[Node], violation: Violation) -> str:
-    node, name = nodes[violation.node], spn.variables.names[violation.variable]
+    node = nodes[violation.node]
+    name = spn.variables.names[violation.variable]
     if isinstance(node, Max):
         has, lacks = (_choice(node.children[j]) for j in (violation.first, violation.second))
         return (
@@ -50,10 +52,9 @@ def _describe(spn: SPN, nodes: list[Node], violation: Violation) -> str:
         isinstance(n, Max) and n.decision == name and node in n.children for n in nodes
     ):
         return f"The decision {name!r} is not max-unique: it is taken again below its choice {_choice(node)!r}."
-    is_utility = any(isinstance(n, Utility) and n.variable == name for n in nodes)
-    return (
-        spn.violations[0] + " A utility counts as a variable, and those that add up need different names." * is_utility
-    )
+    if any(isinstance(n, Utility) and n.variable == name for n in nodes):
+        return f"{spn.violations[0]} A utility counts as a variable, and those that add up need different names."
+    return spn.violations[0]
 
 
 def _choice(branch: Node) -> object:

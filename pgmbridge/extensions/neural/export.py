@@ -19,7 +19,21 @@ class MissingExtra(PGMError, ImportError):
 def to_torch(spn: SPN) -> TorchSPN:
     """The SPN as a `torch.nn.Module` from rows of data to their log-probabilities.
 
-    It computes in float64 until `.float()` is called, and `.to_spn()` leads back.
+    Args:
+        spn: A complete and decomposable SPN.
+
+    Returns:
+        A module that computes in float64 until `.float()` is called. Its `.to_spn()` leads back.
+
+    Raises:
+        InvalidModel: If the model is not a valid SPN.
+        ImportError: If PyTorch is not installed.
+
+    Examples:
+        ```python
+        module = pb.to_torch(pb.catalog.two_variable_spn())
+        loss = -module([{"X1": 1, "X2": 0}]).mean()
+        ```
     """
     if not isinstance(spn, SPN):
         raise InvalidModel(f"Only an SPN becomes a torch module, not {spn!r}. Use pgmbridge.convert(model, 'spn').")

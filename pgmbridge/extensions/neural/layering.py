@@ -44,13 +44,17 @@ def blocks_of(circuit: Circuit) -> list[Block]:
     >>> [block.nodes.shape for block in blocks_of(pb.catalog.random_spn(4, width=3).structure)]
     [(4, 3), (2, 3), (1, 1)]
     """
-    c, blocks, read = circuit, list[Block](), 0
+    c = circuit
+    blocks = list[Block]()
+    read = 0
     shape = np.where(c.kind < INDICATOR, np.diff(c.start), c.cards[c.variable] * (c.kind > INDICATOR))
     keys = np.stack([shape, c.kind, -_heights(c.kind, c.start, c.child)])
-    order, first_read = np.lexsort(keys), np.full(len(c), c.size + 1)
+    order = np.lexsort(keys)
+    first_read = np.full(len(c), c.size + 1)
     first_read[c.root] = 0
     for alike in np.split(order, np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1):
-        kind, arity = int(c.kind[alike[0]]), len(c.children(alike[0]))
+        kind = int(c.kind[alike[0]])
+        arity = len(c.children(alike[0]))
         wanted = alike[first_read[alike] <= c.size]  # leaves out the products that only sums with a crossing use
         for nodes in _grouped(c, wanted[np.argsort(first_read[wanted])]) if len(wanted) else ():
             children = c.child[c.start[nodes[:, :1]] + np.arange(arity)]
@@ -88,12 +92,15 @@ def _crossed(c: Circuit, children: Ints) -> tuple[Ints, int]:
 
 
 def _connect(blocks: list[Block], count: int) -> None:
-    home, row = np.empty(count, np.int64), np.empty(count, np.int64)
+    home = np.empty(count, np.int64)
+    row = np.empty(count, np.int64)
     for position, block in enumerate(blocks):
-        home[block.nodes], row[block.nodes.ravel()] = position, np.arange(block.nodes.size)
+        home[block.nodes] = position
+        row[block.nodes.ravel()] = np.arange(block.nodes.size)
         if block.inputs.size:
             order = np.argsort(home[block.inputs.ravel()], kind="stable")
-            inputs, block.arrival = block.inputs.ravel()[order], np.argsort(order)
+            inputs = block.inputs.ravel()[order]
+            block.arrival = np.argsort(order)
             for part in np.split(inputs, np.flatnonzero(np.diff(home[inputs])) + 1):
                 blocks[home[part[0]]].sent.append(row[part])
                 blocks[home[part[0]]].readers[position] = len(part)

@@ -16,24 +16,9 @@ from pgmbridge.core.variables import Domain
 from pgmbridge.extensions.sequences.scans import Sequences
 
 
-def as_list(data: Any, columns: int) -> tuple[list[Any], bool]:
-    """The user's sequences, and whether they were just one. A step has this many visible variables."""
-    if isinstance(data, pd.DataFrame):
-        return [data], True
-    if not _is_list(data):
-        raise InvalidQuery(f"A sequence is a DataFrame or a list of steps, not {data!r}. For a text, pass list(text).")
-    items = data if isinstance(data, np.ndarray) else list(data)
-    first = items[0] if len(items) else pd.DataFrame()
-    if isinstance(first, pd.DataFrame):
-        return list(items), False
-    is_column = isinstance(items, np.ndarray) and items.shape[1:] == (1,)
-    if not _is_list(first) or is_column or (columns > 1 and not any(map(_is_nested, first))):
-        return [items], True
-    return list(items), False
-
-
-def encode_sequences(domain: Domain, latent: Sequence[str], sequences: list[Any], reverse: bool) -> Sequences:
-    """All the steps as one array. With `reverse`, each sequence is turned round."""
+def encode_sequences(domain: Domain, latent: Sequence[str], data: Any, reverse: bool) -> tuple[Sequences, bool]:
+    """All the steps as one array, and whether the data were just one sequence. With `reverse`, each is turned round."""
+    sequences, single = _as_list(data, len(domain) - len(latent))
     for i, sequence in enumerate(sequences):
         if not (_is_list(sequence) and isinstance(sequence, Sized) and len(sequence)):
             raise InvalidQuery(f"Sequence {i} must be a DataFrame or a list of one or more steps, not {sequence!r}.")
@@ -49,7 +34,23 @@ def encode_sequences(domain: Domain, latent: Sequence[str], sequences: list[Any]
                 raise type(error)(f"Sequence {i}: {error}") from None
     if reverse:
         steps = steps[(start[:-1] + start[1:] - 1)[owners(start)] - np.arange(start[-1])]
-    return Sequences(start, np.ascontiguousarray(steps))
+    return Sequences(start, np.ascontiguousarray(steps)), single
+
+
+def _as_list(data: Any, columns: int) -> tuple[list[Any], bool]:
+    """The user's sequences, and whether they were just one. A step has this many visible variables."""
+    if isinstance(data, pd.DataFrame):
+        return [data], True
+    if not _is_list(data):
+        raise InvalidQuery(f"A sequence is a DataFrame or a list of steps, not {data!r}. For a text, pass list(text).")
+    items = data if isinstance(data, np.ndarray) else list(data)
+    first = items[0] if len(items) else pd.DataFrame()
+    if isinstance(first, pd.DataFrame):
+        return list(items), False
+    is_column = isinstance(items, np.ndarray) and items.shape[1:] == (1,)
+    if not _is_list(first) or is_column or (columns > 1 and not any(map(_is_nested, first))):
+        return [items], True
+    return list(items), False
 
 
 def _cells(domain: Domain, latent: Sequence[str], sequences: list[Any]) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,41 +13,51 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pgmbridge.core.arrays import Floats, Ints, offsets
+from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.data import decode
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, InvalidQuery, check_amount, check_count
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.core.variables import Domain, Names, Variable
+from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import Weights
-from pgmbridge.extensions.sequences.encoding import as_list, encode_sequences
+from pgmbridge.extensions.sequences.encoding import encode_sequences
 from pgmbridge.extensions.sequences.hmm import hmm_parts
 from pgmbridge.extensions.sequences.scans import Sequences, scan
 from pgmbridge.extensions.sequences.templates import Template
 from pgmbridge.learn.circuits.em import Parameters, Statistics
 from pgmbridge.learn.circuits.rows import Columns
-from pgmbridge.learn.history import learning_curve
+from pgmbridge.learn.em import converge
 from pgmbridge.models.nodes import Node
 from pgmbridge.models.spn import SPN
 
 
 class RecurrentSPN:
-    """An SPN for every length: a bottom on the first slice, a copy of the template on each other, and a top.
+    """An SPN for every length: a bottom on the first step, a copy of the template on each other, and a top.
 
-    The bottom and the template are lists of output nodes. The template and the top read the outputs below them
-    through `Previous` nodes. With `reverse`, the bottom is on the last slice. A node that several parts share has one
-    set of numbers. Parts are refused unless they make a complete and decomposable SPN for every length.
+    Args:
+        bottom: The output nodes of the first step, over the variables of one step.
+        template: Equally many for each later step. `Previous(i)` in them is output i of the step before.
+        top: One node over `Previous` nodes alone. A node that several parts share has one set of numbers.
+        states: The labels of variables, by name, as for an `SPN`.
+        latent: The variables of a step that data do not hold.
+        reverse: Whether the bottom covers the last step, so that `Previous` reads the step after.
 
-    >>> from pgmbridge import Categorical, Sum
-    >>> from pgmbridge.extensions import Previous
-    >>> coins = [Categorical("side", [0.9, 0.1]), Categorical("side", [0.1, 0.9])]
-    >>> template = [coins[0] * Previous(0), coins[1] * Previous(1)]
-    >>> tosses = RecurrentSPN(coins, template, Sum([Previous(0), Previous(1)]), {"side": ["heads", "tails"]})
-    >>> np.exp(tosses.log_prob([["heads"], ["heads", "heads"]])).round(9).tolist()
-    [0.5, 0.41]
+    Raises:
+        InvalidModel: Unless the parts make a complete and decomposable SPN for every length.
 
     Attributes:
-        variables, latent: Those of one slice.
-        history: After `fit`, a DataFrame of the learning curve; otherwise None.
+        variables: The variables of one step.
+        latent: The names of the hidden ones.
+        history: After `fit`, a DataFrame of the learning curve, in nats per step; otherwise None.
+
+    Examples:
+        >>> from pgmbridge import Categorical, Sum
+        >>> from pgmbridge.extensions import Previous
+        >>> coins = [Categorical("side", [0.9, 0.1]), Categorical("side", [0.1, 0.9])]
+        >>> template = [coins[0] * Previous(0), coins[1] * Previous(1)]
+        >>> tosses = RecurrentSPN(coins, template, Sum([Previous(0), Previous(1)]), {"side": ["heads", "tails"]})
+        >>> np.exp(tosses.log_prob([["heads"], ["heads", "heads"]])).round(9).tolist()
+        [0.5, 0.41]
     """
 
     def __init__(
@@ -61,7 +71,8 @@ class RecurrentSPN:
     ) -> None:
         self._parts, self.variables = Template.of(bottom, template, top, states)
         hidden = sorted(self.variables.declared(latent, "the list of latent variables"))
-        self.latent, self.reverse = tuple(self.variables.names[i] for i in hidden), bool(reverse)
+        self.latent = tuple(self.variables.names[i] for i in hidden)
+        self.reverse = bool(reverse)
         self.history: pd.DataFrame | None = None
 
     @classmethod
@@ -69,83 +80,154 @@ class RecurrentSPN:
         cls,
         initial: ArrayLike,
         transitions: ArrayLike,
-        emissions: Any,
+        emissions: ArrayLike | Sequence[Node] | Mapping[Any, Node],
         states: Mapping[str, Any] | None = None,
         hidden: str | None = None,
     ) -> Self:
-        """A hidden Markov model, with a row of `transitions` and of `emissions` for each hidden state.
+        """A hidden Markov model. Tables that are dicts, Series or DataFrames go by their labels.
 
-        An emission may also be any node, such as a Gaussian. A matrix emits the one variable in `states`, or else "x".
-        If `hidden` is a name, the hidden state becomes a latent variable that can be asked about.
-        A dict, a Series and a DataFrame go by their labels.
+        Args:
+            initial: The probability of each hidden state at the first step.
+            transitions: For each hidden state, a row with the probability of each next one.
+            emissions: For each hidden state, a row of probabilities or any node, such as a `Gaussian`.
+            states: The labels of variables, by name. Rows of probabilities emit the one that is not `hidden`, or
+                else "x".
+            hidden: A name for the hidden state, which makes it a latent variable that can be asked about.
+
+        Returns:
+            A reversed recurrent SPN, each of whose sums is a row of the model.
+
+        Raises:
+            InvalidModel: If the shapes disagree or a row is not a distribution.
+
+        Examples:
+            >>> RecurrentSPN.from_hmm([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], [[0.5, 0.5], [0.9, 0.1]], hidden="coin")
+            <RecurrentSPN: 2 variables per step, 2 outputs>
         """
         parts = hmm_parts(initial, transitions, emissions, Domain.of({} if states is None else states), hidden)
         return cls(*parts, latent=() if hidden is None else hidden, reverse=True)
 
-    def log_prob(self, sequences: Any) -> Any:
-        """The log-probability among sequences of that length: a float for one sequence, an array for a list of them.
+    def log_prob(self, sequences: Iterable[Any]) -> float | Floats:
+        """The log-probability of sequences among those of their length. Missing values are summed out.
 
-        A sequence is a DataFrame with a row per step, or a list of steps. Missing values are summed out.
+        Args:
+            sequences: One sequence or a list of them. A sequence is a DataFrame with a row per step, or a list or an
+                array of steps. A step is a dict, a row with a value for each variable that is not latent, or a bare
+                value if there is only one.
+
+        Returns:
+            A float for one sequence, and an array for a list of them.
+
+        Raises:
+            InvalidQuery: If a sequence is empty or holds an unknown label.
+
+        Examples:
+            >>> hmm = RecurrentSPN.from_hmm([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], [[0.5, 0.5], [0.9, 0.1]])
+            >>> np.exp(hmm.log_prob([[0], [0, None], [1, 1]])).round(9).tolist()
+            [0.7, 0.7, 0.124]
         """
-        listed, single = as_list(sequences, len(self.variables) - len(self.latent))
-        encoded = encode_sequences(self.variables, self.latent, listed, self.reverse)
+        encoded, single = encode_sequences(self.variables, self.latent, sequences, self.reverse)
         logs = scan(self._parts, encoded).log_weights - self._log_totals(np.diff(encoded.start))
         return float(logs[0]) if single else logs
 
     def unroll(self, length: int) -> SPN:
-        """The ordinary SPN for this many steps, in which variable "x" has become "x_0", "x_1" and so on."""
+        """The ordinary SPN for one length.
+
+        Args:
+            length: The number of steps.
+
+        Returns:
+            An SPN in which variable "x" has become "x_0", "x_1" and so on.
+
+        Raises:
+            TooLarge: If it would not fit the budget.
+
+        Examples:
+            >>> hmm = RecurrentSPN.from_hmm([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], [[0.5, 0.5], [0.9, 0.1]])
+            >>> hmm.unroll(3).visible
+            ('x_0', 'x_1', 'x_2')
+        """
         check_count("length", length)
         circuit = self._parts.unrolled(length, self.reverse)
         if circuit.log_partition == -math.inf:
             raise _weightless(length)
-        domain = Domain(
-            Variable(f"{v.name}_{t}", v.states, v.kind) for t in range(length) for v in self.variables.ordered
-        )
+        domain = Domain(replace(v, name=f"{v.name}_{t}") for t in range(length) for v in self.variables.ordered)
         return SPN.from_structure(domain, circuit, [f"{name}_{t}" for t in range(length) for name in self.latent])
 
     def sample(self, n: int, length: int, seed: Seed = None) -> list[pd.DataFrame]:
-        """`n` independent sequences of this length, each with a row per step."""
+        """Independent sequences.
+
+        Args:
+            n: How many.
+            length: The number of steps in each.
+            seed: Fixes the draws.
+
+        Returns:
+            A DataFrame for each sequence, with a row per step.
+
+        Raises:
+            TooLarge: If the SPN for this length would not fit the budget.
+
+        Examples:
+            >>> hmm = RecurrentSPN.from_hmm([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], [[0.5, 0.5], [0.9, 0.1]])
+            >>> [len(sequence) for sequence in hmm.sample(2, length=5, seed=0)]
+            [5, 5]
+        """
         check_count("n", n, least=0)
         spn = self.unroll(length)
         cells = spn.engine.sample(n, Evidence.none(len(spn.variables)), generator(seed))
         return [decode(self.variables, case.reshape(length, -1).T) for case in cells.T]
 
-    def fit(self, sequences: Any, *, iterations: int = 100, tolerance: float = 1e-5, smoothing: float = 1e-3) -> Self:
-        """A new model whose weights and leaves fit the sequences, by EM. Weights that are zero stay zero.
+    def fit(
+        self, sequences: Iterable[Any], *, iterations: int = 100, tolerance: float = 1e-5, smoothing: float = 1e-3
+    ) -> Self:
+        """Learn the weights and leaves by EM, which for a hidden Markov model is Baum-Welch.
 
-        It starts from this model's numbers, with each sum's weights divided by their total.
+        It starts from this model's numbers, with each sum's weights divided by their total. Zeros stay zero.
 
         Args:
+            sequences: As in `log_prob`.
+            iterations: The most to run.
             tolerance: Stop once an iteration gains less than this many nats per step.
             smoothing: What is added to each count.
+
+        Returns:
+            A new model, whose `history` is the learning curve.
+
+        Raises:
+            ImpossibleEvidence: If a sequence has probability zero at the start.
+
+        Examples:
+            >>> hmm = RecurrentSPN.from_hmm([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], [[0.5, 0.5], [0.9, 0.1]])
+            >>> hmm.fit([1, 1, 0, 1]).log_prob([1, 1, 0, 1]) > hmm.log_prob([1, 1, 0, 1])
+            True
         """
         check_count("iterations", iterations, least=0)
         check_amount("tolerance", tolerance)
         check_amount("smoothing", smoothing)
-        if not (listed := as_list(sequences, len(self.variables) - len(self.latent))[0]):
+        data, _ = encode_sequences(self.variables, self.latent, sequences, self.reverse)
+        if not len(data.steps):
             raise InvalidQuery("There are no sequences to learn from.")
-        data, circuit = encode_sequences(self.variables, self.latent, listed, self.reverse), self._parts.circuit
+        circuit = self._parts.circuit
         columns = Columns(self.variables, data.steps.T)
-        p, reached = Parameters(circuit, columns.spread(columns.least_std)), -math.inf
-        weights = p.weights(circuit)
-        circuit = p.circuit(weights / np.where(weights > 0, p.totals(weights), 1), circuit.params)
-        with learning_curve("Fitting by EM", iterations + 1) as curve:
-            for done in range(iterations + 1):
-                flows, weights = scan(replace(self._parts, circuit=circuit), data, downward=True), p.weights(circuit)
-                if flows.log_weights.min() == -math.inf:
-                    raise ImpossibleEvidence(
-                        f"Sequence {flows.log_weights.argmin()} has probability zero under this model, and learning "
-                        "keeps a weight of zero at zero. Leave it out, or start from positive weights."
-                    )
-                counts = p.weights(replace(circuit, weights=Weights(flows.edges), tables=Weights(flows.tables)))
-                statistics = Statistics(len(listed), flows.log_weights.sum(), counts, flows.moments)
-                objective = (statistics.log_weight + smoothing * np.log(weights[weights > 0]).sum()) / len(data.steps)
-                curve.add(train=statistics.log_weight / len(data.steps), objective=objective)
-                if done == iterations or (tolerance and objective - reached < tolerance):
-                    break
-                circuit, reached = p.maximize(circuit, statistics, smoothing), objective
+        parameters = Parameters(circuit, columns.spread(columns.least_std))
+
+        def expect(circuit: Circuit) -> Statistics:
+            flows = scan(replace(self._parts, circuit=circuit), data, downward=True)
+            if flows.log_weights.min() == -math.inf:
+                raise ImpossibleEvidence(
+                    f"Sequence {flows.log_weights.argmin()} has probability zero under this model, and learning "
+                    "keeps a weight of zero at zero. Leave it out, or start from positive weights."
+                )
+            counts = parameters.weights(replace(circuit, weights=Weights(flows.edges), tables=Weights(flows.tables)))
+            return Statistics(len(data.steps), flows.log_weights.sum(), counts, flows.moments)
+
+        weights = parameters.weights(circuit)
+        start = parameters.circuit(weights / np.where(weights > 0, parameters.totals(weights), 1), circuit.params)
+        best = converge(parameters.em(start, expect, smoothing), iterations, tolerance)
         fitted = copy.copy(self)
-        fitted._parts, fitted.history = replace(self._parts, circuit=circuit), curve.frame()
+        fitted._parts = replace(self._parts, circuit=best.model)
+        fitted.history = best.history
         return fitted
 
     @property

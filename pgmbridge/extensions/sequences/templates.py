@@ -22,7 +22,18 @@ _UNROLLED_BYTES = 100  # per node, edge and table entry, at the peak
 
 
 class Previous(Indicator):
-    """An input of a template or a top: the value of output number `index` of the slice below."""
+    """An input of a recurrent SPN's template or top: the value of one output of the step before.
+
+    Args:
+        index: The number of that output, counting from 0.
+
+    Raises:
+        InvalidModel: If the index is not a whole number from 0 up.
+
+    Examples:
+        >>> 0.9 * Previous(0) + 0.1 * Previous(1)
+        <Sum of 2 nodes>
+    """
 
     index: int
 
@@ -67,10 +78,12 @@ class Template:
         if (last := max(inputs.values(), default=0)) >= len(first):
             raise InvalidModel(f"Previous({last}) has no output to read: they are numbered 0 to {len(first) - 1}.")
         flat = SPN(root, states, check=False)
-        domain, c = Domain(v for v in flat.variables.ordered if v.name not in inputs), flat.structure
+        domain = Domain(v for v in flat.variables.ordered if v.name not in inputs)
+        c = flat.structure
         moved = [len(domain) + inputs[name] if name in inputs else domain.position(name) for name in flat.variables]
         cards = np.append(domain.cards, np.ones(len(first), np.int64))
-        leaders, found = np.arange(len(c)), dict[bytes, int]()
+        leaders = np.arange(len(c))
+        found = dict[bytes, int]()
         leaders[c.sums] = [found.setdefault(c.children(node).tobytes(), node) for node in c.sums.tolist()]
         circuit = replace(c, cards=cards, variable=np.array([*moved, -1], np.int32)[c.variable])
         parts = cls(circuit, len(domain), leaders)
@@ -85,7 +98,8 @@ class Template:
 
     def readable(self, domain: Domain) -> tuple[list[Node], list[Node], Node]:
         """The inverse of `of`."""
-        c, inputs = self.circuit, [Previous(i) for i in range(len(self.outputs[0]))]
+        c = self.circuit
+        inputs = [Previous(i) for i in range(len(self.outputs[0]))]
         stand_ins = [Variable(node.variable, (0,)) for node in inputs]
         plain = SPN.from_structure(Domain([*domain.ordered, *stand_ins]), c).nodes
         nodes = [node if v < self.count else inputs[v - self.count] for node, v in zip(plain, c.variable, strict=True)]
@@ -97,14 +111,18 @@ class Template:
 
     def unrolled(self, length: int, reverse: bool) -> Circuit:
         """The circuit over `length` slices. With `reverse`, the bottom covers the last one."""
-        c, (first, later, top), copies = self.circuit, self.outputs, length + 1
+        c = self.circuit
+        (first, later, top) = self.outputs
+        copies = length + 1
         size = _UNROLLED_BYTES * copies * (len(c) + c.size + len(c.tables))
         require_memory(size, f"Unrolling {length:,} slices", "`log_prob` and `fit` need no unrolling.")
         # Each slice and the top get a copy of the whole circuit, of which only their own part is reached.
-        where, inputs = np.arange(copies * len(c)).reshape(copies, -1), np.flatnonzero(c.variable >= self.count)
+        where = np.arange(copies * len(c)).reshape(copies, -1)
+        inputs = np.flatnonzero(c.variable >= self.count)
         for t in range(1, copies):
             where[t, inputs] = where[t - 1, (later if t > 1 else first)[c.variable[inputs] - self.count]]
-        nodes, arities = np.tile(np.arange(len(c)), copies), np.tile(np.diff(c.start), copies)
+        nodes = np.tile(np.arange(len(c)), copies)
+        arities = np.tile(np.diff(c.start), copies)
         dag = c.rewired(nodes, offsets(arities), where[:, c.child].ravel())
         slices = np.repeat(length - 1 - np.arange(copies) if reverse else np.arange(copies), len(c))
         variable = np.where(dag.variable < 0, -1, dag.variable + self.count * slices).astype(np.int32)
@@ -118,7 +136,9 @@ def _check(parts: Template, names: Sequence[str]) -> None:
     Outputs of the bottom that have one scope form a class. With one stand-in variable for each class, the template must
     be valid and give its outputs the same classes, so that what holds of one slice's outputs holds of the next's.
     """
-    c, count, (first, later, top) = parts.circuit, parts.count, parts.outputs
+    c = parts.circuit
+    count = parts.count
+    (first, later, top) = parts.outputs
     labels = [*names, *(f"Previous({i})" for i in range(len(first)))]
     _require_cover("The outputs of the bottom", c, first, range(count), labels)
     classes = _classes("bottom", c, first, labels)
@@ -148,7 +168,8 @@ def _check(parts: Template, names: Sequence[str]) -> None:
 
 def _classes(part: str, circuit: Circuit, outputs: Ints, labels: list[str]) -> Ints:
     """For each output, the first that has its scope."""
-    scopes, owner = [circuit.scopes.of(node) for node in outputs.tolist()], dict[int, int]()
+    scopes = [circuit.scopes.of(node) for node in outputs.tolist()]
+    owner = dict[int, int]()
     for i, scope in enumerate(scopes):
         for v in scope:
             if scopes[owner.setdefault(v, i)] != scope:
@@ -160,7 +181,8 @@ def _classes(part: str, circuit: Circuit, outputs: Ints, labels: list[str]) -> I
 
 
 def _require_cover(what: str, circuit: Circuit, outputs: Ints, wanted: Iterable[int], labels: list[str]) -> None:
-    found, wanted = {v for node in outputs.tolist() for v in circuit.scopes.of(node)}, set(wanted)
+    found = {v for node in outputs.tolist() for v in circuit.scopes.of(node)}
+    wanted = set(wanted)
     if extra := sorted(found - wanted):
         raise InvalidModel(
             f"{what} include {listing(labels[v] for v in extra)}. The bottom has only variables, the top only "
