@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -58,6 +59,15 @@ class Dag:
         """The distribution of an indicator or a categorical leaf over its variable's states."""
         card, at = self.cards[self.variable[leaf]], self.at[leaf]
         return np.eye(1, card, at)[0] if self.kind[leaf] == INDICATOR else self.tables.linear[at : at + card]
+
+    def leaf_rows(self, leaves: Ints) -> Weights:
+        """The probabilities of these leaves of one discrete variable, a row each."""
+        card = self.cards[self.variable[leaves[0]]]
+        rows = np.full((len(leaves), card), -math.inf if self.tables.in_logs else 0.0)
+        certain, tabled = self.kind[leaves] == INDICATOR, self.kind[leaves] == CATEGORICAL
+        rows[certain, self.at[leaves[certain]]] = 0.0 if self.tables.in_logs else 1.0
+        rows[tabled] = self.tables.stored[self.at[leaves[tabled], None] + np.arange(card)]
+        return Weights(rows.ravel(), self.tables.in_logs)
 
     @cached_property
     def leaves(self) -> Ints:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, last_of, offsets, owners, unflatten
 from pgmbridge.core.budget import format_count, require_memory
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, TEST, Dag
+from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, POISSON, TEST, Dag
 from pgmbridge.core.factors import Factors, table_size
 from pgmbridge.core.weights import Weights
 
@@ -66,15 +65,6 @@ class Diagrams(Dag):
             tested = self.variable[nodes[pending]]
             nodes[pending] = self.child[self.start[nodes[pending]] + pending // strides[tested] % self.cards[tested]]
         return nodes
-
-    def leaf_rows(self, leaves: Ints) -> Weights:
-        """The probabilities of these leaves of one discrete variable, a row each."""
-        card = self.cards[self.variable[leaves[0]]]
-        rows = np.full((len(leaves), card), -math.inf if self.tables.in_logs else 0.0)
-        certain, tabled = self.kind[leaves] == INDICATOR, self.kind[leaves] == CATEGORICAL
-        rows[certain, self.at[leaves[certain]]] = 0.0 if self.tables.in_logs else 1.0
-        rows[tabled] = self.tables.stored[self.at[leaves[tabled], None] + np.arange(card)]
-        return Weights(rows.ravel(), self.tables.in_logs)
 
 
 @dataclass(frozen=True, eq=False)
