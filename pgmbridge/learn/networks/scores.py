@@ -19,6 +19,7 @@ from pgmbridge.models.bayesian import BayesianNetwork
 
 SCORES = ("bic", "bdeu")
 _LARGEST_TABLE = 1 << 18  # no arc is added that would give a table more entries
+_CANDIDATES = 400
 
 Tally = NDArray[Any]
 """Counts: integers, which are quicker, or floats if the cases have weights."""
@@ -103,7 +104,10 @@ class CaseLists(NamedTuple):
 
 
 class Families:
-    """Complete data, arranged to score all the neighbours of a family (a variable and its parents) in one pass."""
+    """Complete data, arranged to score all the neighbours of a family (a variable and its parents) in one pass.
+
+    In a very wide table a variable's parents come from the `_CANDIDATES` others that are its best single parents.
+    """
 
     def __init__(self, cases: Cases, cards: Ints, method: str, prior: float) -> None:
         self._cards = cards
@@ -112,12 +116,16 @@ class Families:
         weights = cases.weights if cases.is_weighted else np.empty(0, np.int32)
         self._lists = CaseLists(offsets(cards), *_cases_by_state(self._codes, offsets(cards)), weights)
         self._known: dict[tuple[int, tuple[int, ...]], tuple[float, Floats]] = {}
+        self._candidates = [np.arange(len(cards))] * len(cards)
+        if len(cards) > _CANDIDATES:
+            alone = (self._gains(child, (), may_grow=True)[1] for child in range(len(cards)))
+            self._candidates = [np.sort(np.argsort(-gains, kind="stable")[:_CANDIDATES]) for gains in alone]
 
     def gains(self, child: int, parents: tuple[int, ...], may_grow: bool) -> tuple[float, Floats]:
         """A family's score, and the change in it if each variable joined the parents or, being one, left them."""
         key = child, parents
         if key not in self._known:
-            if len(self._known) * len(self._cards) > 1 << 25:
+            if len(self._known) * len(self._cards) > 1 << 24:
                 self._known.clear()
             self._known[key] = self._gains(child, parents, may_grow)
         return self._known[key]
@@ -129,11 +137,13 @@ class Families:
         entry, counts, own = _score_family(self._codes, self._lists.weights, self._cards, scope, self._terms, scores)
 
         def grow(first: int, stop: int) -> None:
-            _score_additions(first, stop, entry, counts, states, own, self._lists, self._terms, scores)
+            _score_additions(
+                self._candidates[child][first:stop], entry, counts, states, own, self._lists, self._terms, scores
+            )
 
         if may_grow:
             removals = scores[scope]
-            for_ranges(grow, len(scores), len(self._lists.cases) / len(scores), "Scoring arcs")
+            for_ranges(grow, len(self._candidates[child]), len(self._lists.cases) / len(scores), "Scoring arcs")
             scores[scope] = removals
         return own, scores - own
 
@@ -225,16 +235,16 @@ def _score_family(
 
 @kernel
 def _score_additions(
-    first: int, stop: int, entry: Ints, counts: Tally, states: int, own: float, lists: CaseLists, terms: Terms,
+    candidates: Ints, entry: Ints, counts: Tally, states: int, own: float, lists: CaseLists, terms: Terms,
     scores: Floats,
 ) -> None:  # fmt: skip
-    """Score the family with each of a range of variables as one more parent, a block of the table per state of it."""
+    """Score the family with each candidate as one more parent, a block of the table per state of it."""
     state_start, start, cases, weights = lists
     block = np.empty_like(counts)
     other = np.empty_like(counts)
     rest = np.empty_like(counts)
     penalty = terms.cost * (len(counts) // states) * (states - 1)
-    for v in range(first, stop):
+    for v in candidates:
         card = state_start[v + 1] - state_start[v]
         size = len(counts) * card
         if size > _LARGEST_TABLE or -penalty * card < own:  # under BIC even a perfect fit would not pay
