@@ -31,8 +31,11 @@ from pgmbridge.drawing.style import (
 )
 from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks, NodeMarks, part_note
 
-_USUAL_NODES, _USUAL_LEAVES, _USUAL_PART = 90, 32, 24
-_MOST_UNFOLDED, _MOST_WEIGHTS = 24, 28
+_USUAL_NODES = 90
+_USUAL_LEAVES = 32
+_USUAL_PART = 24
+_MOST_UNFOLDED = 24
+_MOST_WEIGHTS = 28
 
 
 def fits(circuit: Circuit, extent: Extent) -> bool:
@@ -43,7 +46,8 @@ def fits(circuit: Circuit, extent: Extent) -> bool:
 
 def circuit_sketch(model: Drawable, marks: Marks, extent: Extent, notes: NodeMarks) -> Sketch:
     """Nodes are keyed by position. Of a large circuit, the top shows, or what lies below its first fault."""
-    circuit, is_whole = model.structure, fits(model.structure, extent)
+    circuit = model.structure
+    is_whole = fits(model.structure, extent)
     faults = {fault.node: fault for fault in islice(circuit.scopes.violations(), 1000)}
     in_tree = np.ones(circuit.size, bool) if notes.tree is None else np.bincount(notes.tree, minlength=circuit.size) > 0
     folded = _univariate_sums(circuit) if len(circuit) > _MOST_UNFOLDED else np.zeros(len(circuit), bool)
@@ -52,7 +56,8 @@ def circuit_sketch(model: Drawable, marks: Marks, extent: Extent, notes: NodeMar
     limit = len(circuit) if is_whole else extent.limit or _USUAL_PART
     shown, edges = _top_part(circuit, top, limit, ~folded[circuit.parent] & (in_tree | is_whole))
     lit = {top, *(int(circuit.child[edge]) for edge in edges if in_tree[edge])}
-    scopes, drawn = ScopeKey(model, shown), Counter(circuit.parent[edges].tolist())
+    scopes = ScopeKey(model, shown)
+    drawn = Counter(circuit.parent[edges].tolist())
     nodes: dict[Hashable, Glyph] = {}
     for node in sorted(shown):
         glyph = _node(model, node, scopes, marks, notes, node in lit, folded[node])
@@ -82,9 +87,12 @@ def circuit_sketch(model: Drawable, marks: Marks, extent: Extent, notes: NodeMar
 def _node(
     model: Drawable, node: int, scopes: ScopeKey, marks: Marks, notes: NodeMarks, is_lit: bool, is_folded: bool
 ) -> Glyph:
-    circuit, domain, ink = model.structure, model.variables, INK if is_lit else PALE
+    circuit = model.structure
+    domain = model.variables
+    ink = INK if is_lit else PALE
     label, fill = notes.matched.get(node, ("", PAPER)) if notes.matched else (scopes.label(node), scopes.colour(node))
-    fill, is_box = fill if is_lit else PAPER, is_folded or circuit.kind[node] >= INDICATOR
+    fill = fill if is_lit else PAPER
+    is_box = is_folded or circuit.kind[node] >= INDICATOR
     if is_box:
         name = domain.names[circuit.variable[circuit.children(node)[0] if is_folded else node]]
         lines = _weight_lines(circuit, domain, node) if is_folded else leaf_lines(circuit, domain, node)
@@ -99,7 +107,8 @@ def _node(
 
 
 def _edge(circuit: Circuit, edge: int, colour: str) -> Edge:
-    parent, child = int(circuit.parent[edge]), int(circuit.child[edge])
+    parent = int(circuit.parent[edge])
+    child = int(circuit.child[edge])
     label = from_log(circuit.weights.logs[edge]) if circuit.kind[parent] == SUM and colour != FAINT else ""
     return Edge(parent, child, colour=colour, thickness=2.6 if colour in (RED, BLUE) else 1.3, label=label)
 
@@ -108,7 +117,8 @@ def _unlabelled(circuit: Circuit, edge: int, line: Edge) -> Edge:
     """An edge whose thickness stands for its weight, where numbers would be too many to tell apart."""
     if not line.label or line.colour != LINE:
         return line
-    logs, parent = circuit.weights.logs, circuit.parent[edge]
+    logs = circuit.weights.logs
+    parent = circuit.parent[edge]
     top = logs[circuit.start[parent] : circuit.start[parent + 1]].max()
     return replace(line, label="", thickness=0.3 + (1.9 * np.exp(logs[edge] - top) if top > -np.inf else 0))
 
@@ -121,7 +131,8 @@ def _univariate_sums(circuit: Circuit) -> Bools:
 
 
 def _weight_lines(circuit: Circuit, domain: Domain, node: int) -> list[str]:
-    leaves, logs = circuit.children(node), circuit.weights.logs[circuit.start[node] : circuit.start[node + 1]]
+    leaves = circuit.children(node)
+    logs = circuit.weights.logs[circuit.start[node] : circuit.start[node + 1]]
     variable = domain.ordered[circuit.variable[leaves[0]]]
     terms = sorted(zip(circuit.at[leaves].tolist(), logs.tolist(), strict=True))
     lines = [f"{shortened(variable.states[state], 12)}: {from_log(log)}" for state, log in terms[:4]]
@@ -130,7 +141,9 @@ def _weight_lines(circuit: Circuit, domain: Domain, node: int) -> list[str]:
 
 def _top_part(circuit: Circuit, top: int, limit: int, allowed: Bools) -> tuple[list[int], list[int]]:
     """The first nodes breadth first from `top` along `allowed` edges, and those edges between them."""
-    nodes, seen, edges = [top], {top}, list[int]()
+    nodes = [top]
+    seen = {top}
+    edges = list[int]()
     for node in nodes:
         below = circuit.start[node] + np.flatnonzero(allowed[circuit.start[node] : circuit.start[node + 1]])
         for edge in below[: EDGES_PER_NODE * max(limit, _USUAL_NODES) - len(edges)].tolist():

@@ -26,7 +26,8 @@ def along(curve: Curve, count: int) -> list[complex]:
     lengths = [0.0]
     for before, after in pairwise(fine):
         lengths.append(lengths[-1] + abs(after - before) + 1e-9)
-    points, at = [], 0
+    points = []
+    at = 0
     for step in range(count):
         wanted = lengths[-1] * step / (count - 1)
         while at < len(fine) - 2 and lengths[at + 1] < wanted:
@@ -39,7 +40,8 @@ def leaving(curve: Curve, body: Box, gap: float = 0.0) -> Curve:
     """The rest of a curve that starts within a node, from where it is `gap` outside."""
     while len(curve) > 4 and body.distance(curve[3]) < gap:
         curve = curve[3:]
-    inside, outside = 0.0, 1.0
+    inside = 0.0
+    outside = 1.0
     for _ in range(12):
         middle = (inside + outside) / 2
         if body.distance(_split(curve[:4], middle)[3]) < gap:
@@ -57,6 +59,9 @@ def reaching(curve: Curve, body: Box, gap: float = 0.0) -> Curve:
 def _split(piece: Curve, t: float) -> Curve:
     """One piece as two that meet at parameter `t`, by de Casteljau's method."""
     a, b, c, d = piece
-    ab, bc, cd = a + (b - a) * t, b + (c - b) * t, c + (d - c) * t
-    abc, bcd = ab + (bc - ab) * t, bc + (cd - bc) * t
+    ab = a + (b - a) * t
+    bc = b + (c - b) * t
+    cd = c + (d - c) * t
+    abc = ab + (bc - ab) * t
+    bcd = bc + (cd - bc) * t
     return a, ab, abc, abc + (bcd - abc) * t, bcd, cd, d

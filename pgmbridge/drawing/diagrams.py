@@ -18,12 +18,15 @@ from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
 from pgmbridge.drawing.style import name_list, number, pale_tint, shortened
 from pgmbridge.drawing.subjects import Drawable, Extent, Marks, part_note
 
-_USUAL_DIAGRAMS, _USUAL_NODES, _MOST_BRANCHES = 12, 30, 12
+_USUAL_DIAGRAMS = 12
+_USUAL_NODES = 30
+_MOST_BRANCHES = 12
 
 
 def decision_diagrams(model: Drawable, marks: Marks, extent: Extent) -> Picture:
     """One diagram per variable. A table is shown as the diagram that it reduces to, where equal rows are merged."""
-    network, names = model.structure, model.variables.names
+    network = model.structure
+    names = model.variables.names
     if model.kind != "bn":
         raise InvalidQuery(f"Only a Bayesian network has decision diagrams, and this is a {model.title}.")
     wanted = [*extent.around] or sorted(range(len(names)), key=lambda v: not network.parents[v])[:_USUAL_DIAGRAMS]
@@ -36,18 +39,24 @@ def decision_diagrams(model: Drawable, marks: Marks, extent: Extent) -> Picture:
 
 def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
     network, domain = model.structure, model.variables
-    factor, parents = int(network.factor_of[variable]), network.parents[variable]
+    factor = int(network.factor_of[variable])
+    parents = network.parents[variable]
     if factor < len(network.tables):
         dag, root = _reduced(domain.cards, parents, variable, network.tables.table(factor), limit)
     else:
-        dag, root = network.diagrams, int(network.diagrams.roots[factor - len(network.tables)])
-    order, edges, is_cut = [root], [], False
+        dag = network.diagrams
+        root = int(network.diagrams.roots[factor - len(network.tables)])
+    order = [root]
+    edges = []
+    is_cut = False
     nodes: dict[Hashable, Glyph] = {}
     for node in order:
         if dag.kind[node] != TEST:
             nodes[node] = glyphs.card(_leaf_lines(model, dag, node), pale_tint(0), size=11)
             continue
-        tested, branches, missing = domain.ordered[dag.variable[node]], dict[int, list[Hashable]](), 0
+        tested = domain.ordered[dag.variable[node]]
+        branches = dict[int, list[Hashable]]()
+        missing = 0
         for state, child in zip(tested.states, dag.children(node).tolist(), strict=False):
             branches.setdefault(child, []).append(state)
         for i, (child, states) in enumerate(branches.items()):
@@ -75,7 +84,9 @@ def _leaf_lines(model: Drawable, dag: Dag, leaf: int) -> list[str]:
 
 def _reduced(cards: np.ndarray, parents: Sequence[int], own: int, table: Floats, limit: int) -> tuple[Dag, int]:
     """The top of a table's reduced diagram, and its root. Tests past the first `limit` nodes have no children."""
-    builder, known, parts = DagBuilder(cards), dict[tuple[int, bytes], int](), list[Floats]()
+    builder = DagBuilder(cards)
+    known = dict[tuple[int, bytes], int]()
+    parts = list[Floats]()
 
     def position(part: Floats) -> int:
         while part.ndim > 1 and (part == part[:1]).all():

@@ -49,7 +49,8 @@ def posterior(name: str, result: Table | Mixture, fill: str = PAPER, hidden: boo
     title = Text(0j, shortened(name), 12, bold=True, tip=printable(name))
     colour = LINE if fill == SHADE else BLUE
     chart, lines = _bars(result, colour) if isinstance(result, Table) else _density(result, colour)
-    width, height = max(chart.width, title.width) + 16, chart.height + 29
+    width = max(chart.width, title.width) + 16
+    height = chart.height + 29
     marks = [title.moved(12j - 0.5j * height), *chart.at(complex(-chart.width / 2, 23 - height / 2))]
     return Glyph(Box(0j, width, height, 7, fill, INK, dashed=hidden), marks, "\n".join([name, *lines]))
 
@@ -63,7 +64,8 @@ def _bars(table: Table, colour: str) -> tuple[Scene, list[str]]:
         rows.append((f"{len(rest):,} others", float(table.values[rest].sum())))
     shapes: list[Shape] = []
     for i, (state, probability) in enumerate(rows):
-        y, length = 13.5j * i, _BAR_LENGTH * probability
+        y = 13.5j * i
+        length = _BAR_LENGTH * probability
         shapes += [Text(y - 5, state, 10.5, anchor="end"), Box(y + _BAR_LENGTH / 2, _BAR_LENGTH, 9, fill=_TRACK)]
         shapes += [Box(y + length / 2, length, 9, fill=colour)] * (length >= 0.05)
         shapes.append(Text(y + _BAR_LENGTH + 39, percent(probability), 10.5, anchor="end"))
@@ -75,13 +77,12 @@ def _density(mixture: Mixture, colour: str) -> tuple[Scene, list[str]]:
         return Scene.of([Text(0j, f"= {mixture.mean:.6g}", 10.5)]), [f"= {mixture.mean:.6g}"]
     xs = mixture.mean + mixture.std * np.linspace(-3.2, 3.2, 49)
     if mixture.density(np.floor(xs) + 0.5).any():
-        heights, places = mixture.density(xs), np.linspace(-48, 48, len(xs))
+        heights = mixture.density(xs)
+        places = np.linspace(-48, 48, len(xs))
     else:  # a count, which is drawn as steps
         counts = np.unique(np.round(xs[xs > -0.5]))
-        heights, places = (
-            np.repeat(mixture.density(counts), 2),
-            np.repeat(np.linspace(-48, 48, len(counts) + 1), 2)[1:-1],
-        )
+        heights = np.repeat(mixture.density(counts), 2)
+        places = np.repeat(np.linspace(-48, 48, len(counts) + 1), 2)[1:-1]
     curve = places - 24j * heights / max(heights.max(), 1e-300)
     summary = f"{number(mixture.mean)} ± {number(mixture.std)}"
     return Scene.of([Path([-48, *curve.tolist(), 48], fill=colour), Text(10j, summary, 10.5)]), [summary]

@@ -51,7 +51,8 @@ def graph(
     >>> graph(nx.DiGraph([("rain", "wet")]), observed=["wet"])
     <Picture: a graph of 2 nodes>
     """
-    marks, index = _marks(graph, observed, hidden), {node: i for i, node in enumerate(graph)}
+    marks = _marks(graph, observed, hidden)
+    index = {node: i for i, node in enumerate(graph)}
     extent = Extent(limit, positions_in(index, around), radius, [index[node] for node in marks.observed])
     return Picture.of(_graph_sketch(graph, marks, extent), f"a graph of {len(graph):,} nodes")
 
@@ -59,7 +60,8 @@ def graph(
 def trails(graph: nx.Graph, answer: Separation) -> Picture:
     """What `why` found: the graph once for each trail, with the trail brought out and what blocks it marked."""
     marks = _marks(graph, {node: answer.context.get(node, "") for node in answer.given}, ())
-    index, listed = {node: i for i, node in enumerate(graph)}, answer.trails[:MOST_TRAILS]
+    index = {node: i for i, node in enumerate(graph)}
+    listed = answer.trails[:MOST_TRAILS]
     used = [*answer.a, *answer.b, *(node for trail in listed for node in (*trail.nodes, *trail.opened.values()))]
     if graph.graph.get("kind") == "fg":
         used += [
@@ -80,7 +82,8 @@ def trails(graph: nx.Graph, answer: Separation) -> Picture:
 
 def junction_tree(tree: CliqueTree, around: Nodes = (), radius: int = 2, limit: int | None = None) -> Picture:
     """Cliques as round boxes, with each separator as a small square box on its edge."""
-    cliques, links = tree.cliques, [(link[0], link[1]) for link in tree.edges]
+    cliques = tree.cliques
+    links = [(link[0], link[1]) for link in tree.edges]
     wanted = set(_members({name: None for clique in cliques for name in clique}, around))
     centres = [i for i, clique in enumerate(cliques) if not wanted.isdisjoint(clique)]
     largest = [int(np.argmax([len(clique) for clique in cliques]))] if cliques else []
@@ -90,7 +93,8 @@ def junction_tree(tree: CliqueTree, around: Nodes = (), radius: int = 2, limit: 
         lines = wrapped(name_list(_in_order(cliques[i]), 12), 140, 12, ", ")
         glyph = glyphs.card(lines, pale_tint(0), radius=12, tip=printable(", ".join(map(str, _in_order(cliques[i])))))
         nodes[i] = glyphs.counted(glyph, count)
-    forest, edges = nx.Graph(link for link in links if link[0] in nodes and link[1] in nodes), []
+    forest = nx.Graph(link for link in links if link[0] in nodes and link[1] in nodes)
+    edges = []
     for part in nx.connected_components(forest):
         for a, b in nx.bfs_edges(forest, min(nx.center(forest.subgraph(part), usebounds=True))):
             separator = name_list((name for name in _in_order(cliques[a]) if name in cliques[b]), 6)

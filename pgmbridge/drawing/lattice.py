@@ -19,7 +19,8 @@ Places = dict[Hashable, complex]
 
 def on_grid(graph: nx.Graph, places: Places, rooms: Places, gap: float) -> Places | None:
     """Exact places for a grid or a chain, whose nodes need `rooms` of these widths and heights; otherwise None."""
-    cells, loose = _cells(graph, places), list[Hashable]()
+    cells = _cells(graph, places)
+    loose = list[Hashable]()
     if cells is None:  # a grid may have a leaf on each node, as a factor graph or a noisy image does
         loose = [node for node, degree in graph.degree if degree == 1]
         hosts = {next(iter(graph[node])) for node in loose}
@@ -40,7 +41,8 @@ def on_grid(graph: nx.Graph, places: Places, rooms: Places, gap: float) -> Place
 
 def on_ring(rooms: Places, gap: float) -> Places:
     """Places for a cycle, or for a graph so dense that no other arrangement shows more."""
-    count, widest = len(rooms), max(room.real for room in rooms.values())
+    count = len(rooms)
+    widest = max(room.real for room in rooms.values())
     radius = (widest + gap) / (2 * math.sin(math.pi / count))
     return {node: cmath.rect(radius, math.pi * ((2 * i - 1) / count - 0.5)) for i, node in enumerate(rooms)}
 
@@ -51,7 +53,9 @@ def packed(pieces: list[Places], rooms: Places) -> Places:
         bounds(Box(at, rooms[node].real + 26, rooms[node].imag + 26) for node, at in piece.items()) for piece in pieces
     ]
     width = max(math.sqrt(2.5 * sum(frame.width * frame.height for frame in frames)), 600)
-    places, corner, bottom = dict[Hashable, complex](), 0j, 0.0
+    places = dict[Hashable, complex]()
+    corner = 0j
+    bottom = 0.0
     for piece, frame in zip(pieces, frames, strict=True):
         if corner.real + frame.width > width:
             corner = complex(0, bottom)
@@ -70,7 +74,8 @@ def _cells(graph: nx.Graph, places: Places) -> Places | None:
     agreement = sum(cmath.rect(1, 4 * cmath.phase(step)) for step in steps) / len(steps)
     if abs(agreement) < 0.6:
         return None
-    turn, first = cmath.rect(1, -cmath.phase(agreement) / 4), next(node for node in places if node in graph)
+    turn = cmath.rect(1, -cmath.phase(agreement) / 4)
+    first = next(node for node in places if node in graph)
     cells = {first: 0j}
     for a, b in nx.bfs_edges(graph, first):
         cells[b] = cells[a] + 1j ** round(cmath.phase((places[b] - places[a]) * turn) / (math.pi / 2))

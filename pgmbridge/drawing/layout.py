@@ -91,7 +91,8 @@ def _span(sketch: Sketch) -> float:
 
 def _sprung(sketch: Sketch, graph: nx.DiGraph) -> Sketch:
     roomy = replace(sketch, gaps=(sketch.gaps[0], max(sketch.gaps[1], 24)))
-    plain, order = graph.to_undirected(), {key: i for i, key in enumerate(sketch.nodes)}
+    plain = graph.to_undirected()
+    order = {key: i for i, key in enumerate(sketch.nodes)}
     pieces = []
     for members in nx.connected_components(plain):
         nodes = {key: sketch.nodes[key] for key in sorted(members, key=order.__getitem__)}
@@ -118,7 +119,8 @@ def _frame(sketch: Sketch) -> Box:
 
 
 def _spring_places(sketch: Sketch, graph: nx.Graph) -> dict[Hashable, complex]:
-    count, rooms = len(graph), {key: glyph.room for key, glyph in sketch.nodes.items()}
+    count = len(graph)
+    rooms = {key: glyph.room for key, glyph in sketch.nodes.items()}
     if 4 < count <= 60 and graph.number_of_edges() > max(3 * count - 6, 0.3 * count * (count - 1)):
         return on_ring(rooms, sketch.gaps[1])
     if count <= 12 and all(degree == 2 for _, degree in graph.degree):

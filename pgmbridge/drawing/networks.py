@@ -21,7 +21,8 @@ ADDED = {"moral": ("moral edge", RED, False), "fill": ("fill-in edge", BLUE, Tru
 
 def network_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
     """Nodes are keyed by the variables' names, and a factor by its number in a tuple."""
-    network, names = model.structure, model.variables.names
+    network = model.structure
+    names = model.variables.names
     start, members = _arcs(network) if model.kind == "bn" else network.flat_scopes
     shown, left_out = extent.select(len(names), start, members)
     nodes = variable_nodes([names[v] for v in shown], left_out, marks)

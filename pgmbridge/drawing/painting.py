@@ -16,7 +16,9 @@ from matplotlib.transforms import Affine2D
 from pgmbridge.drawing.scene import DASHES, Box, Path, Scene, Text
 from pgmbridge.drawing.style import FONTS
 
-_PIXELS_PER_POINT, _MOST_PIXELS, _LONGEST_SIDE = 3, 25e6, 30_000
+_PIXELS_PER_POINT = 3
+_MOST_PIXELS = 25e6
+_LONGEST_SIDE = 30_000
 _OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 _SETTINGS: Any = {
     "pdf.fonttype": 42,
@@ -76,7 +78,8 @@ def _patch(shape: Box | Path, **placing: Any) -> PathPatch:
 
 def _rounded(box: Box) -> outlines.Path:
     """An outline with quarter circles for corners, which Matplotlib's own rounded box only approaches."""
-    points, codes = [], []
+    points = []
+    codes = []
     for quarter, centre in enumerate(box.arc_centres()):
         arc = (1, 1 + 0.5523j, 0.5523 + 1j, 1j)
         points += [centre + box.radius * 1j**quarter * point for point in arc]

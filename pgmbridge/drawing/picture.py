@@ -37,7 +37,9 @@ class Picture:
     def __init__(
         self, body: Scene, sketches: Sequence[Sketch], description: str, title: str = "", legend: Sequence[Scene] = ()
     ) -> None:
-        self._body, self._title, self._legend = body, title, {repr(entry): entry for entry in legend}
+        self._body = body
+        self._title = title
+        self._legend = {repr(entry): entry for entry in legend}
         self._sketches = sketches
         self.description = description
 

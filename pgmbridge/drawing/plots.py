@@ -18,8 +18,10 @@ from pgmbridge.sampling import convergence
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MARKERS, _DASHES = "osD^vPX", ("-", "--", "-.", ":")
-_MOST_POINTS, _MOST_CHAINS = 2000, 8
+_MARKERS = "osD^vPX"
+_DASHES = ("-", "--", "-.", ":")
+_MOST_POINTS = 2000
+_MOST_CHAINS = 8
 _CURVE_NAMES = {"train": "training", "valid": "validation", "test": "test", "predictive": "before learning from it"}
 
 
@@ -97,7 +99,8 @@ def learning_curve(history: Any, ax: Axes | None = None) -> Axes:
     ax = _axes(ax, first.index.name or "iteration", "log-likelihood per case" if is_likelihood else first.columns[0])
     for i, (run, frame) in enumerate(runs.items()):
         for j, name in enumerate(frame):
-            curve, colour = frame[name].dropna(), SERIES[(i if len(runs) > 1 else j) % len(SERIES)]
+            curve = frame[name].dropna()
+            colour = SERIES[(i if len(runs) > 1 else j) % len(SERIES)]
             words = [f" {shortened(run, 40)}"] * (run != "")
             words += [_CURVE_NAMES[name]] if name in _CURVE_NAMES and (run == "" or frame.shape[1] > 1) else []
             marker = _MARKERS[i % len(_MARKERS)] if max(map(len, runs.values())) <= 30 else ""

@@ -13,14 +13,18 @@ from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
 from pgmbridge.drawing.style import BLUE, ORANGE, number
 from pgmbridge.drawing.subjects import Drawable, Extent, Marks
 
-_USUAL_UNITS, _MOST_LABELS, _MOST_WEIGHTS = 32, 12, 10_000
+_USUAL_UNITS = 32
+_MOST_LABELS = 12
+_MOST_WEIGHTS = 10_000
 
 
 def boltzmann_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
     """The hidden layer lies above the visible one. Of a large machine, the units with the strongest weights show."""
-    weights, names = model.structure.weights, model.variables.names
+    weights = model.structure.weights
+    names = model.variables.names
     rows, columns = _strongest(weights, extent)
-    visible, hidden = [names[i] for i in rows], [names[len(weights) + j] for j in columns]
+    visible = [names[i] for i in rows]
+    hidden = [names[len(weights) + j] for j in columns]
     nodes: dict[Hashable, Glyph] = {name: marks.glyph(name) for name in visible + hidden}
     shown = weights[np.ix_(rows, columns)]
     is_labelled = np.count_nonzero(shown) <= _MOST_LABELS
@@ -31,7 +35,8 @@ def boltzmann_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
     for layer, y in ((hidden, 0.0), (visible, rise)):
         step = min(width / max(len(layer), 1), 1.5 * pitch)
         places |= {name: complex(step * (i - (len(layer) - 1) / 2), y) for i, name in enumerate(layer)}
-    edges, top = [], np.abs(shown).max(initial=0)
+    edges = []
+    top = np.abs(shown).max(initial=0)
     heaviest = 3.2 if shown.size <= 60 else 2.0
     for i, j in zip(*np.nonzero(shown), strict=True):
         start, end = places[hidden[j]], places[visible[i]]

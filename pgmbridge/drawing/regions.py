@@ -17,7 +17,9 @@ from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
 from pgmbridge.drawing.style import INK, PAPER, pale_tint, wrapped
 from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, part_note
 
-_USUAL_REGIONS, _USUAL_PART, _MOST_NAMES = 80, 30, 4
+_USUAL_REGIONS = 80
+_USUAL_PART = 30
+_MOST_NAMES = 4
 
 
 def region_sketch(model: Drawable, extent: Extent) -> Sketch:

@@ -55,7 +55,8 @@ def arrowhead(base: complex, tip: complex, colour: str) -> Path:
 def _line(edge: Edge, curve: Curve, head: Box) -> list[Shape]:
     ends: list[Shape] = []
     if edge.arrow:
-        tip, curve = curve[-1], reaching(curve, head, 6 + 1.5 * edge.thickness)
+        tip = curve[-1]
+        curve = reaching(curve, head, 6 + 1.5 * edge.thickness)
         direction = cmath.rect(1, cmath.phase(tip - curve[-1]))
         ends.append(arrowhead(tip - direction * (7 + 1.5 * edge.thickness), tip, edge.colour))
         curve = [*curve[:-1], tip - direction * (6 + 1.5 * edge.thickness)]

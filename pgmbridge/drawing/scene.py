@@ -31,7 +31,8 @@ class Box:
 
     def arc_centres(self) -> list[complex]:
         """The centres of the four rounded corners, clockwise from the bottom right."""
-        x, y = self.width / 2 - self.radius, self.height / 2 - self.radius
+        x = self.width / 2 - self.radius
+        y = self.height / 2 - self.radius
         return [self.at + offset for offset in (complex(x, y), complex(-x, y), complex(-x, -y), complex(x, -y))]
 
     def moved(self, by: complex) -> Box:
@@ -98,7 +99,8 @@ DASHES = (4.5, 3.5)
 def bounds(shapes: Iterable[Shape]) -> Box:
     """The smallest upright rectangle that holds the shapes."""
     points = [point for shape in shapes for point in shape.corners()] or [0j]
-    xs, ys = [point.real for point in points], [point.imag for point in points]
+    xs = [point.real for point in points]
+    ys = [point.imag for point in points]
     return Box(complex(min(xs) + max(xs), min(ys) + max(ys)) / 2, max(xs) - min(xs), max(ys) - min(ys))
 
 
@@ -128,7 +130,9 @@ class Scene:
 def row(scenes: Iterable[Scene], gap: float, align: float = 0.5) -> Scene:
     """Scenes from left to right. `align` runs from 0 for their tops to 1 for their bottoms."""
     parts = [scene for scene in scenes if scene.shapes]
-    shapes, x, height = list[Shape](), 0.0, max((part.height for part in parts), default=0.0)
+    shapes = list[Shape]()
+    x = 0.0
+    height = max((part.height for part in parts), default=0.0)
     for part in parts:
         shapes += part.at(complex(x, align * (height - part.height)))
         x += part.width + gap
@@ -138,7 +142,9 @@ def row(scenes: Iterable[Scene], gap: float, align: float = 0.5) -> Scene:
 def column(scenes: Iterable[Scene], gap: float, align: float = 0.5) -> Scene:
     """Scenes from top to bottom. `align` runs from 0 for their left sides to 1 for their right."""
     parts = [scene for scene in scenes if scene.shapes]
-    shapes, y, width = list[Shape](), 0.0, max((part.width for part in parts), default=0.0)
+    shapes = list[Shape]()
+    y = 0.0
+    width = max((part.width for part in parts), default=0.0)
     for part in parts:
         shapes += part.at(complex(align * (width - part.width), y))
         y += part.height + gap

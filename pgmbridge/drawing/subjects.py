@@ -125,7 +125,8 @@ class Extent:
         of_node = groups.T.tocsr()
         limit = self.limit or (usual if len(self.around) else usual // 3)
         centres = [*self.around] or [*self.interest[: max(limit // 6, 1)]] or [int(np.diff(of_node.indptr).argmax())]
-        kept, layer = dict.fromkeys(centres[:limit]), centres[:limit]
+        kept = dict.fromkeys(centres[:limit])
+        layer = centres[:limit]
         for _ in range(min(self.radius, limit) if len(self.around) else limit):
             if len(kept) in (limit, count):
                 break

@@ -14,7 +14,8 @@ from pgmbridge.drawing.style import FONTS, INK, printable
 
 def to_svg(scene: Scene, description: str) -> str:
     """One `<svg>` element. `description` is what a screen reader says."""
-    width, height = _short(scene.width), _short(scene.height)
+    width = _short(scene.width)
+    height = _short(scene.height)
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
         f'role="img" aria-label="{escape(printable(description))}" style="max-width:100%;height:auto" '
