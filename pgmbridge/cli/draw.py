@@ -21,7 +21,7 @@ from pgmbridge.cli.options import (
 )
 from pgmbridge.core.errors import InvalidQuery
 
-_VIEWS = "structure, posterior (the default with evidence), mpe, junction-tree, diagrams, values or regions."
+_VIEWS = "structure, posterior (the default with evidence), mpe, tables, junction-tree, diagrams, values or regions."
 
 
 def draw(
@@ -45,8 +45,16 @@ def draw(
     around: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Show only this variable's neighbourhood.")
     ] = None,
-    radius: Annotated[int, typer.Option(help="How many edges a neighbourhood reaches.")] = 2,
+    radius: Annotated[int | None, typer.Option(help="How many edges a neighbourhood reaches; by default 2.")] = None,
     limit: Annotated[int | None, typer.Option(help="The most nodes to show.")] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Mark how the edges and posteriors differ from its."),
+    ] = None,
+    like: Annotated[str | None, typer.Option(metavar="MODEL", help="Take this model's layout.")] = None,
+    rows: Annotated[
+        list[str] | None, typer.Option("--row", metavar="A,B", help="The variables of one row; repeat from the top.")
+    ] = None,
     method: Annotated[str, typer.Option(help="How to find the posterior, such as gibbs or loopy.")] = "exact",
     seed: SeedOption = None,
     title: Annotated[str, typer.Option(help="A heading above the picture.")] = "",
@@ -56,11 +64,21 @@ def draw(
     """Draw a model, its posterior, its trails or its conversion."""
     loaded = open_model(model)
     known = evidence(loaded, given, evidence_file) or None
-    options: dict[str, Any] = {} if method == "exact" else {"method": method} | ({} if seed is None else {"seed": seed})
+    asked = {
+        "trails": trails,
+        "around": around or None,
+        "radius": radius,
+        "limit": limit,
+        "against": against and open_model(against),
+        "like": like and open_model(like),
+        "rows": [[name.strip() or None for name in row.split(",")] for row in rows] if rows else None,
+        "method": None if method == "exact" else method,
+        "seed": seed,
+    }
+    options: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
     if to is None and not steps:
-        view = view or ("posterior" if options else None)
-        picture = loaded.draw(view, known, trails=trails, around=around or (), radius=radius, limit=limit, **options)
-    elif to is None or view or known or trails or around or limit or options:
+        picture = loaded.draw(view or ("posterior" if "method" in options else None), known, **options)
+    elif to is None or view or known or options:
         raise InvalidQuery("A conversion is drawn with --to KIND, and perhaps --steps, but without a view or evidence.")
     else:
         picture = (pb.drawing.elimination if steps else pb.drawing.conversion)(pb.explain(loaded, to))

@@ -1,6 +1,6 @@
 from .conversions import conversion as conversion, elimination as elimination
-from .diagrams import decision_diagrams as decision_diagrams
-from .graphs import graph as graph, junction_tree as junction_tree, trails as trails
+from .graphs import graph as graph, trails as trails
+from .junction import junction_tree as junction_tree
 from .picture import Picture as Picture, side_by_side as side_by_side
 from .plots import (
     autocorrelation as autocorrelation,
@@ -9,4 +9,3 @@ from .plots import (
     size_against_treewidth as size_against_treewidth,
     traces as traces,
 )
-from .views import model_picture as model_picture

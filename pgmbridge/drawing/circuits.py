@@ -70,12 +70,15 @@ def circuit_sketch(model: Drawable, marks: Marks, extent: Extent, notes: NodeMar
     colours |= {circuit.start[f.node] + k: RED for f in faults.values() for k in (f.first, f.second)}
     sentences = [_complaint(model.variables, fault) for fault in faults.values() if fault.node in nodes][:3]
     sentences += [] if is_whole else [part_note(len(shown), len(circuit), "nodes", False)]
-    sentences += ["A sum of indicators is one box, with a weight per state."] * bool(folded[shown].any())
+    if folded[shown].any():
+        sentences.append("A sum of indicators is one box, with a weight per state.")
     if abs(circuit.log_scale) > 1e-9 and notes.tree is None:
         sentences.append(f"The root carries a constant factor of {from_log(circuit.log_scale)}.")
     legend = [] if notes.matched else scopes.legend()
-    legend += [glyphs.value_key("value in the upward pass")] * (notes.logs is not None)
-    legend += [glyphs.line_key("selected tree", BLUE)] * (notes.tree is not None)
+    if notes.logs is not None:
+        legend.append(glyphs.value_key("value in the upward pass"))
+    if notes.tree is not None:
+        legend.append(glyphs.line_key("selected tree", BLUE))
     lines = [_edge(circuit, edge, colours[edge]) for edge in edges]
     weighted = Counter(line.head for line in lines if line.label)
     if weighted.total() > _MOST_WEIGHTS and max(weighted.values()) > 2:
@@ -135,8 +138,11 @@ def _weight_lines(circuit: Circuit, domain: Domain, node: int) -> list[str]:
     logs = circuit.weights.logs[circuit.start[node] : circuit.start[node + 1]]
     variable = domain.ordered[circuit.variable[leaves[0]]]
     terms = sorted(zip(circuit.at[leaves].tolist(), logs.tolist(), strict=True))
-    lines = [f"{shortened(variable.states[state], 12)}: {from_log(log)}" for state, log in terms[:4]]
-    return [shortened(variable.name, 20), *(lines if len(terms) <= 4 else [*lines[:3], f"+{len(terms) - 3:,} more"])]
+    lines = [f"{shortened(variable.states[state], 12, variable.states)}: {from_log(log)}" for state, log in terms[:4]]
+    return [
+        shortened(variable.name, 20, domain.names),
+        *(lines if len(terms) <= 4 else [*lines[:3], f"+{len(terms) - 3:,} more"]),
+    ]
 
 
 def _top_part(circuit: Circuit, top: int, limit: int, allowed: Bools) -> tuple[list[int], list[int]]:
@@ -157,7 +163,7 @@ def _top_part(circuit: Circuit, top: int, limit: int, allowed: Bools) -> tuple[l
 
 
 def _complaint(domain: Domain, fault: Violation) -> str:
-    name = shortened(domain.names[fault.variable])
+    name = shortened(domain.names[fault.variable], among=domain.names)
     if fault.condition == "completeness":
         return f"Not complete: {name} is under one child of a marked sum but not under another."
     return f"Not decomposable: {name} is under two children of a marked product."

@@ -109,7 +109,7 @@ def _ends(explained: Conversion) -> tuple[Drawable, Drawable]:
 
 
 def _sketch(model: Drawable, fills: Mapping[str, str] | None = None, notes: NodeMarks | None = None) -> Sketch:
-    marks = Marks(hidden=set(model.latent), fills=fills or {})
+    marks = Marks(hidden=set(model.latent), fills=fills or {}, names=model.variables.names)
     return replace(model_sketch(model, marks, Extent(), notes), title=heading(model))
 
 
@@ -129,7 +129,7 @@ def _with_added(sketch: Sketch, explained: Conversion) -> Sketch:
 def _interaction_graph(explained: Conversion) -> Sketch:
     """The source's variables, laid out, with every edge that the elimination meets."""
     source = explained.source
-    names, marks = source.variables.names, Marks(hidden=source.latent)
+    names, marks = source.variables.names, Marks(hidden=source.latent, names=source.variables.names)
     scopes = (source.structure.factors() if source.kind == "rbm" else source.structure).scopes
     pairs = dict.fromkeys((names[a], names[b]) for scope in scopes for a, b in combinations(sorted(scope), 2))
     sketch = Sketch({name: marks.glyph(name) for name in names}, [Edge(*pair) for pair in pairs], "spring")

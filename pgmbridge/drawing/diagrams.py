@@ -33,7 +33,7 @@ def decision_diagrams(model: Drawable, marks: Marks, extent: Extent) -> Picture:
     sketches = [_sketch(model, v, marks, extent.limit or _USUAL_NODES) for v in wanted]
     scenes = [captioned(figure(sketch), sketch.title, size=13) for sketch in sketches]
     scene = flow(scenes, 900, 40, 28, align=0)
-    note = paragraph(part_note(len(wanted), len(names), "variables", False) * (not extent.around), 400)
+    note = paragraph("" if extent.around else part_note(len(wanted), len(names), "variables", False), 400)
     return Picture(column([scene, note], 14), sketches, "decision diagrams")
 
 
@@ -63,14 +63,18 @@ def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
             if child not in order and len(order) < limit and i < _MOST_BRANCHES:
                 order.append(child)
             if child in order:
-                edges.append(Edge(node, child, arrow=True, label=", ".join(name_list(states, 3))))
+                edges.append(Edge(node, child, arrow=True, label=", ".join(name_list(states, 3, tested.states))))
             missing += 0 if child in order else len(states)
-        missing += len(tested.states) * (not branches)
+        if not branches:
+            missing = len(tested.states)
         nodes[node] = glyphs.counted(marks.glyph(tested.name), missing)
         is_cut = is_cut or bool(missing)
-    given = f" | {', '.join(name_list((domain.names[v] for v in parents), 4))}" * bool(parents)
-    note = "A badge counts the branches that are left out." * is_cut
-    title = f"P({shortened(domain.names[variable])}{given})"
+    own = shortened(domain.names[variable], among=domain.names)
+    given = ", ".join(name_list((domain.names[v] for v in parents), 4, domain.names))
+    title = f"P({own} | {given})" if parents else f"P({own})"
+    if domain.names[variable] in marks.observed:
+        title += f", observed to be {marks.observed[domain.names[variable]]}"
+    note = "A badge counts the branches that are left out." if is_cut else ""
     return Sketch(nodes, edges, "down", gaps=(20, 48), title=title, note=note)
 
 
@@ -78,7 +82,9 @@ def _leaf_lines(model: Drawable, dag: Dag, leaf: int) -> list[str]:
     states = model.variables.ordered[dag.variable[leaf]].states
     if dag.kind[leaf] != CATEGORICAL:
         return [" ".join(leaf_lines(dag, model.variables, leaf))]
-    lines = [f"{shortened(s, 14)}: {number(p)}" for s, p in zip(states[:6], dag.probabilities(leaf), strict=False)]
+    lines = [
+        f"{shortened(s, 14, states)}: {number(p)}" for s, p in zip(states[:6], dag.probabilities(leaf), strict=False)
+    ]
     return lines if len(states) < 6 else [*lines[:4], f"+{len(states) - 4:,} more"]
 
 

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from pgmbridge.core.arrays import Floats
 from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.table import Table
 from pgmbridge.drawing.scene import Box, Path, Scene, Shape, Text
 from pgmbridge.drawing.sketch import Glyph
 from pgmbridge.drawing.style import (
     BLUE,
+    BROWN,
     FAINT,
     INK,
     LINE,
     MUTED,
+    ORANGE,
     PALE,
     PAPER,
     SHADE,
@@ -30,13 +33,21 @@ from pgmbridge.drawing.style import (
 )
 
 SOFT = "soft evidence"
-_MOST_BARS, _BAR_LENGTH, _TRACK = 6, 52, "#e9edf1"
+_MOST_BARS = 6
+_BAR_LENGTH = 52
+_BAR_PITCH = 13.5
+_TRACK = "#e9edf1"
+
+Posterior = Table | Mixture
 
 
-def variable(name: object, state: str = "", fill: str = PAPER, hidden: bool = False) -> Glyph:
+def variable(
+    name: Hashable, state: str = "", fill: str = PAPER, hidden: bool = False, among: Sequence[Hashable] = ()
+) -> Glyph:
     """A circle, drawn out to fit a long name, with the variable's state below the name if it has one."""
-    title = Text(-6j if state else 0j, shortened(name), tip=printable(name))
-    lines = [title, Text(8j, state if state == SOFT else f"= {shortened(state, 18)}", 10.5)] if state else [title]
+    lines = [Text(-6j if state else 0j, shortened(name, among=among), tip=printable(name))]
+    if state:
+        lines.append(Text(8j, state if state == SOFT else f"= {shortened(state, 26)}", 10.5))
     height = 42 if state else 34
     width = max(line.width for line in lines) + 20
     width = height if width < height + 9 else width
@@ -44,48 +55,95 @@ def variable(name: object, state: str = "", fill: str = PAPER, hidden: bool = Fa
     return Glyph(body, lines, f"{name} = {state}" if state else str(name))
 
 
-def posterior(name: str, result: Table | Mixture, fill: str = PAPER, hidden: bool = False) -> Glyph:
-    """A card with a bar for each state, or with the density of a continuous variable."""
-    title = Text(0j, shortened(name), 12, bold=True, tip=printable(name))
+def posterior(
+    name: str,
+    result: Posterior,
+    fill: str = PAPER,
+    hidden: bool = False,
+    among: Sequence[Hashable] = (),
+    other: Posterior | None = None,
+    first: int | None = None,
+) -> Glyph:
+    """A card with a bar for each state, or with the density of a continuous variable.
+
+    `other` is a second distribution to show in orange. Of many states the likeliest show, or else the `first` ones.
+    """
+    title = Text(0j, shortened(name, among=among), 12, bold=True, tip=printable(name))
     colour = LINE if fill == SHADE else BLUE
-    chart, lines = _bars(result, colour) if isinstance(result, Table) else _density(result, colour)
+    if isinstance(result, Table):
+        states = _states_to_show(result, first)
+        chart, lines = _bars(result, other if isinstance(other, Table) else None, states, colour)
+    else:
+        states = []
+        chart, lines = _density(result, other if isinstance(other, Mixture) else None, colour)
     width = max(chart.width, title.width) + 16
     height = chart.height + 29
-    marks = [title.moved(12j - 0.5j * height), *chart.at(complex(-chart.width / 2, 23 - height / 2))]
-    return Glyph(Box(0j, width, height, 7, fill, INK, dashed=hidden), marks, "\n".join([name, *lines]))
+    top = 23 - height / 2
+    marks = [title.moved(12j - 0.5j * height), *chart.at(complex(-chart.width / 2, top))]
+    rows = {state: Box(1j * (top + 6.5 + _BAR_PITCH * i), width - 6, _BAR_PITCH, 3) for i, state in enumerate(states)}
+    return Glyph(Box(0j, width, height, 7, fill, INK, dashed=hidden), marks, "\n".join([name, *lines]), rows)
 
 
-def _bars(table: Table, colour: str) -> tuple[Scene, list[str]]:
-    rows = [(shortened(state, 14), probability) for state, probability in table.items()]
-    if len(rows) > _MOST_BARS:
-        order = np.argsort(-table.values, kind="stable")
-        rest = order[_MOST_BARS - 1 :]
-        rows = [rows[i] for i in sorted(order[: _MOST_BARS - 1])]
-        rows.append((f"{len(rest):,} others", float(table.values[rest].sum())))
+def _states_to_show(table: Table, first: int | None) -> list[int]:
+    if len(table) <= (first or _MOST_BARS):
+        return list(range(len(table)))
+    if first:
+        return list(range(first))
+    return sorted(np.argsort(-table.values, kind="stable")[: _MOST_BARS - 1].tolist())
+
+
+def _bars(table: Table, other: Table | None, shown: list[int], colour: str) -> tuple[Scene, list[str]]:
+    """A row for each state that is shown and one for all the rest, and the same as lines of text."""
+    states = table.axes[0].states
+    labels = [shortened(states[i], 14, states) for i in shown]
+    if len(shown) < len(states):
+        labels.append(f"{len(states) - len(shown):,} others")
+    series = [(table.values, colour)]
+    if other is not None:
+        by_label = other.to_dict()
+        series.append((np.array([by_label.get(state, 0.0) for state in states]), ORANGE))
     shapes: list[Shape] = []
-    for i, (state, probability) in enumerate(rows):
-        y = 13.5j * i
-        length = _BAR_LENGTH * probability
-        shapes += [Text(y - 5, state, 10.5, anchor="end"), Box(y + _BAR_LENGTH / 2, _BAR_LENGTH, 9, fill=_TRACK)]
-        shapes += [Box(y + length / 2, length, 9, fill=colour)] * (length >= 0.05)
-        shapes.append(Text(y + _BAR_LENGTH + 39, percent(probability), 10.5, anchor="end"))
-    return Scene.of(shapes), [f"{state}: {percent(probability)}" for state, probability in rows]
+    lines = []
+    thickness = 9 / len(series)
+    for row, label in enumerate(labels):
+        y = 1j * _BAR_PITCH * row
+        shapes += [Text(y - 5, label, 10.5, anchor="end"), Box(y + _BAR_LENGTH / 2, _BAR_LENGTH, 9, fill=_TRACK)]
+        figures = []
+        for k, (values, paint) in enumerate(series):
+            probability = float(values[shown[row]] if row < len(shown) else np.delete(values, shown).sum())
+            length = _BAR_LENGTH * probability
+            if length >= 0.05:
+                shapes.append(Box(y + length / 2 + 1j * ((k + 0.5) * thickness - 4.5), length, thickness, fill=paint))
+            figures.append(percent(probability))
+            shapes.append(Text(y + _BAR_LENGTH + 39 * (k + 1), figures[k], 10.5, BROWN if k else INK, "end"))
+        lines.append(f"{label}: {' against '.join(figures)}")
+    return Scene.of(shapes), lines
 
 
-def _density(mixture: Mixture, colour: str) -> tuple[Scene, list[str]]:
-    if not mixture.std > 0:
-        return Scene.of([Text(0j, f"= {mixture.mean:.6g}", 10.5)]), [f"= {mixture.mean:.6g}"]
-    xs = mixture.mean + mixture.std * np.linspace(-3.2, 3.2, 49)
+def _density(mixture: Mixture, other: Mixture | None, colour: str) -> tuple[Scene, list[str]]:
+    """The density with its mean and standard deviation, and the same as a line of text."""
+    both = [mixture] if other is None else [mixture, other]
+    lines = [f"{number(one.mean)} ± {number(one.std)}" if one.std > 0 else f"= {one.mean:.6g}" for one in both]
+    shapes: list[Shape] = [Text(10j + 13j * k, line, 10.5, BROWN if k else INK) for k, line in enumerate(lines)]
+    spread = [one for one in both if one.std > 0]
+    if spread:
+        low = min(one.mean - 3.2 * one.std for one in spread)
+        high = max(one.mean + 3.2 * one.std for one in spread)
+        curves = [_outline(one, np.linspace(low, high, 49)) for one in spread]
+        peak = max(max(curve.imag.max() for curve in curves), 1e-300)
+        for one, curve in zip(spread, curves, strict=True):
+            points = (curve.real - 24j * curve.imag / peak).tolist()
+            shapes.append(Path([-48, *points, 48], fill=colour) if one is mixture else Path(points, ORANGE, 1.6))
+    return Scene.of(shapes), [" against ".join(lines)]
+
+
+def _outline(mixture: Mixture, xs: Floats) -> np.ndarray:
+    """Points whose imaginary parts are the density at `xs`, laid out across the card. A count is drawn as steps."""
     if mixture.density(np.floor(xs) + 0.5).any():
-        heights = mixture.density(xs)
-        places = np.linspace(-48, 48, len(xs))
-    else:  # a count, which is drawn as steps
-        counts = np.unique(np.round(xs[xs > -0.5]))
-        heights = np.repeat(mixture.density(counts), 2)
-        places = np.repeat(np.linspace(-48, 48, len(counts) + 1), 2)[1:-1]
-    curve = places - 24j * heights / max(heights.max(), 1e-300)
-    summary = f"{number(mixture.mean)} ± {number(mixture.std)}"
-    return Scene.of([Path([-48, *curve.tolist(), 48], fill=colour), Text(10j, summary, 10.5)]), [summary]
+        return np.linspace(-48, 48, len(xs)) + 1j * mixture.density(xs)
+    counts = np.unique(np.round(xs[xs > -0.5]))
+    steps = np.repeat(np.linspace(-48, 48, len(counts) + 1), 2)[1:-1]
+    return steps + 1j * np.repeat(mixture.density(counts), 2)
 
 
 def factor() -> Glyph:

@@ -1,15 +1,13 @@
-"""Pictures of structure alone: NetworkX graphs, trails and junction trees."""
+"""Pictures of structure alone: NetworkX graphs and their trails."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, pairwise
-from typing import Any, Protocol
 
 import networkx as nx
-import numpy as np
 
 from pgmbridge.core.arrays import flatten
 from pgmbridge.core.errors import InvalidQuery
@@ -17,24 +15,16 @@ from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.layout import arranged
 from pgmbridge.drawing.networks import ADDED, highlighted, variable_nodes
 from pgmbridge.drawing.picture import Picture, panels
+from pgmbridge.drawing.placement import Placement, placed
 from pgmbridge.drawing.rendering import figure
 from pgmbridge.drawing.scene import column, paragraph
-from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import BLUE, FAINT, INK, PAPER, RED, name_list, pale_tint, printable, wrapped
+from pgmbridge.drawing.sketch import Edge, Sketch
+from pgmbridge.drawing.style import BLUE, FAINT, INK, RED, name_list
 from pgmbridge.drawing.subjects import Extent, Marks, part_note
 from pgmbridge.graphs.skeleton import Nodes, positions_in
 from pgmbridge.graphs.trails import Separation, Trail
 
 MOST_TRAILS = 6
-
-
-class CliqueTree(Protocol):
-    """Cliques of names, and the pairs of their positions that are joined."""
-
-    @property
-    def cliques(self) -> Sequence[Collection[Any]]: ...
-    @property
-    def edges(self) -> Iterable[Sequence[int]]: ...
 
 
 def graph(
@@ -43,13 +33,28 @@ def graph(
     hidden: Nodes = (),
     *,
     around: Nodes = (),
-    radius: int = 2,
+    radius: int | None = None,
     limit: int | None = None,
 ) -> Picture:
     """Any NetworkX graph. An edge whose attribute `added` is "moral" or "fill" is highlighted.
 
-    >>> graph(nx.DiGraph([("rain", "wet")]), observed=["wet"])
-    <Picture: a graph of 2 nodes>
+    Args:
+        graph: Directed or not.
+        observed: The nodes to shade, or a mapping from each to its state.
+        hidden: The nodes to give a dashed outline.
+        around: Show only these nodes, and those near them.
+        radius: How many edges away from `around` still counts as near; by default 2.
+        limit: The most nodes to show.
+
+    Returns:
+        The picture.
+
+    Raises:
+        InvalidQuery: If a node is unknown.
+
+    Examples:
+        >>> graph(nx.DiGraph([("rain", "wet")]), observed=["wet"])
+        <Picture: a graph of 2 nodes>
     """
     marks = _marks(graph, observed, hidden)
     index = {node: i for i, node in enumerate(graph)}
@@ -57,8 +62,26 @@ def graph(
     return Picture.of(_graph_sketch(graph, marks, extent), f"a graph of {len(graph):,} nodes")
 
 
-def trails(graph: nx.Graph, answer: Separation) -> Picture:
-    """What `why` found: the graph once for each trail, with the trail brought out and what blocks it marked."""
+def trails(graph: nx.Graph, answer: Separation, placement: Placement | None = None) -> Picture:
+    """What `why` found: the graph once for each trail, with the trail brought out and what blocks it marked.
+
+    Args:
+        graph: The graph that was asked.
+        answer: The result of `pgmbridge.graphs.why` on it.
+        placement: The `placement` of another picture, whose layout to take.
+
+    Returns:
+        The picture, with at most six trails.
+
+    Raises:
+        InvalidQuery: If `graph` is not a NetworkX graph of variables.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> chain = nx.DiGraph([("a", "b"), ("b", "c")])
+        >>> "Blocked at b" in trails(chain, pb.graphs.why(chain, "a", "c", "b")).svg
+        True
+    """
     marks = _marks(graph, {node: answer.context.get(node, "") for node in answer.given}, ())
     index = {node: i for i, node in enumerate(graph)}
     listed = answer.trails[:MOST_TRAILS]
@@ -70,42 +93,14 @@ def trails(graph: nx.Graph, answer: Separation) -> Picture:
             if count > 1
         ]
     extent = Extent(around=[index[node] for node in dict.fromkeys(used)], radius=0) if len(graph) > 24 else Extent()
-    base = arranged(_graph_sketch(graph, marks, extent))
+    base = arranged(placed(_graph_sketch(graph, marks, extent), placement))
     sketches = [_with_trail(replace(base, note=""), answer, trail) for trail in listed or [None]]
     scenes = [figure(sketch) for sketch in sketches]
     scene = panels(scenes, [sketch.title for sketch in sketches], int(1000 // (scenes[0].width + 44)) or 1)
     is_partial = len(listed) < len(answer.trails) or not answer.complete
-    note = paragraph(f"{'Any other trail is blocked too.' * is_partial} {base.note}", max(scene.width, 340))
+    note = paragraph(f"Any other trail is blocked too. {base.note}" if is_partial else base.note, max(scene.width, 340))
     legend = [entry for sketch in sketches for entry in sketch.legend]
     return Picture(column([scene, note], 14), sketches, answer.verdict, answer.verdict, legend)
-
-
-def junction_tree(tree: CliqueTree, around: Nodes = (), radius: int = 2, limit: int | None = None) -> Picture:
-    """Cliques as round boxes, with each separator as a small square box on its edge."""
-    cliques = tree.cliques
-    links = [(link[0], link[1]) for link in tree.edges]
-    wanted = set(_members({name: None for clique in cliques for name in clique}, around))
-    centres = [i for i, clique in enumerate(cliques) if not wanted.isdisjoint(clique)]
-    largest = [int(np.argmax([len(clique) for clique in cliques]))] if cliques else []
-    shown, left_out = Extent(limit, centres, radius, largest).select(len(cliques), *flatten(links), usual=60)
-    nodes: dict[Hashable, Glyph] = {}
-    for i, count in zip(shown, left_out, strict=True):
-        lines = wrapped(name_list(_in_order(cliques[i]), 12), 140, 12, ", ")
-        glyph = glyphs.card(lines, pale_tint(0), radius=12, tip=printable(", ".join(map(str, _in_order(cliques[i])))))
-        nodes[i] = glyphs.counted(glyph, count)
-    forest = nx.Graph(link for link in links if link[0] in nodes and link[1] in nodes)
-    edges = []
-    for part in nx.connected_components(forest):
-        for a, b in nx.bfs_edges(forest, min(nx.center(forest.subgraph(part), usebounds=True))):
-            separator = name_list((name for name in _in_order(cliques[a]) if name in cliques[b]), 6)
-            nodes[a, b] = glyphs.card(wrapped(separator, 120, 10.5, ", ") or ["∅"], PAPER, INK, 10.5, radius=0)
-            edges += [Edge(a, (a, b)), Edge((a, b), b)]
-    note = part_note(len(shown), len(cliques), "cliques")
-    return Picture.of(Sketch(nodes, edges, gaps=(18, 18), note=note), "a junction tree")
-
-
-def _in_order(clique: Collection[Any]) -> list[Any]:
-    return sorted(clique, key=str) if isinstance(clique, set | frozenset) else list(clique)
 
 
 def _members(known: Iterable[Hashable], nodes: Nodes) -> list[Hashable]:
@@ -120,7 +115,7 @@ def _marks(graph: nx.Graph, observed: Nodes, hidden: Nodes) -> Marks:
         raise InvalidQuery("This is the graph of an SPN, which has no node per variable. Use the SPN's own `draw`.")
     states = observed if isinstance(observed, Mapping) else {}
     latent = {*_members(graph, hidden), *(node for node, is_latent in graph.nodes(data="latent") if is_latent)}
-    return Marks({node: str(states.get(node, "")) for node in _members(graph, observed)}, latent)
+    return Marks({node: str(states.get(node, "")) for node in _members(graph, observed)}, latent, names=tuple(graph))
 
 
 def _graph_sketch(graph: nx.Graph, marks: Marks, extent: Extent) -> Sketch:
@@ -153,7 +148,9 @@ def _with_trail(base: Sketch, answer: Separation, trail: Trail | None) -> Sketch
         replace(edge, colour=FAINT, dashed=is_idle) if trail or is_idle else edge
         for edge, is_idle in zip(base.edges, idle, strict=True)
     ]
-    legend = [*base.legend, *[glyphs.line_key("idle in this context", FAINT, 1.3, True)] * bool(removed)]
+    legend = [*base.legend]
+    if removed:
+        legend.append(glyphs.line_key("idle in this context", FAINT, 1.3, True))
     if trail is None:
         return replace(base, nodes=nodes, edges=edges, title="No trail joins them", legend=legend)
     steps = {frozenset(step) for step in _steps(base, trail)}
@@ -163,7 +160,7 @@ def _with_trail(base: Sketch, answer: Separation, trail: Trail | None) -> Sketch
             edges[i] = replace(edge, colour=colour, thickness=2.8, dashed=not trail.active)
     for node in nodes.keys() & trail.blockers.keys():
         nodes[node] = glyphs.badged(nodes[node].outlined(RED), "×", RED)
-    title = "Active" if trail.active else f"Blocked at {', '.join(name_list(trail.blockers, 3))}"
+    title = "Active" if trail.active else f"Blocked at {', '.join(name_list(trail.blockers, 3, list(nodes)))}"
     legend.append(glyphs.line_key(meaning, colour, dashed=not trail.active))
     return replace(base, nodes=nodes, edges=edges, title=title, legend=legend)
 

@@ -17,6 +17,7 @@ import pygraphviz
 
 from pgmbridge.drawing.curves import straight
 from pgmbridge.drawing.lattice import on_grid, on_ring, packed, turned
+from pgmbridge.drawing.placement import Placement, placed
 from pgmbridge.drawing.scene import Box, bounds
 from pgmbridge.drawing.sketch import Edge, Sketch
 from pgmbridge.drawing.untangling import untangled
@@ -36,6 +37,8 @@ def arranged(sketch: Sketch) -> Sketch:
     graph = nx.DiGraph()
     graph.add_nodes_from(sketch.nodes)
     graph.add_edges_from((edge.tail, edge.head) for edge in sketch.edges if edge.tail != edge.head)
+    if sketch.layout == "ranked" and all(edge.arrow for edge in sketch.edges) and (rows := _unrolled_rows(graph)):
+        return _routed(placed(sketch, rows))
     is_long_chain = sketch.layout == "ranked" and len(graph) > 10 and _is_chain(graph)
     if sketch.layout == "spring" or is_long_chain or (passes := _rank_crossings(graph)) > _MOST_RANK_CROSSINGS:
         return _sprung(sketch, graph)
@@ -48,6 +51,21 @@ def arranged(sketch: Sketch) -> Sketch:
 
 def _is_chain(graph: nx.DiGraph) -> bool:
     return max(degree for _, degree in graph.degree) <= 2 and nx.is_arborescence(graph)
+
+
+def _unrolled_rows(graph: nx.DiGraph) -> Placement | None:
+    """Two level rows for a chain whose every step has the same number of leaves, as a hidden Markov model has."""
+    steps = graph.subgraph(node for node, degree in graph.out_degree if degree)
+    if len(steps) < 3 or not nx.is_arborescence(graph) or max(degree for _, degree in steps.out_degree) > 1:
+        return None
+    chain = list(nx.topological_sort(steps))
+    leaves = [[child for child in graph[step] if child not in steps] for step in chain]
+    width = len(leaves[-1])
+    if (leaves[0] and len(leaves[0]) != width) or any(len(below) != width for below in leaves[1:]):
+        return None
+    points = {step: complex(width * i + (width - 1) / 2, 0) for i, step in enumerate(chain)}
+    points |= {leaf: complex(width * i + k, 1) for i, below in enumerate(leaves) for k, leaf in enumerate(below)}
+    return Placement(points, "cell")
 
 
 def _rank_crossings(graph: nx.DiGraph) -> int:
@@ -164,8 +182,8 @@ def _source(sketch: Sketch, settings: str, with_lengths: bool) -> str:
         lines.append(f"{i}[width={rooms[i].real:.3f},height={rooms[i].imag:.3f}{place}];")
     for i, edge in enumerate(sketch.edges):
         tail, head = index[edge.tail], index[edge.head]
-        length = f",len={0.36 * (abs(rooms[tail]) + abs(rooms[head])) + sketch.gaps[1] / 64:.3f}" * with_lengths
-        lines.append(f"{tail}->{head}[id={i}{length}];")
+        length = 0.36 * (abs(rooms[tail]) + abs(rooms[head])) + sketch.gaps[1] / 64
+        lines.append(f"{tail}->{head}[id={i},len={length:.3f}];" if with_lengths else f"{tail}->{head}[id={i}];")
     return "\n".join([*lines, settings, "}"])
 
 

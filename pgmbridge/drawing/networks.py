@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -12,7 +13,7 @@ from pgmbridge.core.arrays import Ints, last_of, offsets, owners, unflatten
 from pgmbridge.core.diagrams import Network
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import BLUE, RED, TINTS, tint
+from pgmbridge.drawing.style import BLUE, LINE, ORANGE, RED, TINTS, tint
 from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks, part_note
 
 ADDED = {"moral": ("moral edge", RED, False), "fill": ("fill-in edge", BLUE, True)}
@@ -34,7 +35,7 @@ def network_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
         return _with_cliques(sketch, list(scopes.values()))
     arity = np.diff(start)
     whole = {f: scope for f, scope in scopes.items() if len(scope) == arity[f] or len(scope) > 1}
-    return _with_factors(sketch, whole, EDGES_PER_NODE * max(len(shown), 60))
+    return _with_factors(sketch, whole, arity, EDGES_PER_NODE * max(len(shown), 60))
 
 
 def variable_nodes(names: Sequence[Hashable], left_out: Sequence[int], marks: Marks) -> dict[Hashable, Glyph]:
@@ -53,6 +54,27 @@ def highlighted(sketch: Sketch, pairs: Iterable[Sequence[Hashable]], kind: str) 
         if frozenset((edge.tail, edge.head)) in wanted:
             edges[i] = replace(edge, colour=colour, thickness=2.4, dashed=dashed)
     return replace(sketch, edges=edges, legend=[*sketch.legend, glyphs.line_key(meaning, colour, dashed=dashed)])
+
+
+def compared(sketch: Sketch, links: Iterable[Sequence[Hashable]], directed: bool) -> Sketch:
+    """The sketch with the edges marked in which it differs from another graph, which has these `links`."""
+    theirs = {frozenset(link): tuple(link) for link in links if link[0] in sketch.nodes and link[1] in sketch.nodes}
+    changes: list[tuple[Edge, str | None]] = []
+    for edge in sketch.edges:
+        link = theirs.pop(frozenset((edge.tail, edge.head)), None)
+        is_reversed = directed and edge.arrow and link == (edge.head, edge.tail)
+        changes.append((edge, "extra" if link is None else "reversed" if is_reversed else None))
+    changes += [(Edge(link[0], link[1], arrow=directed), "missing") for link in theirs.values()]
+    looks = {"extra": (RED, False), "reversed": (ORANGE, False), "missing": (BLUE, True)}
+    edges = [
+        replace(edge, colour=looks[change][0], dashed=looks[change][1], thickness=2.4) if change else edge
+        for edge, change in changes
+    ]
+    counts = Counter(change for _, change in changes)
+    keys = [
+        glyphs.line_key(f"{counts[c]} {c}", colour, dashed=dashed) for c, (colour, dashed) in looks.items() if counts[c]
+    ]
+    return replace(sketch, edges=edges, legend=[*sketch.legend, *(keys or [glyphs.line_key("all alike", LINE, 1.3)])])
 
 
 def _arcs(network: Network) -> tuple[Ints, Ints]:
@@ -83,9 +105,10 @@ def _with_cliques(sketch: Sketch, scopes: list[list[str]]) -> Sketch:
     return replace(sketch, edges=edges, groups=groups, legend=legend, layout="spring")
 
 
-def _with_factors(sketch: Sketch, scopes: dict[int, list[str]], most: int) -> Sketch:
+def _with_factors(sketch: Sketch, scopes: dict[int, list[str]], arity: Ints, most: int) -> Sketch:
+    """A square for each factor, with a badge for those of its variables that are left out."""
     shown = list(scopes.items())[:most]
-    nodes = sketch.nodes | {(f,): glyphs.factor() for f, _ in shown}
+    nodes = sketch.nodes | {(f,): glyphs.counted(glyphs.factor(), arity[f] - len(scope)) for f, scope in shown}
     edges = [Edge((f,), name) for f, scope in shown for name in scope]
     note = f"{sketch.note} {part_note(len(shown), len(scopes), 'of their factors', False)}".strip()
     return replace(sketch, nodes=nodes, edges=edges, layout="spring", gaps=(24, 27), note=note)

@@ -61,8 +61,11 @@ def _patch(shape: Box | Path, **placing: Any) -> PathPatch:
     else:
         points = [(point.real, point.imag) for point in shape.points]
         step = outlines.Path.CURVE4 if shape.curved else outlines.Path.LINETO
-        codes = [outlines.Path.MOVETO] + [step] * (len(points) - 1) + [outlines.Path.CLOSEPOLY] * bool(shape.fill)
-        outline = outlines.Path(points + points[:1] * bool(shape.fill), codes)
+        codes = [outlines.Path.MOVETO] + [step] * (len(points) - 1)
+        if shape.fill:
+            points.append(points[0])
+            codes.append(outlines.Path.CLOSEPOLY)
+        outline = outlines.Path(points, codes)
     return PathPatch(
         outline,
         facecolor=shape.fill or "none",

@@ -12,6 +12,8 @@ from typing import Any
 
 from pgmbridge.core.errors import FormatError, InvalidQuery, check_count
 from pgmbridge.core.files import PathLike, atomic_write
+from pgmbridge.drawing.layout import arranged
+from pgmbridge.drawing.placement import Placement
 from pgmbridge.drawing.rendering import captioned, figure
 from pgmbridge.drawing.scene import Box, Scene, column, row
 from pgmbridge.drawing.sketch import Sketch
@@ -26,12 +28,15 @@ _NEARLY_LEVEL = 120  # a panel that is this little shorter than its row starts a
 class Picture:
     """A drawing that shows itself in a notebook. It lies on a white card, so it reads the same on a dark page.
 
-    >>> import pgmbridge as pb
-    >>> pb.catalog.asia().draw().svg[:4]
-    '<svg'
+    Models and results make pictures with their `draw`.
 
     Attributes:
         description: What it shows, in a few words.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> pb.catalog.asia().draw().svg[:4]
+        '<svg'
     """
 
     def __init__(
@@ -59,6 +64,7 @@ class Picture:
 
     @property
     def height(self) -> float:
+        """In the same unit as `width`."""
         return self._scene.height + 2 * _MARGIN
 
     @cached_property
@@ -73,13 +79,46 @@ class Picture:
 
         return to_dot(self._sketches)
 
+    @cached_property
+    def placement(self) -> Placement:
+        """Where the nodes of its first graph lie, as `draw(like=...)` reads it."""
+        return Placement(arranged(self._sketches[0]).places if self._sketches else {}, "pixel")
+
     def titled(self, title: str) -> Picture:
-        """The same picture under a heading."""
+        """The same picture under a heading.
+
+        Args:
+            title: The heading.
+
+        Returns:
+            A new picture.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().draw().titled("Chest clinic")
+            <Picture: Chest clinic>
+        """
         body = captioned(self._body, self._title, size=13)
         return Picture(body, self._sketches, title or self.description, title, [*self._legend.values()])
 
     def to_bytes(self, format: str, transparent: bool = False) -> bytes:
-        """The contents of an "svg", "png", "pdf" or "dot" file. `transparent` leaves out the card."""
+        """The contents of a file.
+
+        Args:
+            format: "svg", "png", "pdf" or "dot".
+            transparent: Leave out the white card. DOT never has one.
+
+        Returns:
+            What `save` would write.
+
+        Raises:
+            FormatError: If the format is none of these.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().draw().to_bytes("dot")[:7]
+            b'digraph'
+        """
         if format not in FORMATS:
             raise FormatError(f"A picture cannot be saved as {format!r}. Use .svg, .png, .pdf or .dot.")
         if format == "dot":
@@ -93,7 +132,20 @@ class Picture:
         return paint(scene, format)
 
     def save(self, path: PathLike, transparent: bool = False) -> None:
-        """Write the picture in the format that the extension names: .svg, .png, .pdf or .dot."""
+        """Write the picture to a file, which is replaced only once the new one is whole.
+
+        Args:
+            path: Its extension names the format: .svg, .png, .pdf or .dot.
+            transparent: Leave out the white card. DOT never has one.
+
+        Raises:
+            FormatError: If the extension is none of these.
+
+        Examples:
+            >>> import pathlib, tempfile, pgmbridge as pb
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     pb.catalog.asia().draw().save(pathlib.Path(folder, "asia.svg"))
+        """
         extension = Path(path).suffix.lower().removeprefix(".")
         contents = self.to_bytes("dot" if extension == "gv" else extension or Path(path).name, transparent)
         with atomic_write(path) as file:
@@ -109,7 +161,24 @@ class Picture:
 def side_by_side(*shown: Any, titles: Sequence[str] = (), columns: int | None = None) -> Picture:
     """Several pictures as one, each under its title, in one row or in rows of `columns`.
 
-    A model, or anything else with `draw`, stands for its picture. What several legends say is said once, underneath.
+    What several legends say is said once, underneath.
+
+    Args:
+        *shown: Pictures. A model, or anything else with `draw`, stands for its picture.
+        titles: One for each, or none.
+        columns: How many go in a row; by default all.
+
+    Returns:
+        The joined picture.
+
+    Raises:
+        InvalidQuery: If something cannot be drawn, or the number of titles is wrong.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> asia = pb.catalog.asia()
+        >>> side_by_side(asia, pb.convert(asia, "mn"))
+        <Picture: Bayesian network of 8 variables; Markov network of 8 variables>
     """
     pictures = [item.draw() if hasattr(item, "draw") else item for item in shown]
     if not pictures or not all(isinstance(picture, Picture) for picture in pictures):

@@ -101,7 +101,7 @@ def learning_curve(history: Any, ax: Axes | None = None) -> Axes:
         for j, name in enumerate(frame):
             curve = frame[name].dropna()
             colour = SERIES[(i if len(runs) > 1 else j) % len(SERIES)]
-            words = [f" {shortened(run, 40)}"] * (run != "")
+            words = [f" {shortened(run, 40)}"] if run != "" else []
             words += [_CURVE_NAMES[name]] if name in _CURVE_NAMES and (run == "" or frame.shape[1] > 1) else []
             marker = _MARKERS[i % len(_MARKERS)] if max(map(len, runs.values())) <= 30 else ""
             ax.plot(curve, _DASHES[j], color=colour, linewidth=2, marker=marker, markersize=4, label=", ".join(words))
@@ -142,7 +142,7 @@ def _series(ax: Axes, frame: pd.DataFrame, by: str, x: str, y: str) -> None:
     for i, ((name, part), colour) in enumerate(zip(groups, cycle(SERIES))):
         curve = part[y].astype(float).groupby(part[x].astype(float)).median()
         look = f"{_MARKERS[i % len(_MARKERS)]}{_DASHES[i // len(SERIES) % len(_DASHES)]}"
-        ax.plot(curve, look, color=colour, linewidth=1.8, markersize=4.5, label=f" {shortened(name, 40)}")
+        ax.plot(curve, look, color=colour, linewidth=1.8, markersize=4.5, label=f" {shortened(name, 40, list(curves))}")
 
 
 def _with_legend(ax: Axes) -> Axes:

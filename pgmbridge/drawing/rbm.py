@@ -40,14 +40,14 @@ def boltzmann_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
     heaviest = 3.2 if shown.size <= 60 else 2.0
     for i, j in zip(*np.nonzero(shown), strict=True):
         start, end = places[hidden[j]], places[visible[i]]
-        lean = 0.5j * (nodes[hidden[j]].body.height - 12) * (marks.posteriors is not None)  # cards join at their rims
+        lean = 0 if marks.posteriors is None else 0.5j * (nodes[hidden[j]].body.height - 12)  # cards join at their rims
         edges.append(
             Edge(
                 hidden[j],
                 visible[i],
                 colour=BLUE if shown[i, j] > 0 else ORANGE,
-                thickness=heaviest * (0.1 + 0.9 * abs(shown[i, j]) / top) + 1.1 * is_labelled,
-                label=number(shown[i, j]) * bool(is_labelled),
+                thickness=heaviest * (0.1 + 0.9 * abs(shown[i, j]) / top) + (1.1 if is_labelled else 0),
+                label=number(shown[i, j]) if is_labelled else "",
                 route=straight(start + lean, end - lean),
             )
         )
@@ -57,7 +57,7 @@ def boltzmann_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
         f"Showing {len(rows):,} of {weights.shape[0]:,} visible and {len(columns):,} of {weights.shape[1]:,} hidden "
         "units, chosen by the strength of their weights."
     )
-    return Sketch(nodes, edges, "fixed", places, legend=legend, note=note * (len(nodes) < len(names)))
+    return Sketch(nodes, edges, "fixed", places, legend=legend, note=note if len(nodes) < len(names) else "")
 
 
 def _strongest(weights: Floats, extent: Extent) -> tuple[list[int], list[int]]:

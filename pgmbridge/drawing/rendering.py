@@ -33,8 +33,13 @@ def captioned(scene: Scene, title: str = "", legend: Iterable[Scene] = (), size:
 
 def shapes(sketch: Sketch) -> list[Shape]:
     """A sketch that has been laid out, from back to front."""
+    nodes = (shape.moved(sketch.places[key]) for key, glyph in sketch.nodes.items() for shape in glyph.shapes)
+    return [*backdrop(sketch), *nodes]
+
+
+def backdrop(sketch: Sketch) -> list[Shape]:
+    """All that lies behind the nodes: shading, edges and their labels."""
     bodies = {key: glyph.body.moved(sketch.places[key]) for key, glyph in sketch.nodes.items()}
-    nodes = [[shape.moved(sketch.places[key]) for shape in glyph.shapes] for key, glyph in sketch.nodes.items()]
     drawn: list[Shape] = [sketch.frame] if sketch.frame else []
     for members, colour in sketch.groups:
         drawn += _shading(members, bodies, colour)
@@ -44,7 +49,9 @@ def shapes(sketch: Sketch) -> list[Shape]:
         drawn += _line(edge, curve, bodies[edge.head])
         if edge.label:
             labelled.append((edge, along(curve, 21)))
-    return [*drawn, *_labels(labelled, [bounds(node) for node in nodes]), *(shape for node in nodes for shape in node)]
+    if labelled:
+        drawn += _labels(labelled, [bounds(g.shapes).moved(sketch.places[key]) for key, g in sketch.nodes.items()])
+    return drawn
 
 
 def arrowhead(base: complex, tip: complex, colour: str) -> Path:
@@ -66,8 +73,6 @@ def _line(edge: Edge, curve: Curve, head: Box) -> list[Shape]:
 
 def _labels(labelled: Sequence[tuple[Edge, list[complex]]], nodes: Sequence[Box]) -> list[Shape]:
     """Each label on its own edge, where it covers the least of the nodes, the other labels and the other edges."""
-    if not labelled:
-        return []
     taken = np.array([(box.at, complex(box.width, box.height)) for box in nodes])
     dots = np.array([points for _, points in labelled])
     drawn: list[Shape] = []

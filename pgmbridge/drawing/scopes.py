@@ -51,15 +51,15 @@ def scope_names(model: Drawable, node: int, most: int = 10) -> tuple[str, ...]:
     scopes = model.structure.scopes
     if scopes.valid and scopes.size[node] > 500:  # listing it would take a walk through much of the circuit
         return (f"{scopes.size[node]:,} variables",)
-    return tuple(name_list((model.variables.names[v] for v in scopes.of(node)), most))
+    return tuple(name_list((model.variables.names[v] for v in scopes.of(node)), most, model.variables.names))
 
 
 def leaf_lines(dag: Dag, domain: Domain, leaf: int) -> list[str]:
     """A leaf in words: its variable and its distribution."""
     variable, at = domain.ordered[dag.variable[leaf]], dag.at[leaf]
-    name = shortened(variable.name, 20)
+    name = shortened(variable.name, 20, domain.names)
     if dag.kind[leaf] == INDICATOR:
-        state = shortened(variable.states[at], 14)
+        state = shortened(variable.states[at], 14, variable.states)
         return [f"{name} = {state}"] if len(name) <= 3 and len(state) <= 4 else [name, f"= {state}"]
     if dag.kind[leaf] == CATEGORICAL:
         shown = [f"{p:.2g}" for p in dag.probabilities(leaf)[:5]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -18,11 +18,13 @@ class Glyph:
         body: The outline at which edges stop.
         marks: What is drawn over and beside it.
         label: The same in plain text, for DOT.
+        rows: On a card with bars, the row of each state, by its position. These are what a click can hit.
     """
 
     body: Box
     marks: Sequence[Shape] = ()
     label: str = ""
+    rows: Mapping[int, Box] = field(default_factory=dict)
 
     @property
     def shapes(self) -> list[Shape]:

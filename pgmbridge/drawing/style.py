@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import colorsys
+import functools
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from os.path import commonprefix
 
 PAPER, INK, MUTED, PALE = "#ffffff", "#1f2933", "#5f6b78", "#8f9aa6"
 LINE, FAINT, SHADE = "#55616e", "#d3d9e0", "#c5ccd4"
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 """Okabe and Ito's colours, which stay apart under the common kinds of colour blindness."""
+
+BROWN = "#8a5a00"
+"""`ORANGE`, made dark enough for text."""
 
 SERIES = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, INK)
 TINTS = ("#99ddff", "#eedd88", "#ffaabb", "#44bb99", "#77aadd", "#ee8866", "#bbcc33")
@@ -31,16 +37,31 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def tint(index: int) -> str:
-    """One of `TINTS`, which come round again paler.
+    """A fill that differs from those of all other indices: `TINTS`, and then hues that fall between those before.
 
-    >>> tint(0), tint(7)
-    ('#99ddff', '#d6f1ff')
+    >>> tint(0), len({tint(i) for i in range(2000)})
+    ('#99ddff', 2000)
     """
-    return pale_tint(index) if index // len(TINTS) % 2 else TINTS[index % len(TINTS)]
+    return TINTS[index] if index < len(TINTS) else _spread_colours(0.70, 0.86)[index - len(TINTS)]
 
 
 def pale_tint(index: int) -> str:
-    return "#" + bytes(153 + 2 * part // 5 for part in bytes.fromhex(TINTS[index % len(TINTS)][1:])).hex()
+    """Like `tint`, for large areas."""
+    if index >= len(TINTS):
+        return _spread_colours(0.84, 0.93)[index - len(TINTS)]
+    return "#" + bytes(153 + 2 * part // 5 for part in bytes.fromhex(TINTS[index][1:])).hex()
+
+
+@functools.cache
+def _spread_colours(darkest: float, lightest: float) -> list[str]:
+    """Over 2,000 distinct colours, of which any first few lie far apart, since each step is an irrational turn."""
+    colours = []
+    for i in range(4000):
+        lightness = darkest + (lightest - darkest) * ((0.5 + i * math.sqrt(2)) % 1)
+        saturation = 0.45 + 0.45 * (i * math.sqrt(3) % 1)
+        parts = colorsys.hls_to_rgb((0.76 + i * (math.sqrt(5) - 1) / 2) % 1, lightness, saturation)
+        colours.append("#" + bytes(round(255 * part) for part in parts).hex())
+    return list(dict.fromkeys(colours))
 
 
 def printable(text: object) -> str:
@@ -59,14 +80,50 @@ def _rare_width(letter: str) -> float:
     return 1.05 if unicodedata.east_asian_width(letter) in "WF" else 0.8 if letter.isupper() else 0.65
 
 
-def shortened(text: object, most: int = 26) -> str:
-    """Printable text of at most this length. The middle goes, since long names tend to differ at their ends.
+def shortened(text: Hashable, most: int = 26, among: Sequence[Hashable] = ()) -> str:
+    """Printable text of at most this length, which no other of the labels `among` is shortened to.
+
+    The middle goes, since long names tend to differ at their ends, unless that is what tells two apart.
 
     >>> shortened("left_ventricular_failure_2", 12)
     'left_v…ure_2'
+    >>> shortened("how was the speed of it all?", 16, ["how was the speed of it all?", "how was the price of it all?"])
+    'how…speed…'
     """
     line = printable(text)
+    if len(line) > most and text in among:
+        return short_forms(tuple(among), most)[text]
     return line if len(line) <= most else f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
+
+
+@functools.lru_cache(32)
+def short_forms(labels: tuple[Hashable, ...], most: int) -> dict[Hashable, str]:
+    """Each label shortened, and no two alike."""
+    forms = {label: shortened(label, most) for label in labels}
+    for _ in range(3):  # labels may differ in several places
+        for alike in _clashes(forms):
+            lines = [printable(label) for label in alike]
+            if len(set(lines)) > 1:
+                forms.update(zip(alike, _differences(lines, most), strict=True))
+    for alike in _clashes(forms):
+        forms.update({label: f"{forms[label][: most - 4]} ({i})" for i, label in enumerate(alike, 1)})
+    return forms
+
+
+def _clashes(forms: dict[Hashable, str]) -> list[list[Hashable]]:
+    groups: dict[str, list[Hashable]] = {}
+    for label, form in forms.items():
+        groups.setdefault(form, []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _differences(lines: list[str], most: int) -> list[str]:
+    """How some lines begin, and then the words in which they differ."""
+    head = len(re.sub(r"[^\W_]{0,8}$", "", commonprefix(lines)))
+    tail = len(re.sub(r"[^\W_]{0,8}$", "", commonprefix([line[head:][::-1] for line in lines])))
+    start = lines[0][: min(head, most // 4)].rstrip()
+    room = most - len(start) - 2
+    return [f"{start}…{shortened(line[head : len(line) - tail], room)}…" for line in lines]
 
 
 def wrapped(words: Iterable[str], width: float, size: float, joint: str = " ") -> list[str]:
@@ -80,11 +137,12 @@ def wrapped(words: Iterable[str], width: float, size: float, joint: str = " ") -
     return [line + joint.rstrip() for line in lines[:-1]] + lines[-1:]
 
 
-def name_list(names: Iterable[object], most: int = 8) -> list[str]:
-    """Short names, with a count in place of those past the first few."""
+def name_list(names: Iterable[Hashable], most: int = 8, among: Sequence[Hashable] = ()) -> list[str]:
+    """Short names, distinct `among` all of a model's, with a count in place of those past the first few."""
     every = list(names)
-    shown = every if len(every) <= most else every[: most - 1]
-    return [shortened(name, 20) for name in shown] + [f"+{len(every) - len(shown):,} more"] * (len(every) > most)
+    if len(every) <= most:
+        return [shortened(name, 20, among or every) for name in every]
+    return [*name_list(every[: most - 1], most, among), f"+{len(every) - most + 1:,} more"]
 
 
 def number(value: float) -> str:

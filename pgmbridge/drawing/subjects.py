@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
-from pgmbridge.core.errors import TooLarge, check_count
+from pgmbridge.core.errors import InvalidQuery, TooLarge, check_count
 from pgmbridge.core.variables import Domain
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.scene import Scene
@@ -48,6 +48,8 @@ class Marks:
         posteriors: Distributions to show as bars.
         chosen: The states of a most probable explanation.
         fills: Colours that match variables with something in another picture.
+        others: Second distributions to set beside the `posteriors`.
+        names: All the variables, among which a shortened name must stay distinct.
     """
 
     observed: Mapping[Any, str] = field(default_factory=dict)
@@ -55,12 +57,15 @@ class Marks:
     posteriors: Mapping[str, Any] | None = None
     chosen: Mapping[str, str] = field(default_factory=dict)
     fills: Mapping[str, str] = field(default_factory=dict)
+    others: Mapping[str, Any] = field(default_factory=dict)
+    names: Sequence[Hashable] = ()
 
     def glyph(self, name: Any) -> Glyph:
         fill = SHADE if name in self.observed else TINTS[0] if name in self.chosen else self.fills.get(name, PAPER)
+        is_hidden = name in self.hidden
         if self.posteriors is not None:
-            return glyphs.posterior(name, self.posteriors[name], fill, name in self.hidden)
-        return glyphs.variable(name, self.observed.get(name) or self.chosen.get(name, ""), fill, name in self.hidden)
+            return glyphs.posterior(name, self.posteriors[name], fill, is_hidden, self.names, self.others.get(name))
+        return glyphs.variable(name, self.observed.get(name) or self.chosen.get(name, ""), fill, is_hidden, self.names)
 
     def legend(self, shown: Collection[Hashable]) -> list[Scene]:
         entries = [
@@ -92,18 +97,21 @@ class Extent:
 
     Attributes:
         limit: The most nodes; None leaves it to the kind of picture.
-        around: The positions of the nodes whose neighbourhood, out to `radius` edges, is wanted.
+        around: The positions of the nodes whose neighbourhood, out to `radius` edges or else 2, is wanted.
         interest: Where to look if the whole is too large and `around` is empty.
     """
 
     limit: int | None = None
     around: Sequence[int] = ()
-    radius: int = 2
+    radius: int | None = None
     interest: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         check_count("limit", 1 if self.limit is None else self.limit)
-        check_count("radius", self.radius, least=0)
+        if self.radius is not None:
+            check_count("radius", self.radius, least=0)
+            if not len(self.around):
+                raise InvalidQuery("`radius` is the size of the neighbourhood that `around` names, so give both.")
         if self.limit is not None and self.limit > MOST_NODES:
             raise TooLarge(f"A picture holds at most {MOST_NODES:,} nodes. Lower `limit`, or draw `around` a variable.")
 
@@ -127,7 +135,8 @@ class Extent:
         centres = [*self.around] or [*self.interest[: max(limit // 6, 1)]] or [int(np.diff(of_node.indptr).argmax())]
         kept = dict.fromkeys(centres[:limit])
         layer = centres[:limit]
-        for _ in range(min(self.radius, limit) if len(self.around) else limit):
+        radius = 2 if self.radius is None else self.radius
+        for _ in range(min(radius, limit) if len(self.around) else limit):
             if len(kept) in (limit, count):
                 break
             reached = np.unique(groups[np.unique(of_node[np.array(layer, int)].indices)].indices)
@@ -154,4 +163,5 @@ def part_note(shown: int, count: int, what: str, is_badged: bool = True) -> str:
     """The caption of a picture that leaves something out."""
     if shown == count:
         return ""
-    return f"Showing {shown:,} of {count:,} {what}." + " A badge counts the neighbours that are left out." * is_badged
+    note = f"Showing {shown:,} of {count:,} {what}."
+    return f"{note} A badge counts the neighbours that are left out." if is_badged else note

@@ -28,11 +28,8 @@ def model_sketch(model: Drawable, marks: Marks, extent: Extent, notes: NodeMarks
     return circuit_sketch(model, marks, extent, notes or NodeMarks())
 
 
-def model_picture(
-    model: Drawable, marks: Marks, extent: Extent, notes: NodeMarks | None = None, regions: bool = False, note: str = ""
-) -> Picture:
+def model_picture(model: Drawable, sketch: Sketch, marks: Marks, extent: Extent, note: str = "") -> Picture:
     """What a model's `draw` returns. A circuit has no node per variable, so what is said of those goes underneath."""
-    sketch = region_sketch(model, extent) if regions else model_sketch(model, marks, extent, notes)
     description = f"{model.title} of {len(model.variables):,} variables"
     if model.kind != "spn":
         return Picture.of(replace(sketch, note=f"{sketch.note} {note}"), description)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 
@@ -23,7 +23,7 @@ from pgmbridge.graphs.skeleton import Separable
 from pgmbridge.graphs.trails import Separation
 from pgmbridge.inference.engine import Engine, Structure
 from pgmbridge.inference.explanations import max_product
-from pgmbridge.models import pictures, queries, reasoning
+from pgmbridge.models import queries, reasoning
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -471,8 +471,12 @@ class Model(ABC):
         *,
         trails: tuple[Names, Names] | None = None,
         around: Names = (),
-        radius: int = 2,
+        radius: int | None = None,
         limit: int | None = None,
+        against: Model | Given = None,
+        positions: Mapping[str, Sequence[float]] | None = None,
+        rows: Sequence[Sequence[str | None]] | None = None,
+        like: Model | Picture | None = None,
         title: str = "",
         **options: Any,
     ) -> Picture:
@@ -480,13 +484,18 @@ class Model(ABC):
 
         Args:
             view: "structure", the default without evidence; "posterior", the default with it, which has bars on the
-                variables; "mpe"; "junction-tree"; for a Bayesian network "diagrams"; and for an SPN "values", its
-                upward pass, and "regions".
+                variables; "mpe"; "junction-tree"; for a network "tables"; for a Bayesian network "diagrams"; and for
+                an SPN "values", its upward pass, and "regions".
             given: The evidence, whose variables are shaded.
             trails: Two variables, or two sets, whose active or blocked trails to show. `given` may then be names.
             around: Show only these variables, and those near them.
-            radius: How many edges away still counts as near.
+            radius: How many edges away from `around` still counts as near; by default 2.
             limit: The most nodes to show. Of a model that has more, a part is shown, with a caption that says so.
+            against: Other evidence, such as `{}` for none, whose posteriors to show beside these. Or another model:
+                its edges that differ are marked, and in the view "posterior" its posteriors are shown too.
+            positions: The (x, y) of some or all variables, in any unit, with y growing upwards.
+            rows: Lists of names, one for each row from the top. None leaves a place empty.
+            like: A model or a picture whose layout to take.
             title: A heading.
             **options: For `marginals`, such as `method="gibbs"`; with `trails`, for `why`, such as `context`.
 
@@ -502,7 +511,11 @@ class Model(ABC):
             >>> "48.9%" in pb.catalog.asia().draw(given={"xray": "yes"}).svg
             True
         """
-        picture = pictures.draw(self, view, given, trails, around, radius, limit, options)
+        from pgmbridge.models import pictures  # loads Graphviz and NetworkX
+
+        placement = pictures.placement_of(self, positions, rows, like)
+        request = pictures.Request(view, given, around, radius, limit, against, placement, options)
+        picture = pictures.draw(self, request) if trails is None else pictures.draw_trails(self, trails, request)
         return picture.titled(title) if title else picture
 
     def _repr_svg_(self) -> str:

@@ -2,91 +2,222 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
 from pgmbridge import drawing, graphs
 from pgmbridge.core.errors import InvalidQuery, check_choice
 from pgmbridge.core.evidence import Evidence, Given, Likelihood
+from pgmbridge.core.factors import table_size
+from pgmbridge.core.table import Table, conditional_table, table_of
 from pgmbridge.core.variables import Names, Variable
-from pgmbridge.drawing.glyphs import SOFT
-from pgmbridge.drawing.style import from_log
+from pgmbridge.drawing import glyphs
+from pgmbridge.drawing.diagrams import decision_diagrams
+from pgmbridge.drawing.networks import compared
+from pgmbridge.drawing.picture import Picture
+from pgmbridge.drawing.placement import Placement, placed
+from pgmbridge.drawing.regions import region_sketch
+from pgmbridge.drawing.sketch import Sketch
+from pgmbridge.drawing.style import BLUE, ORANGE, from_log, name_list, shortened
 from pgmbridge.drawing.subjects import Extent, Marks, NodeMarks
+from pgmbridge.drawing.tables import with_tables
+from pgmbridge.drawing.views import model_picture, model_sketch
 
 if TYPE_CHECKING:
-    from pgmbridge.drawing.picture import Picture
+    from pgmbridge.models.factored import NetworkModel
     from pgmbridge.models.model import Model
     from pgmbridge.models.spn import SPN
 
-VIEWS = ("structure", "posterior", "mpe", "values", "regions", "diagrams", "junction-tree")
+VIEWS = ("structure", "posterior", "mpe", "tables", "values", "regions", "diagrams", "junction-tree")
+_MOST_TABLES = 60
+_LARGEST_TABLE = 1_000_000
 
 
-def draw(
-    model: Model,
-    view: str | None,
-    given: Given,
-    trails: tuple[Names, Names] | None,
-    around: Names,
-    radius: int,
-    limit: int | None,
-    options: dict[str, Any],
-) -> Picture:
-    """The work of `Model.draw`."""
-    if hasattr(view, "items"):
-        raise InvalidQuery("The first argument of `draw` names a view. Pass evidence as draw(given={...}).")
-    if trails is not None:
-        if view or around or limit:
-            raise InvalidQuery("A picture of trails chooses what to show, so it takes no `view`, `around` or `limit`.")
-        return _trails(model, trails, given, options)
-    view = view or ("structure" if given is None else "posterior")
-    check_choice("view", view, VIEWS)
-    interest = Evidence.of(model.variables, given).touched.nonzero()[0].tolist()
-    return _view(model, view, given, Extent(limit, model.variables.positions(around), radius, interest), options)
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `Model.draw`, with the three ways to give a layout made one."""
+
+    view: str | None
+    given: Given
+    around: Names
+    radius: int | None
+    limit: int | None
+    against: Any
+    placement: Placement | None
+    options: dict[str, Any]
 
 
-def _view(model: Model, view: str, given: Given, extent: Extent, options: dict[str, Any]) -> Picture:
-    if view in ("values", "regions") and model.kind != "spn":
-        raise InvalidQuery(f"Only an SPN has the view {view!r}. Draw pgmbridge.convert(model, 'spn').")
-    if options and view not in ("posterior", "mpe"):
-        raise InvalidQuery(f"The view {view!r} has no option {next(iter(options))!r}.")
+def placement_of(model: Model, positions: Any, rows: Any, like: Any) -> Placement | None:
+    """The layout that one of these arguments of `Model.draw` asks for."""
+    if sum(argument is not None for argument in (positions, rows, like)) > 1:
+        raise InvalidQuery("Give only one of `positions`, `rows` and `like`.")
+    if like is not None:
+        picture = like.draw() if hasattr(like, "draw") else like
+        if not isinstance(picture, Picture):
+            raise InvalidQuery(f"`like` is a model or a picture, not a {type(like).__name__}.")
+        return picture.placement
+    if positions is None and rows is None:
+        return None
+    if model.kind == "spn":
+        raise InvalidQuery("An SPN has no node per variable, so it takes no `positions` or `rows`.")
+    placement = Placement.at(positions) if rows is None else Placement.in_rows(rows)
+    names = [model.variables.names[v] for v in model.variables.positions(cast(Names, list(placement.points)))]
+    return replace(placement, points=dict(zip(names, placement.points.values(), strict=True)))
+
+
+def draw(model: Model, request: Request) -> Picture:
+    """The picture of one view."""
+    view = _checked_view(model, request)
+    interest = Evidence.of(model.variables, request.given).touched.nonzero()[0].tolist()
+    extent = Extent(request.limit, model.variables.positions(request.around), request.radius, interest)
+    marks = marks_of(model, request.given)
     if view == "junction-tree":
         around = [model.variables.names[v] for v in extent.around]
-        return drawing.junction_tree(graphs.junction_tree(model), around, extent.radius, extent.limit)
-    observed = {} if given is None else {name: in_words(model.variables[name], value) for name, value in given.items()}
-    marks = Marks(observed, set(model.latent))
+        return drawing.junction_tree(graphs.junction_tree(model), around, extent.radius, extent.limit, marks.observed)
+    if view == "diagrams":
+        return decision_diagrams(model, marks, extent)
     notes = None
     note = ""
-    if view == "diagrams":
-        return drawing.decision_diagrams(model, marks, extent)
     if view == "posterior":
-        marks = Marks(observed, marks.hidden, model.marginals(given, **options))
-        note = f"Estimated by {options['method']}." if options.get("method", "exact") != "exact" else ""
-    elif view == "values":
-        notes = NodeMarks(logs=cast("SPN", model).node_values(given, log=True))
+        marks, note = _with_posteriors(model, marks, request)
     elif view == "mpe":
-        for name in options:
-            check_choice("option for an explanation", name, ("over", "method") if model.kind == "spn" else ("over",))
-        best = model.mpe(given, **options)
-        chosen = {name: in_words(model.variables[name], value) for name, value in best.assignment.items()}
-        marks = Marks(observed, marks.hidden, chosen=chosen)
-        notes = NodeMarks(tree=cast("SPN", model).selected_tree(given, **options)) if model.kind == "spn" else None
-        what = "This assignment and the evidence have" if observed else "This assignment has"
-        note = f"{what} probability {from_log(best.log_prob)}." + ("" if best.exact else " Another may have more.")
-    return drawing.model_picture(model, marks, extent, notes, view == "regions", note)
+        marks, notes, note = _with_explanation(model, marks, request)
+    elif view == "values":
+        notes = NodeMarks(logs=cast("SPN", model).node_values(request.given, log=True))
+    elif view == "tables" and len(model.variables) > _MOST_TABLES and not extent.limit:
+        extent = replace(extent, limit=_MOST_TABLES // 3)
+    sketch = region_sketch(model, extent) if view == "regions" else model_sketch(model, marks, extent, notes)
+    if request.against is not None:
+        sketch = _set_against(model, sketch, view, request)
+    if view == "tables":
+        sketch = _with_tables(cast("NetworkModel", model), sketch, request.placement)
+    else:
+        sketch = placed(sketch, request.placement)
+    return model_picture(model, sketch, marks, extent, note)
 
 
-def _trails(model: Model, ends: tuple[Names, Names], given: Given, options: dict[str, Any]) -> Picture:
+def _checked_view(model: Model, request: Request) -> str:
+    """The view, once it is clear that it suits the model and acts on every argument."""
+    if hasattr(request.view, "items"):
+        raise InvalidQuery("The first argument of `draw` names a view. Pass evidence as draw(given={...}).")
+    against_evidence = hasattr(request.against, "items")
+    view = request.view or ("posterior" if request.given is not None or against_evidence else "structure")
+    check_choice("view", view, VIEWS)
+    if view in ("values", "regions") and model.kind != "spn":
+        raise InvalidQuery(f"Only an SPN has the view {view!r}. Draw pgmbridge.convert(model, 'spn').")
+    if view == "tables" and model.kind in ("rbm", "spn"):
+        raise InvalidQuery(f"This {model.title} has no tables. Draw pgmbridge.convert(model, 'fg').")
+    if request.options and view not in ("posterior", "mpe"):
+        raise InvalidQuery(f"The view {view!r} has no option {next(iter(request.options))!r}.")
+    if view in ("junction-tree", "diagrams") and (request.placement or request.against is not None):
+        raise InvalidQuery(f"The view {view!r} takes no `positions`, `rows`, `like` or `against`.")
+    if request.radius is not None and view != "junction-tree" and (view == "diagrams" or model.kind in ("rbm", "spn")):
+        raise InvalidQuery("`radius` is for the graphs of networks. Use `limit` to show more or less of this picture.")
+    if request.against is not None and not against_evidence and not hasattr(request.against, "marginals"):
+        raise InvalidQuery(f"`against` is other evidence or another model, not a {type(request.against).__name__}.")
+    if request.against is not None and view != "posterior" and not _has_edges_to_compare(model, request.against):
+        raise InvalidQuery("Only Bayesian and Markov networks compare their edges. Try draw('posterior', against=...).")
+    return view
+
+
+def draw_trails(model: Model, ends: tuple[Names, Names], request: Request) -> Picture:
+    """The picture of the trails between two variables or sets."""
+    if request.view or request.around or request.limit or request.radius is not None or request.against is not None:
+        raise InvalidQuery(
+            "A picture of trails chooses what to show, so it takes no `view`, `around`, `radius`, `limit` or `against`."
+        )
     if not isinstance(ends, tuple | list) or len(ends) != 2:
         raise InvalidQuery(f"Trails run between two variables, as in trails=('rain', 'wet'), not {ends!r}.")
     if model.kind == "spn":
         raise InvalidQuery("An SPN has no trails between its variables. Draw pgmbridge.convert(model, 'bn').")
-    for name in options:
+    for name in request.options:
         check_choice("option for trails", name, ("context",))
-    return drawing.trails(model.graph, model.why(*ends, () if given is None else given, **options))
+    answer = model.why(*ends, () if request.given is None else request.given, **request.options)
+    return drawing.trails(model.graph, answer, request.placement)
+
+
+def marks_of(model: Model, given: Given) -> Marks:
+    """Which variables are hidden, and which are observed to be what."""
+    touched = Evidence.of(model.variables, given).touched
+    said = ((model.variables.position(name), value) for name, value in (() if given is None else given.items()))
+    variables = model.variables.ordered
+    observed = {variables[v].name: in_words(variables[v], value) for v, value in said if touched[v]}
+    return Marks(observed, set(model.latent), names=model.variables.names)
 
 
 def in_words(variable: Variable, value: Any) -> str:
     """An observed or chosen value, as a picture shows it."""
     if isinstance(value, Likelihood):
-        return SOFT
+        return glyphs.SOFT
     state = variable.decode(variable.encode(value))
-    return str(state) if variable.states else f"{state:.6g}"
+    return shortened(state, 18, variable.states) if variable.states else f"{state:.6g}"
+
+
+def _with_posteriors(model: Model, marks: Marks, request: Request) -> tuple[Marks, str]:
+    marks = replace(marks, posteriors=model.marginals(request.given, **request.options))
+    if hasattr(request.against, "items"):
+        marks = replace(marks, others=model.marginals(request.against, **request.options))
+    elif request.against is not None:
+        marks = replace(marks, others=request.against.marginals(request.given, **request.options))
+    method = request.options.get("method", "exact")
+    return marks, "" if method == "exact" else f"Estimated by {method}."
+
+
+def _with_explanation(model: Model, marks: Marks, request: Request) -> tuple[Marks, NodeMarks | None, str]:
+    best = model.mpe(request.given, **request.options)
+    chosen = {name: in_words(model.variables[name], value) for name, value in best.assignment.items()}
+    notes = None
+    if model.kind == "spn":
+        notes = NodeMarks(tree=cast("SPN", model).selected_tree(request.given, **request.options))
+    what = "This assignment and the evidence have" if marks.observed else "This assignment has"
+    note = f"{what} probability {from_log(best.log_prob)}." + ("" if best.exact else " Another may have more.")
+    return replace(marks, chosen=chosen), notes, note
+
+
+def _has_edges_to_compare(model: Model, other: Any) -> bool:
+    return {model.kind, getattr(other, "kind", None)} <= {"bn", "mn"}
+
+
+def _set_against(model: Model, sketch: Sketch, view: str, request: Request) -> Sketch:
+    """Mark the edges that differ from the other model's, and say whose the second bars are."""
+    other = request.against
+    if view == "posterior":
+        is_evidence = hasattr(other, "items")
+        own = _evidence_in_words(model, request.given) if is_evidence else "this model"
+        theirs = _evidence_in_words(model, other) if is_evidence else "the other model"
+        keys = [glyphs.line_key(own, BLUE, 4.5), glyphs.line_key(theirs, ORANGE, 4.5)]
+        sketch = replace(sketch, legend=[*sketch.legend, *keys])
+    if not _has_edges_to_compare(model, other):
+        return sketch
+    if not any(name in model.variables for name in other.variables):
+        raise InvalidQuery("The two models have no variable in common, so there is nothing to compare.")
+    return compared(replace(sketch, groups=()), other.graph.edges, directed=other.kind == "bn")
+
+
+def _evidence_in_words(model: Model, given: Given) -> str:
+    observed = marks_of(model, given).observed
+    if not observed:
+        return "without evidence"
+    return "given " + ", ".join(name_list((f"{name} = {state}" for name, state in observed.items()), 4))
+
+
+def _with_tables(model: NetworkModel, sketch: Sketch, placement: Placement | None) -> Sketch:
+    """Put beside the nodes that are shown each table that belongs to them, unless it is too large to write out."""
+    variables = model.variables
+    tables: list[tuple[Sequence[Hashable], Table]] = []
+    wanted = 0
+    for factor, scope in enumerate(model.structure.scopes):
+        axes = [variables.ordered[v] for v in scope]
+        names = [axis.name for axis in axes]
+        owners: Mapping[str, Sequence[Hashable]] = {"bn": names[-1:], "mn": names, "fg": [(factor,)]}
+        if not all(owner in sketch.nodes for owner in owners[model.kind]):
+            continue
+        wanted += 1
+        if 0 < table_size(variables.cards, scope) <= _LARGEST_TABLE and len(tables) < _MOST_TABLES:
+            values = model._table(factor)
+            table = conditional_table(axes, values) if model.kind == "bn" else table_of(axes, values, "φ")
+            tables.append((owners[model.kind], table))
+    if len(tables) < wanted:
+        sketch = replace(sketch, note=f"{sketch.note} Showing {len(tables):,} of {wanted:,} tables.")
+    return with_tables(sketch, tables, placement)
