@@ -139,10 +139,9 @@ def _weight_lines(circuit: Circuit, domain: Domain, node: int) -> list[str]:
     variable = domain.ordered[circuit.variable[leaves[0]]]
     terms = sorted(zip(circuit.at[leaves].tolist(), logs.tolist(), strict=True))
     lines = [f"{shortened(variable.states[state], 12, variable.states)}: {from_log(log)}" for state, log in terms[:4]]
-    return [
-        shortened(variable.name, 20, domain.names),
-        *(lines if len(terms) <= 4 else [*lines[:3], f"+{len(terms) - 3:,} more"]),
-    ]
+    if len(terms) > 4:
+        lines[3] = f"+{len(terms) - 3:,} more"
+    return [shortened(variable.name, 20, domain.names), *lines]
 
 
 def _top_part(circuit: Circuit, top: int, limit: int, allowed: Bools) -> tuple[list[int], list[int]]:

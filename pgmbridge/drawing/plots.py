@@ -28,9 +28,26 @@ _CURVE_NAMES = {"train": "training", "valid": "validation", "test": "test", "pre
 def error_curves(runs: Any, x: str = "draws", ax: Axes | None = None, label: str = "error") -> Axes:
     """Error against "draws" or "seconds" on log scales, with a line per method.
 
-    `runs` has the columns `method`, `error` and the one that `x` names. Repeats at one `x` are shown by their median.
-    A comparison stands for its `curves`.
     Against draws, a dotted line has the slope 1/√n of independent sampling.
+
+    Args:
+        runs: A comparison, or a table with the columns `method`, `error` and the one that `x` names. Repeats at one
+            `x` are shown by their median.
+        x: "draws" or "seconds".
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+        label: The name of the error's axis.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InvalidQuery: If a column is missing.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> runs = {"method": ["gibbs", "gibbs"], "draws": [100, 10_000], "error": [0.1, 0.01]}
+        >>> error_curves(runs, ax=Figure().subplots()).get_xscale()
+        'log'
     """
     check_choice("x", x, ("draws", "seconds"))
     runs = _columns(getattr(runs, "curves", runs), ["method", x, "error"]).dropna()
@@ -48,7 +65,22 @@ def error_curves(runs: Any, x: str = "draws", ax: Axes | None = None, label: str
 def traces(chains: ArrayLike, ax: Axes | None = None, running_mean: bool = False, label: str = "value") -> Axes:
     """Each chain's draws in order, or their running mean, which is easier to read for a discrete variable.
 
-    `chains` has a row per chain, or is a single chain. Long chains are thinned for display.
+    Args:
+        chains: Numbers with a row per chain, or a single chain. The first eight show, thinned if they are long.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+        running_mean: Show the mean so far in place of each draw.
+        label: What the numbers are.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InvalidQuery: If the chains are not finite numbers.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> len(traces([[0, 1, 1], [1, 1, 0]], Figure().subplots()).lines)
+        2
     """
     values = _chains(chains)[:_MOST_CHAINS]
     steps = np.arange(1, values.shape[1] + 1)
@@ -64,7 +96,24 @@ def traces(chains: ArrayLike, ax: Axes | None = None, running_mean: bool = False
 
 
 def autocorrelation(chains: ArrayLike, lags: int = 50, ax: Axes | None = None) -> Axes:
-    """Each chain's correlation with itself at lags up to `lags`. A chain that never moves counts as 1 throughout."""
+    """Each chain's correlation with itself at lags up to `lags`. A chain that never moves counts as 1 throughout.
+
+    Args:
+        chains: Numbers with a row per chain, or a single chain. The first eight show.
+        lags: The longest lag.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InvalidQuery: If the chains are not finite numbers.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> autocorrelation([0, 1, 1, 0, 1, 0], 2, Figure().subplots()).get_xlabel()
+        'lag'
+    """
     check_count("lags", lags)
     curves = convergence.autocorrelation(_chains(chains)[:_MOST_CHAINS], lags)
     ax = _axes(ax, "lag", "autocorrelation")
@@ -78,7 +127,21 @@ def autocorrelation(chains: ArrayLike, lags: int = 50, ax: Axes | None = None) -
 def size_against_treewidth(sizes: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Size on a log scale against treewidth, with a line per representation.
 
-    `sizes` has the columns `representation`, `treewidth` and `size`.
+    Args:
+        sizes: A table with the columns `representation`, `treewidth` and `size`.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InvalidQuery: If a column is missing.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> sizes = pd.DataFrame({"representation": "spn", "treewidth": [1, 2], "size": [10, 40]})
+        >>> size_against_treewidth(sizes, Figure().subplots()).get_yscale()
+        'log'
     """
     sizes = _columns(sizes, ["representation", "treewidth", "size"]).dropna()
     ax = _axes(ax, "treewidth", "size")
@@ -91,7 +154,20 @@ def size_against_treewidth(sizes: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def learning_curve(history: Any, ax: Axes | None = None) -> Axes:
     """The training and validation figures of a learned model, or of its `history`, by iteration.
 
-    A mapping from names to several of them gives each a colour.
+    Args:
+        history: A learned model or its `history`. A mapping from names to several of them gives each a colour.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InvalidQuery: If there is no learning curve.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> learning_curve(pd.DataFrame({"loss": [3.0, 2.0]}), Figure().subplots()).get_ylabel()
+        'loss'
     """
     runs = {name: _curves(run) for name, run in (history if isinstance(history, Mapping) else {"": history}).items()}
     first = next(iter(runs.values())) if runs else _curves(None)
@@ -101,7 +177,7 @@ def learning_curve(history: Any, ax: Axes | None = None) -> Axes:
         for j, name in enumerate(frame):
             curve = frame[name].dropna()
             colour = SERIES[(i if len(runs) > 1 else j) % len(SERIES)]
-            words = [f" {shortened(run, 40)}"] if run != "" else []
+            words = [f" {shortened(run, 40, list(runs))}"] if run != "" else []
             words += [_CURVE_NAMES[name]] if name in _CURVE_NAMES and (run == "" or frame.shape[1] > 1) else []
             marker = _MARKERS[i % len(_MARKERS)] if max(map(len, runs.values())) <= 30 else ""
             ax.plot(curve, _DASHES[j], color=colour, linewidth=2, marker=marker, markersize=4, label=", ".join(words))
@@ -142,7 +218,8 @@ def _series(ax: Axes, frame: pd.DataFrame, by: str, x: str, y: str) -> None:
     for i, ((name, part), colour) in enumerate(zip(groups, cycle(SERIES))):
         curve = part[y].astype(float).groupby(part[x].astype(float)).median()
         look = f"{_MARKERS[i % len(_MARKERS)]}{_DASHES[i // len(SERIES) % len(_DASHES)]}"
-        ax.plot(curve, look, color=colour, linewidth=1.8, markersize=4.5, label=f" {shortened(name, 40, list(curves))}")
+        label = shortened(name, 40, list(groups.groups))
+        ax.plot(curve, look, color=colour, linewidth=1.8, markersize=4.5, label=f" {label}")
 
 
 def _with_legend(ax: Axes) -> Axes:

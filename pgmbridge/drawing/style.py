@@ -8,7 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 PAPER, INK, MUTED, PALE = "#ffffff", "#1f2933", "#5f6b78", "#8f9aa6"
 LINE, FAINT, SHADE = "#55616e", "#d3d9e0", "#c5ccd4"
@@ -119,11 +119,17 @@ def _clashes(forms: dict[Hashable, str]) -> list[list[Hashable]]:
 
 def _differences(lines: list[str], most: int) -> list[str]:
     """How some lines begin, and then the words in which they differ."""
-    head = len(re.sub(r"[^\W_]{0,8}$", "", commonprefix(lines)))
-    tail = len(re.sub(r"[^\W_]{0,8}$", "", commonprefix([line[head:][::-1] for line in lines])))
+    head = _shared_words(lines)
+    tail = _shared_words([line[head:][::-1] for line in lines])
     start = lines[0][: min(head, most // 4)].rstrip()
     room = most - len(start) - 2
     return [f"{start}…{shortened(line[head : len(line) - tail], room)}…" for line in lines]
+
+
+def _shared_words(lines: list[str]) -> int:
+    """The length of the beginning that all the lines have, back to the start of a word if that is near."""
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*lines, strict=False))
+    return len(re.sub(r"[^\W_]{0,8}$", "", "".join(letters[0] for letters in alike)))
 
 
 def wrapped(words: Iterable[str], width: float, size: float, joint: str = " ") -> list[str]:

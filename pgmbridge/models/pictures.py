@@ -165,6 +165,8 @@ def _with_posteriors(model: Model, marks: Marks, request: Request) -> tuple[Mark
 
 
 def _with_explanation(model: Model, marks: Marks, request: Request) -> tuple[Marks, NodeMarks | None, str]:
+    for name in request.options:
+        check_choice("option for an explanation", name, ("over", "method"))
     best = model.mpe(request.given, **request.options)
     chosen = {name: in_words(model.variables[name], value) for name, value in best.assignment.items()}
     notes = None

@@ -47,7 +47,7 @@ def test_positions_keep_their_proportions_with_y_upwards(unit):
 
 def test_like_repeats_a_layout_and_finds_room_for_the_rest():
     slide = ASIA.draw(rows=ROWS)
-    before, after = (places(picture, ASIA.variables) for picture in (slide, ASIA.do({"tub": "no"}).draw(like=slide)))
+    before, after = (places(picture, ASIA.variables) for picture in (slide, pb.convert(ASIA, "mn").draw(like=slide)))
     assert [after[n] - after["asia"] for n in before] == pytest.approx(
         [before[n] - before["asia"] for n in before], abs=0.2
     )
@@ -82,7 +82,9 @@ def test_against_marks_the_arcs_that_differ():
 
 def test_against_sets_two_posteriors_side_by_side():
     assert "yes 48.9% 5.5%" in prose(ASIA.draw(given={"xray": "yes"}, against={}))
-    assert "yes 10.0% 5.5%" in prose(ASIA.do({"smoke": "yes"}).draw("posterior", against=ASIA))
+    assert "0 50.0% 90.0%" in prose(
+        network([("a", "b")]).draw("posterior", against=pb.BayesianNetwork({"a": [1, 0]}, tables={"a": [0.1, 0.9]}))
+    )
 
 
 def test_a_junction_tree_shows_the_evidence():
