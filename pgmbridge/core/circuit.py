@@ -12,6 +12,7 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints, owners
 from pgmbridge.core.dag import PRODUCT, SUM, Dag, DagBuilder, post_order
 from pgmbridge.core.jit import kernel, lean_kernel
+from pgmbridge.core.passes import NO_MAX, Graph, log_upward
 from pgmbridge.core.scopes import Scopes
 from pgmbridge.core.weights import Weights
 
@@ -54,13 +55,24 @@ class Circuit(Dag):
         return owners(self.start)
 
     @cached_property
+    def graph(self) -> Graph:
+        """The arrays that `core.passes` takes."""
+        return Graph(self.kind, self.start, self.child, self.weights.logs)
+
+    @cached_property
+    def every_node(self) -> Ints:
+        return np.arange(len(self), dtype=np.int32)
+
+    @cached_property
     def scopes(self) -> Scopes:
         return Scopes(self)
 
     @cached_property
     def log_totals(self) -> Floats:
         """The log of each node's value with every variable summed out."""
-        return _log_totals(self.kind, self.start, self.child, self.weights.logs)
+        logs = np.zeros(len(self))
+        log_upward(self.graph, self.every_node, NO_MAX, logs, np.empty(self.size))
+        return logs
 
     @property
     def log_partition(self) -> float:
@@ -99,18 +111,6 @@ class CircuitBuilder(DagBuilder):
     def circuit(self, root: int) -> Circuit:
         """The circuit below `root`. Nodes that were added depth first keep their positions."""
         return Circuit.rooted(self.dag(), Weights(np.array(self._weights, dtype=np.float64)), root)
-
-
-@kernel
-def _log_totals(kind: Ints, start: Ints, child: Ints, logs: Floats) -> Floats:
-    totals = np.zeros(len(kind))
-    for node in range(len(kind)):
-        if kind[node] == PRODUCT:
-            for edge in range(start[node], start[node + 1]):
-                totals[node] += totals[child[edge]]
-        elif kind[node] == SUM:
-            totals[node] = log_mixture(logs, child, totals, start[node], start[node + 1])
-    return totals
 
 
 @lean_kernel

@@ -3,20 +3,34 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, offsets, spans, take_rows
-from pgmbridge.core.jit import kernel
+from pgmbridge.core.jit import inline_kernel, kernel
+from pgmbridge.core.leaves import FAMILIES, family_of, log_density
+from pgmbridge.core.leaves.family import Family
 from pgmbridge.core.weights import Weights
 
-SUM, PRODUCT, TEST, INDICATOR, CATEGORICAL, GAUSSIAN, POISSON = range(7)
-"""Node kinds. `INDICATOR` and above are leaves. Saved files hold these numbers, so they never change."""
+SUM, PRODUCT, TEST, INDICATOR, CATEGORICAL, NUMERIC = range(6)
+"""Node kinds. `INDICATOR` and above are leaves, and `NUMERIC` and above are the families of `core.leaves`. Saved files
+hold these numbers, so they never change."""
 
-KIND_NAMES = ("sum", "product", "test", "indicator", "categorical", "gaussian", "poisson")
+GAUSSIAN, POISSON = range(NUMERIC, NUMERIC + 2)
+
+KIND_NAMES = ("sum", "product", "test", "indicator", "categorical", *(family.name for family in FAMILIES.values()))
+
+
+class LeafGroup(NamedTuple):
+    """Leaves of one family: their distributions, their nodes, and where each one's row of numbers is in `params`."""
+
+    distributions: Family
+    leaves: Ints
+    places: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +43,8 @@ class Dag:
         variable: (int32) The variable of a leaf or a test; -1 for a sum or a product.
         start: (int64) Node n has the children `child[start[n]:start[n + 1]]`. A position in `child` is an *edge*.
         child: (int32) The node at the end of each edge.
-        at: (int64) An indicator's state, or where a categorical leaf's probabilities begin in `tables`, or where a
-            Gaussian's (mean, standard deviation) or a Poisson's (rate, 0) begins in `params`. No two leaves share any.
+        at: (int64) An indicator's state, or where a categorical leaf's probabilities begin in `tables`, or where
+            another leaf's numbers begin in `params`. No two leaves share any. A variable's leaves are of one family.
     """
 
     cards: Ints
@@ -69,9 +83,48 @@ class Dag:
         rows[tabled] = self.tables.stored[self.at[leaves[tabled], None] + np.arange(card)]
         return Weights(rows.ravel(), self.tables.in_logs)
 
+    def distributions(self, leaves: Ints, low: float = -math.inf, high: float = math.inf) -> Family:
+        """These leaves of one continuous variable or count, given that it lies from `low` to `high`."""
+        return family_of(self.kind[leaves[0]])(self.params[self._places(leaves)], low, high)
+
+    def numbers(self, leaf: int) -> Floats:
+        """What is stored for a leaf of a continuous variable or a count."""
+        return self.params[self._places(np.array([leaf]))[0]]
+
+    def sizes(self, leaves: Ints) -> Ints:
+        """How many `numbers` each of these leaves has."""
+        sizes = np.empty(len(leaves), np.int64)
+        for kind in np.flatnonzero(np.bincount(self.kind[leaves])).tolist():
+            own = self.kind[leaves] == kind
+            sizes[own] = family_of(kind).sizes(self.params, self.at[leaves[own]])
+        return sizes
+
+    def _places(self, leaves: Ints) -> Ints:
+        size = family_of(self.kind[leaves[0]]).sizes(self.params, self.at[leaves[:1]])[0]
+        return self.at[leaves, None] + np.arange(size)
+
     @cached_property
     def leaves(self) -> Ints:
         return np.flatnonzero(self.kind >= INDICATOR)
+
+    @cached_property
+    def numeric_leaves(self) -> dict[int, Ints]:
+        """The leaves of each continuous variable or count."""
+        leaves = np.flatnonzero(self.kind >= NUMERIC)
+        leaves = leaves[np.argsort(self.variable[leaves], kind="stable")]
+        variables, first = np.unique(self.variable[leaves], return_index=True)
+        return dict(zip(variables.tolist(), np.split(leaves, first)[1:], strict=True))
+
+    @cached_property
+    def numeric_groups(self) -> list[LeafGroup]:
+        """All those leaves, in as few groups as their families allow."""
+        parts: list[Ints] = []
+        for kind in np.flatnonzero(np.bincount(self.kind[self.kind >= NUMERIC])).tolist():
+            if family_of(kind).is_by_variable:
+                parts += [leaves for leaves in self.numeric_leaves.values() if self.kind[leaves[0]] == kind]
+            else:
+                parts.append(np.flatnonzero(self.kind == kind))
+        return [LeafGroup(self.distributions(leaves), leaves, self._places(leaves)) for leaves in parts]
 
     def select(self, nodes: Ints) -> tuple[Dag, Ints]:
         """These nodes in this order, which must hold all their children, and the old position of each kept edge."""
@@ -82,17 +135,34 @@ class Dag:
 
     def rewired(self, nodes: Ints, start: Ints, child: Ints) -> Dag:
         """Copies of these nodes, with their own copies of the leaf parameters, joined by new edges."""
-        kind, variable, at = self.kind[nodes], self.variable[nodes], self.at[nodes]
-        tabled, numeric = np.flatnonzero(kind == CATEGORICAL), np.flatnonzero(kind >= GAUSSIAN)
+        kind = self.kind[nodes]
+        variable = self.variable[nodes]
+        at = self.at[nodes]
+        tabled = np.flatnonzero(kind == CATEGORICAL)
         lengths = self.cards[variable[tabled]]
         tables = self.tables[spans(at[tabled], lengths)]
-        params = self.params[spans(at[numeric], np.full(len(numeric), 2))]
-        at[tabled], at[numeric] = offsets(lengths)[:-1], 2 * np.arange(len(numeric))
+        at[tabled] = offsets(lengths)[:-1]
+        numeric = np.flatnonzero(kind >= NUMERIC)
+        sizes = self.sizes(nodes[numeric])
+        params = self.params[spans(at[numeric], sizes)]
+        at[numeric] = offsets(sizes)[:-1]
         return Dag(self.cards, kind, variable, start, child.astype(np.int32, copy=False), at, tables, params)
 
     def arrays(self) -> dict[str, Any]:
         """The fields of a plain `Dag`, to build a circuit or diagrams around."""
         return {field.name: getattr(self, field.name) for field in fields(Dag)}
+
+
+@inline_kernel
+def leaf_log(kind: int, at: int, table_logs: Floats, params: Floats, x: float) -> float:
+    """The log of a leaf's value at `x`, which is NaN if the variable is summed out."""
+    if math.isnan(x):
+        return 0.0
+    if kind == INDICATOR:
+        return 0.0 if x == at else -math.inf
+    if kind == CATEGORICAL:
+        return table_logs[at + int(x)]
+    return log_density(kind, params[at:], x)
 
 
 @kernel
@@ -142,6 +212,10 @@ class DagBuilder:
     def categorical(self, variable: int, probabilities: Any) -> int:
         self._tables.extend(probabilities)
         return self.node(CATEGORICAL, [], variable, len(self._tables) - len(probabilities))
+
+    def numeric(self, kind: int, variable: int, numbers: Sequence[float] | Floats) -> int:
+        self._params.extend(numbers)
+        return self.node(kind, [], variable, len(self._params) - len(numbers))
 
     def gaussian(self, variable: int, mean: float, std: float) -> int:
         self._params += (mean, std)

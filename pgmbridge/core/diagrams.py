@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, last_of, offsets, owners, unflatten
 from pgmbridge.core.budget import format_count, require_memory
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, POISSON, TEST, Dag
+from pgmbridge.core.dag import CATEGORICAL, TEST, Dag
 from pgmbridge.core.factors import Factors, table_size
 from pgmbridge.core.weights import Weights
 
@@ -35,8 +35,8 @@ class Diagrams(Dag):
     @property
     def free_parameters(self) -> int:
         """How many numbers in the leaves can be chosen freely."""
-        counts = np.bincount(self.kind, minlength=POISSON + 1)
-        return len(self.tables) + int(2 * counts[GAUSSIAN] + counts[POISSON] - counts[CATEGORICAL])
+        numeric = sum(group.free_parameters * len(leaves) for group, leaves, _ in self.numeric_groups)
+        return numeric + len(self.tables) - int(np.sum(self.kind == CATEGORICAL))
 
     @cached_property
     def targets(self) -> Ints:

@@ -11,9 +11,9 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, PRODUCT, SUM, Dag
 from pgmbridge.core.data import code_type
 from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
+from pgmbridge.core.leaves.ziggurat import normal
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key, uniform
-from pgmbridge.inference.circuit.ziggurat import normal
 
 
 class TreeSampler:

@@ -8,10 +8,10 @@ from scipy import optimize, stats
 from scipy.special import logsumexp
 
 import pgmbridge as pb
+from pgmbridge.core.leaves.ziggurat import WIDTHS
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit import engine
 from pgmbridge.inference.circuit.flows import FlowPass
-from pgmbridge.inference.circuit.ziggurat import WIDTHS
 from tests.inference.circuit.agreement import assert_drawn_from, assert_exact
 from tests.inference.circuit.examples import hidden_chain, mixed_spn, tangled_spn
 from tests.oracle import Oracle
