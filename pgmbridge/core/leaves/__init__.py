@@ -12,11 +12,13 @@ from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.jit import inline_kernel
 from pgmbridge.core.leaves.family import Family
 from pgmbridge.core.leaves.gaussian import Gaussians
+from pgmbridge.core.leaves.histogram import Histograms
 from pgmbridge.core.leaves.poisson import Poissons
 
 FAMILIES: dict[int, type[Family]] = {
     Gaussians.kind: Gaussians,
     Poissons.kind: Poissons,
+    Histograms.kind: Histograms,
 }
 
 
