@@ -15,6 +15,9 @@ from pgmbridge.core.errors import InvalidModel, PGMError
 SAFE_LOG = 700.0
 """exp(x) is a normal float for |x| up to this."""
 
+EXTREME_LOG = 1e6
+"""Beside a log of this size, a float still holds a small one to ten decimal places. Larger ones need care."""
+
 ROUNDING = 0.0151
 """A distribution whose total is this close to 1 was rounded when it was written down, and is renormalised."""
 
@@ -73,6 +76,15 @@ class Weights:
 
     def __reduce__(self) -> tuple[type[Weights], tuple[Floats, bool]]:
         return Weights, (self.stored, self.in_logs)
+
+
+def check_precision(log: float) -> None:
+    """Refuse a result that rests on small differences between logs of this size, of which six decimals are lost."""
+    if 1e4 * EXTREME_LOG < abs(log) < np.inf:
+        raise InvalidModel(
+            f"Energies, weights or biases of size {abs(log):.0e} pull against each other in this model, and a float "
+            "cannot keep the small differences beside them. Make them smaller, or forbid a state with a weight of zero."
+        )
 
 
 def as_floats(values: ArrayLike, what: str, error: type[PGMError] = InvalidModel) -> Floats:

@@ -11,18 +11,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Ints, offsets, spans, take_rows
+from pgmbridge.core.budget import settings
 from pgmbridge.core.errors import check_choice
 from pgmbridge.core.jit import kernel
 from pgmbridge.core.random import uniform
-from pgmbridge.graphs.greedy import HEURISTICS, MIN_FILL, MIN_SIZE, WEIGHTED_MIN_FILL, greedy_order
+from pgmbridge.graphs.greedy import HEURISTICS, MIN_FILL, MIN_SIZE, WEIGHTED_MIN_FILL, Scoring, greedy_order
 from pgmbridge.graphs.plan import Hypergraph, Plan
 
 THOROUGH = math.inf
 """The `uses` of a plan whose size is itself the result."""
 
-_ENTRY_SECONDS = 2e-9  # propagation per junction tree entry
 _OUT_OF_REACH = 1e22  # no search brings a tree this large within reach
+_SWEPT_FROM = 1e8  # a smaller tree takes less time than importing SciPy
 _ROTATION = (WEIGHTED_MIN_FILL, MIN_FILL, MIN_SIZE)
 
 
@@ -33,41 +35,55 @@ def plan_elimination(
 
     The variables in `late` are eliminated after all others. A named `heuristic` makes one plain greedy pass instead.
     """
-    is_late = np.zeros(len(graph.cards), np.bool_)
-    is_late[list(late)] = True
+    is_late = _marked(graph, late)
     if heuristic is not None:
         check_choice("heuristic", heuristic, HEURISTICS)
-        return Plan.of(graph, greedy_order(*graph, is_late, HEURISTICS[heuristic], 0, 0.0, math.inf))
-    best = Plan.of(graph, greedy_order(*graph, is_late, WEIGHTED_MIN_FILL, 0, 0.0, math.inf))
-    if best.width <= 1 and not len(late):
-        return best
-    if best.size > 1e7:
-        best = min(best, Plan.of(graph, _swept_order(graph, is_late)), key=lambda plan: plan.size)
-    spent, attempt = _seconds(best), 0
-    while spent < _patience(best, uses):
-        attempt += 1
+        return Plan.of(graph, greedy_order(graph, is_late, Scoring(HEURISTICS[heuristic])))
+    plan = Plan.of(graph, greedy_order(graph, is_late, Scoring(WEIGHTED_MIN_FILL)))
+    if plan.size > _SWEPT_FROM:
+        plan = min(plan, Plan.of(graph, _swept_order(graph, is_late)), key=lambda plan: plan.size)
+    return improve(plan, uses, late, attempt=1)
+
+
+def improve(plan: Plan, uses: float, late: Sequence[int] | Ints = (), attempt: int = 0) -> Plan:
+    """A plan that is no larger. Attempts 0 to 2 are the plain greedy passes, and each later one has its own noise."""
+    if _patience(plan, uses) < costs.seconds(calls=40) or (plan.width <= 1 and not len(late)):
+        return plan
+    is_late = _marked(plan.graph, late)
+    spent = _seconds(plan)
+    while spent < _patience(plan, uses):
         if attempt < 3 or attempt % 8 == 0:
-            candidate, seconds = _restart(best, is_late, attempt, 1)
+            candidate, seconds = _restart(plan, is_late, attempt, 1)
         else:
-            candidate, seconds = _reorder_region(best, is_late, attempt)
-        best = candidate if candidate.size <= best.size else best
+            candidate, seconds = _reorder_region(plan, is_late, attempt)
+        if candidate.size <= plan.size:
+            plan = candidate
         spent += seconds
-    return best
+        attempt += 1
+    return plan
+
+
+def _marked(graph: Hypergraph, variables: Sequence[int] | Ints) -> Bools:
+    marks = np.zeros(len(graph.cards), np.bool_)
+    marks[np.asarray(variables, np.int64)] = True
+    return marks
 
 
 def _seconds(plan: Plan) -> float:
     """Roughly how long one greedy pass over this graph takes."""
-    lengths = np.minimum(np.diff(plan.start), 64.0)
-    return 4e-5 + 3e-7 * len(lengths) + 8e-9 * float(lengths**2 @ lengths) + 1e-7 * len(plan.graph.scope)
+    lengths = np.minimum(plan.start[1:] - plan.start[:-1], 64.0)
+    hashed = 30 * len(lengths) + 0.8 * float(lengths**2 @ lengths) + 10 * len(plan.graph.scope)
+    return costs.seconds(calls=40, logs=hashed)
 
 
 def _patience(plan: Plan, uses: float) -> float:
-    """How many seconds of search this plan deserves."""
+    """How many seconds of search this plan deserves: about a quarter of what running it will take."""
+    deserved = uses * costs.seconds(entries=0.8 * min(plan.size, _OUT_OF_REACH))
     if plan.size > _OUT_OF_REACH:
-        return 0.2
+        return min(0.2, deserved)
     if uses == THOROUGH:
         return min(2.0, 1e-3 * math.sqrt(plan.size), 1000 * _seconds(plan))
-    return min(6.0, 0.4 * uses * plan.size * _ENTRY_SECONDS)
+    return min(6.0, deserved, settings.seconds / 2)
 
 
 def _restart(best: Plan, late: Bools, attempt: int, passes: int) -> tuple[Plan, float]:
@@ -75,7 +91,7 @@ def _restart(best: Plan, late: Bools, attempt: int, passes: int) -> tuple[Plan, 
     seconds = passes * _seconds(best)
     for key in range(attempt * passes, (attempt + 1) * passes):
         noise = 0.0 if key < 3 else 2 * uniform(key, -1) ** 2
-        order = greedy_order(*best.graph, late, _ROTATION[key % 3], key, noise, best.size)
+        order = greedy_order(best.graph, late, Scoring(_ROTATION[key % 3], key, noise), best.size)
         if len(order) and (candidate := Plan.of(best.graph, order)).size <= best.size:
             best = candidate
     return best, seconds
@@ -99,10 +115,10 @@ def _reorder_region(plan: Plan, late: Bools, attempt: int) -> tuple[Plan, float]
     local[variables] = np.arange(len(variables))
     part = Hypergraph(graph.cards[variables], offsets(np.append(np.diff(factor_start), lengths)), local[scope])
     if len(set(late[variables[: len(steps)]].tolist())) > 1:
-        return plan, 1e-4
+        return plan, costs.seconds(calls=100)
     before = Plan.of(part, np.arange(len(variables)))
     after, seconds = _restart(before, before.order >= len(steps), attempt, 3)
-    seconds += 1.5e-4 + 3e-8 * len(plan.members)
+    seconds += costs.seconds(calls=150, logs=3 * len(plan.members))
     if after is before:
         return plan, seconds
     kept = np.flatnonzero(~region[:-1])
@@ -115,26 +131,34 @@ def _reorder_region(plan: Plan, late: Bools, attempt: int) -> tuple[Plan, float]
 def _grow_region(parent: Ints, sizes: np.ndarray, maximal: Bools, key: int, limit: int) -> Bools:
     """A connected set of about `limit` steps around a clique that is drawn with a bias to the large ones."""
     count = len(parent)
-    first_child, sibling, queue = np.full(count, -1), np.full(count, -1), np.full(count, -1)
+    first_child = np.full(count, -1)
+    sibling = np.full(count, -1)
+    queue = np.full(count, -1)
     top = -1.0
     for step in range(count):
         if parent[step] >= 0:
-            sibling[step], first_child[parent[step]] = first_child[parent[step]], step
+            sibling[step] = first_child[parent[step]]
+            first_child[parent[step]] = step
         ticket = maximal[step] * math.sqrt(sizes[step]) / -math.log(uniform(key, step))
         if ticket > top:
-            top, queue[0] = ticket, step
+            top = ticket
+            queue[0] = step
     region = np.zeros(count, np.bool_)
-    region[queue[0]], found = True, 1
+    region[queue[0]] = True
+    found = 1
     for at in range(min(limit, count)):
         if at == found or found >= limit:
             break
         step = queue[at]
-        other, upward = parent[step], True
+        other = parent[step]
+        upward = True
         while other >= 0 or upward:
             if other >= 0 and not region[other]:
-                region[other], queue[found] = True, other
+                region[other] = True
+                queue[found] = other
                 found += 1
-            other, upward = first_child[step] if upward else sibling[other], False
+            other = first_child[step] if upward else sibling[other]
+            upward = False
     return region
 
 

@@ -28,6 +28,17 @@ class Hypergraph(NamedTuple):
         return cls(factors.cards, factors.scope_start, factors.scope)
 
 
+class Buckets(NamedTuple):
+    """A `Plan`'s arrays, as kernels take them."""
+
+    start: Ints
+    members: Ints
+    parent: Ints
+    home: Ints
+    sizes: Floats
+    within: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """The buckets of an elimination. One plan serves the junction tree, tracing, triangulation and cost estimates.
@@ -58,14 +69,15 @@ class Plan:
         room = 2 * (len(graph.scope) + len(order)) + 64
         while room < 8 * _MOST_MEMBERS:
             members = np.empty(room, np.int64)
-            start, parent, home, sizes, within = _buckets(*graph, order, members)
+            start, parent, home, sizes, within = _buckets(graph, order, members)
             if start[-1] >= 0:
                 return cls(graph, order, start, members[: start[-1]], parent, home, sizes, within)
             room *= 4
-        raise TooLarge(
-            f"Triangulating this graph would give it more than {_MOST_MEMBERS:,} edges, so exact work on it is out of "
-            "reach. Use an approximate method such as 'gibbs' or 'loopy'."
-        )
+        raise TooLarge(f"Triangulating this graph would give it more than {_MOST_MEMBERS:,} edges.")
+
+    @property
+    def flat(self) -> Buckets:
+        return Buckets(self.start, self.members, self.parent, self.home, self.sizes, self.within)
 
     @cached_property
     def buckets(self) -> list[tuple[int, ...]]:
@@ -92,30 +104,38 @@ class Plan:
 
 
 @kernel
-def _buckets(
-    cards: Ints, scope_start: Ints, scope: Ints, order: Ints, members: Ints
-) -> tuple[Ints, Ints, Ints, Floats, Ints]:
+def _buckets(graph: Hypergraph, order: Ints, members: Ints) -> tuple[Ints, Ints, Ints, Floats, Ints]:
     """The fields of a `Plan`. The last offset is -1 if `members` has too little room."""
-    count, factors = len(order), len(scope_start) - 1
-    start, sizes = np.zeros(count + 1, np.int64), np.empty(count)
-    rank, seen, parent, within, first_input = (
-        np.full(count, -1), np.full(count, -1), np.full(count, -1), np.full(count, -1), np.full(count, -1),
-    )  # fmt: skip
-    home, next_input = np.full(factors, -1), np.full(factors + count, -1)  # inputs: the factors, then the messages
+    cards, scope_start, scope = graph
+    count = len(order)
+    factors = len(scope_start) - 1
+    start = np.zeros(count + 1, np.int64)
+    parent = np.full(count, -1)
+    home = np.full(factors, -1)
+    sizes = np.empty(count)
+    within = np.full(count, -1)
+    rank = np.full(count, -1)
+    seen = np.full(count, -1)  # the last step whose bucket took each variable
+    first_input = np.full(count, -1)  # each step's inputs are a linked list, in which messages follow the factors
+    next_input = np.full(factors + count, -1)
     for step in range(count):
         rank[order[step]] = step
     for f in range(factors):
         for v in scope[scope_start[f] : scope_start[f + 1]]:
             home[f] = rank[v] if home[f] < 0 else min(home[f], rank[v])
         if home[f] >= 0:
-            next_input[f], first_input[home[f]] = first_input[home[f]], f
+            next_input[f] = first_input[home[f]]
+            first_input[home[f]] = f
     for step in range(count):
         first = start[step]
         if first >= len(members):
             start[-1] = -1
             break
-        members[first], seen[order[step]], stop = order[step], step, first + 1
-        source, widest = first_input[step], -1
+        members[first] = order[step]
+        seen[order[step]] = step
+        stop = first + 1
+        source = first_input[step]
+        widest = -1
         while source >= 0:
             below = source - factors
             inputs = (
@@ -130,19 +150,22 @@ def _buckets(
                 widest = below
             for v in inputs:
                 if seen[v] != step:
-                    seen[v], at = step, stop
+                    seen[v] = step
+                    at = stop
                     while rank[members[at - 1]] > rank[v]:  # an insertion sort, since messages arrive sorted
                         members[at] = members[at - 1]
                         at -= 1
                     members[at] = v
                     stop += 1
             source = next_input[source]
-        start[step + 1], sizes[step] = stop, 1.0
+        start[step + 1] = stop
+        sizes[step] = 1.0
         for v in members[first:stop]:
             sizes[step] *= cards[v]
         if widest >= 0 and start[widest + 1] - start[widest] - 1 == stop - first:
             within[step] = widest
         if stop - first > 1:
             parent[step] = rank[members[first + 1]]
-            next_input[factors + step], first_input[parent[step]] = first_input[parent[step]], factors + step
+            next_input[factors + step] = first_input[parent[step]]
+            first_input[parent[step]] = factors + step
     return start, parent, home, sizes, within

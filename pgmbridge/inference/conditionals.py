@@ -13,12 +13,13 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import impossible, no_distribution
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.weights import Weights
+from pgmbridge.core.weights import Weights, check_precision
 from pgmbridge.graphs.elimination import THOROUGH
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.contraction import CONDITION
-from pgmbridge.inference.junction.potentials import Tables
+from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
+from pgmbridge.inference.junction.program import TableScopes
 from pgmbridge.inference.junction.propagation import Propagation
 from pgmbridge.inference.junction.slicing import Footprint
 
@@ -27,13 +28,10 @@ def directed_form(factors: Factors, plan: Plan | None = None) -> Network:
     """A Bayesian network with the same distribution, whose arcs are those of a triangulation, with its tables in the
     order of the variables. A `plan` on the factors' scopes gives the order of elimination."""
     count = len(factors.cards)
-    problem = Problem.of(Tables(factors), np.zeros(count, np.bool_), None)
-    if plan is None:
-        plan = problem.plan(uses=THOROUGH)
-    else:
-        plan = Plan.of(problem.graph, np.searchsorted(problem.free, plan.order[factors.cards[plan.order] > 1]))
+    problem = Problem.of(Potentials(factors), np.zeros(count, np.bool_), None)
+    plan = problem.plan(uses=THOROUGH) if plan is None else problem.following(plan.order)
     what = f"A Bayesian network of width {plan.width} with {format_count(plan.sizes.sum())} table entries"
-    require_memory(Footprint(plan, merged=False, stored=True).memory, what, "Use the 'gibbs' or 'loopy' method.")
+    require_memory(Footprint(plan, merged=False, stored=True).memory, what)
     try:
         network = posterior_network(problem, plan, np.full(count, np.nan), {})
     except ImpossibleEvidence:
@@ -43,17 +41,20 @@ def directed_form(factors: Factors, plan: Plan | None = None) -> Network:
 
 def posterior_network(problem: Problem, plan: Plan, values: Floats, soft: dict[int, Floats]) -> Network:
     """The posterior of every variable as a Bayesian network. Barren factors stay as they are."""
-    factors, steps = problem.tables.factors, len(plan.order)
+    factors = problem.potentials.factors
+    steps = len(plan.order)
     step = owners(plan.start)
     members = plan.members[plan.start[step] + plan.start[step + 1] - 1 - np.arange(len(step))]  # each bucket reversed
-    job = problem.job(problem.tree(plan, merged=False), tabled=(plan.start, members, np.arange(steps)))
-    propagation = Propagation(job)
-    propagation.start(values, soft, range(problem.readouts.stop, problem.readouts.stop + steps), in_logs=True)
-    if propagation.collect() == -math.inf:
+    buckets = TableScopes.dense(plan.graph.cards, plan.start, members, np.arange(steps))
+    propagation = Propagation(problem.load(problem.tree(plan, merged=False), buckets))
+    propagation.start(values, soft, range(problem.marginals.stop, problem.marginals.stop + steps), in_logs=True)
+    if (shortfall := propagation.collect()) == -math.inf:
         raise impossible()
+    check_precision(shortfall)
     propagation.results.fill(-math.inf)
     propagation.run(CONDITION)
-    start, cards = offsets(plan.sizes), plan.graph.cards[plan.order]
+    start = offsets(plan.sizes)
+    cards = plan.graph.cards[plan.order]
     logs = propagation.results[len(propagation.results) - start[-1] :]
     lengths = np.repeat(cards, np.diff(start) // cards)
     unreached = np.maximum.reduceat(logs, offsets(lengths)[:-1]) == -math.inf  # such a row may be any distribution
@@ -61,7 +62,7 @@ def posterior_network(problem: Problem, plan: Plan, values: Floats, soft: dict[i
     eliminated = Factors(factors.cards, plan.start, problem.free[members], start, Weights.from_logs(logs))
 
     barren = np.delete(np.arange(len(factors)), problem.factors)
-    fixed = np.delete(np.arange(len(values)), np.append(problem.free, problem.tables.distributed[barren]))
+    fixed = np.delete(np.arange(len(values)), np.append(problem.free, problem.potentials.child[barren]))
     start = offsets(factors.cards[fixed])
     points = np.zeros(start[-1])
     points[start[:-1] + np.nan_to_num(values[fixed]).astype(np.int64)] = 1.0

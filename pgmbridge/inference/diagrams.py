@@ -31,7 +31,7 @@ from pgmbridge.inference.circuit.recovery import Recovered, normalize_rows, reco
 from pgmbridge.inference.circuit.search import ADVICE, TOLERANCE
 from pgmbridge.inference.deadline import Deadline
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.hybrid import CaseByCase, HybridEngine
+from pgmbridge.inference.hybrid import HybridEngine
 from pgmbridge.inference.junction.engine import FactorEngine
 
 _SMALL_TABLES = 10**6
@@ -52,7 +52,7 @@ class _Question(NamedTuple):
     prior_logs: Floats
 
 
-class DiagramEngine(CaseByCase):
+class DiagramEngine(Engine):
     """Values of the hidden variables pick one induced tree of the circuit. Those off that tree keep their priors.
 
     Attributes:

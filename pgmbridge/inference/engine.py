@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.diagrams import Network
+from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.mixture import Components
+from pgmbridge.core.progress import progress
 from pgmbridge.core.results import Posterior
+from pgmbridge.core.weights import EXTREME_LOG, check_precision
 
 Structure = Network | Circuit | Boltzmann
 
@@ -35,6 +40,17 @@ class Engine(ABC):
         """The log of the total weight."""
         return self.log_weight(Evidence.none(len(self.structure.cards)))
 
+    @cached_property
+    def near_normalized(self) -> Engine:
+        """An engine for the same distribution, whose log partition function can be subtracted without loss."""
+        engine = self.rescaled() if EXTREME_LOG < abs(self.log_partition) < math.inf else self
+        check_precision(engine.log_partition)
+        return engine
+
+    def rescaled(self) -> Engine:
+        """An engine for the same distribution, with constant factors taken out of the weights."""
+        return self
+
     @abstractmethod
     def log_weight(self, evidence: Evidence) -> float:
         """The log of the weight that agrees with the evidence; -inf if there is none."""
@@ -51,16 +67,35 @@ class Engine(ABC):
         """The posterior of a continuous variable or a count."""
         return self.marginals(evidence).mixtures[target]
 
-    @abstractmethod
     def log_weights(self, cells: Floats) -> Floats:
-        """`log_weight` for each case, with missing cells summed out."""
+        """`log_weight` for each case, with missing cells summed out. By default they are asked one at a time."""
+        logs = np.empty(cells.shape[1])
+        with progress("Scoring rows", len(logs)) as advance:
+            for case in range(len(logs)):
+                logs[case] = self.log_weight(Evidence(cells[:, case].copy()))
+                advance(1)
+        return logs
 
-    @abstractmethod
     def best_guesses(self, cells: Floats) -> Floats:
-        """New cells in which each missing one holds its own posterior mode, or its mean if it is continuous.
+        """New cells in which each missing one holds its own posterior mode, or its mean if it is a number.
 
-        A count gets its mean, rounded. The missing cells of a case with no weight stay missing.
+        The missing cells of a case with no weight stay missing.
         """
+        cards = self.structure.cards
+        discrete = np.flatnonzero(cards)
+        start = offsets(cards)[discrete]
+        guesses = cells.copy()
+        with progress("Filling in missing cells", cells.shape[1]) as advance:
+            for case in guesses.T:
+                with suppress(ImpossibleEvidence):
+                    posterior = self.marginals(Evidence(case.copy()))
+                    tops = np.repeat(np.maximum.reduceat(posterior.flat, start), cards[discrete])
+                    modes = np.flatnonzero(posterior.flat == tops)
+                    case[discrete] = modes[np.searchsorted(modes, start)] - start
+                    for v, components in posterior.mixtures.items():
+                        case[v] = components.weights @ components.means
+                advance(1)
+        return guesses
 
     @abstractmethod
     def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:

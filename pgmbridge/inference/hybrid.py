@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,10 @@ from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
+from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.mixture import Components
-from pgmbridge.core.progress import progress
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.leaves import leaf_modes
@@ -26,34 +24,7 @@ from pgmbridge.inference.forward import draw_numbers
 from pgmbridge.inference.junction.engine import FactorEngine
 
 
-class CaseByCase(Engine):
-    """An engine that answers for rows of data by asking itself about each one."""
-
-    def log_weights(self, cells: Floats) -> Floats:
-        logs = np.empty(cells.shape[1])
-        with progress("Scoring rows", len(logs)) as advance:
-            for case in range(len(logs)):
-                logs[case] = self.log_weight(Evidence(cells[:, case].copy()))
-                advance(1)
-        return logs
-
-    def best_guesses(self, cells: Floats) -> Floats:
-        cards, guesses = self.structure.cards, cells.copy()
-        start, discrete = offsets(cards), np.flatnonzero(cards)
-        with progress("Filling in missing cells", cells.shape[1]) as advance:
-            for case in guesses.T:
-                with suppress(ImpossibleEvidence):
-                    posterior = self.marginals(Evidence(case.copy()))
-                    tops = np.repeat(np.maximum.reduceat(posterior.flat, start[discrete]), cards[discrete])
-                    modes = np.flatnonzero(posterior.flat == tops)
-                    case[discrete] = modes[np.searchsorted(modes, start[discrete])] - start[discrete]
-                    for v, (weights, means, stds, is_point) in posterior.mixtures.items():
-                        case[v] = weights @ means if is_point or stds.any() else np.rint(weights @ means)
-                advance(1)
-        return guesses
-
-
-class HybridEngine(CaseByCase):
+class HybridEngine(Engine):
     """A junction tree in which a continuous variable or a count is replaced by the choice of its leaf.
 
     Observing the variable is soft evidence on that choice.

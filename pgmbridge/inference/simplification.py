@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners
+from pgmbridge.core.data import code_type
 from pgmbridge.core.evidence import impossible
 from pgmbridge.core.factors import Factors, FlatFactors
 from pgmbridge.core.jit import inline_kernel, kernel
@@ -40,6 +41,11 @@ class Substitution(NamedTuple):
         variable = owners(start)
         between = later.states[later.start[self.source[variable]] + np.arange(start[-1]) - start[variable]]
         return Substitution(later.source[self.source], start, self.states[self.start[variable] + between])
+
+    def expand_rows(self, cells: Ints) -> Ints:
+        """`expand` for each column of cells."""
+        states = self.states.astype(code_type(self.states + 1))
+        return np.array([states[first:][cells[v]] for v, first in zip(self.source, self.start, strict=False)])
 
     def expand(self, states: Ints) -> Ints:
         """The old variables' states for an assignment of the new ones."""

@@ -41,7 +41,7 @@ def numbers(request):
 
 
 def test_fresh_and_calibrated_trees_agree_with_enumeration(numbers, monkeypatch):
-    monkeypatch.setattr("pgmbridge.inference.junction.program._LARGE_NODE", 20_000)
+    monkeypatch.setattr("pgmbridge.inference.junction.program._LARGE_CLIQUE", 20_000)
     monkeypatch.setattr("pgmbridge.inference.junction.propagation._ROUND", 30_000)
     model, oracle = dense(*numbers[0]), numbers[1]
     evidence = {"x0": 0, "x3": pb.Likelihood(np.arange(1.0, 10))}
@@ -50,14 +50,16 @@ def test_fresh_and_calibrated_trees_agree_with_enumeration(numbers, monkeypatch)
     assert best.log_prob == pytest.approx(oracle.best_log_prob(["x1", "x8", "x14"], evidence), rel=1e-9)
     for _ in range(60):
         model.marginals()
-    assert (model.engine._calibration is None) == (numbers[0][2] > 1), "only numbers that need logs stay uncalibrated"
-    monkeypatch.setattr("pgmbridge.inference.junction.engine._WORK_SECONDS", 0)
+    assert (model.engine._reuse.calibrated is None) == (numbers[0][2] > 1), (
+        "only numbers that need logs stay uncalibrated"
+    )
+    monkeypatch.setattr("pgmbridge.inference.junction.reuse._LEAST_FRESH", math.inf)
     assert_marginals(model, oracle, evidence)
     np.testing.assert_allclose(model.query("x9", evidence).values, oracle.joint(["x9"], evidence), rtol=1e-9)
 
 
 def test_threads_do_not_change_a_bit(monkeypatch):
-    monkeypatch.setattr("pgmbridge.inference.junction.program._LARGE_NODE", 20_000)
+    monkeypatch.setattr("pgmbridge.inference.junction.program._LARGE_CLIQUE", 20_000)
     answers = []
     for threads in (1, 3):
         with pb.settings.using(threads=threads):

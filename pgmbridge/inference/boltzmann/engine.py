@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core import costs
+from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.budget import require_time
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.progress import progress
 from pgmbridge.core.results import Posterior
-from pgmbridge.graphs.elimination import plan_elimination
-from pgmbridge.graphs.plan import Hypergraph
-from pgmbridge.inference.boltzmann.gaps import FIELD_SECONDS, layer_states, together
+from pgmbridge.core.weights import EXTREME_LOG
+from pgmbridge.inference.boltzmann.gaps import layer_states, together
 from pgmbridge.inference.boltzmann.search import Landscape
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.junction.engine import FactorEngine
@@ -33,7 +33,10 @@ _HOPELESS_DEGREE = 40  # the treewidth is at least the number of edges per verte
 
 
 class BoltzmannEngine(Engine):
-    """Folds the evidence into the biases and enumerates. Sparse weights go to a junction tree if that is smaller."""
+    """Folds the evidence into the biases and enumerates the smaller layer.
+
+    Sparse weights go to a junction tree instead, and so do huge ones, beside which a field would lose the others.
+    """
 
     structure: Boltzmann
 
@@ -41,26 +44,38 @@ class BoltzmannEngine(Engine):
         self.structure = machine
 
     @cached_property
-    def _sparse(self) -> FactorEngine:
+    def _tree(self) -> FactorEngine:
         return FactorEngine(Network(self.structure.factors()))
 
-    def log_weight(self, evidence: Evidence) -> float:
+    @cached_property
+    def _is_extreme(self) -> bool:
+        machine = self.structure
+        numbers = machine.weights, machine.visible_bias, machine.hidden_bias
+        return any(np.abs(array).max(initial=0) > EXTREME_LOG for array in numbers)
+
+    def _enumerable(self, evidence: Evidence) -> Rest | None:
+        """What the evidence leaves of the machine, or None if that is work for a junction tree."""
         rest = Rest(self.structure, evidence)
-        return self._sparse.log_weight(evidence) if rest.is_sparse else rest.log_total()
+        return None if self._is_extreme or rest.is_sparse else rest
+
+    def log_weight(self, evidence: Evidence) -> float:
+        rest = self._enumerable(evidence)
+        return self._tree.log_weight(evidence) if rest is None else rest.log_total()
+
+    def rescaled(self) -> Engine:
+        return self._tree.rescaled() if self._is_extreme else BoltzmannEngine(replace(self.structure, log_scale=0.0))
 
     def marginals(self, evidence: Evidence) -> Posterior:
-        rest = Rest(self.structure, evidence).possible()
-        if rest.is_sparse:
-            return self._sparse.marginals(evidence)
+        if (rest := self._enumerable(evidence)) is None:
+            return self._tree.marginals(evidence)
         table = np.column_stack([1 - rest.values, rest.values])
-        table[rest.free] = rest.mean(lambda w, x: np.column_stack([w @ logistic(-x), w @ logistic(x)]))
+        table[rest.free] = rest.possible().mean(lambda w, x: np.column_stack([w @ logistic(-x), w @ logistic(x)]))
         return Posterior(table.ravel())
 
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
-        rest = Rest(self.structure, evidence).possible()
-        if rest.is_sparse:
-            return self._sparse.joint(targets, evidence)
-        column = dict(zip(rest.free.tolist(), range(len(rest.free)), strict=True))
+        if (rest := self._enumerable(evidence)) is None:
+            return self._tree.joint(targets, evidence)
+        column = {unit: i for i, unit in enumerate(rest.possible().free.tolist())}
 
         def outer(weights: Floats, odds: Floats, units: Sequence[int]) -> Floats:
             table = weights[:, None]
@@ -74,40 +89,39 @@ class BoltzmannEngine(Engine):
         return rest.mean(lambda w, x: outer(w, x, left).T @ outer(np.ones(len(w)), x, right), width).ravel()
 
     def log_weights(self, cells: Floats) -> Floats:
-        logs, pending = np.empty(cells.shape[1]), np.ones(cells.shape[1], np.bool_)
+        if self._is_extreme:
+            return self._tree.log_weights(cells)
+        logs = np.empty(cells.shape[1])
+        pending = np.ones(cells.shape[1], np.bool_)
         for cases, other, own, fields in self._with_a_whole_layer(cells, pending):
             states = cells[other][:, cases]
-            terms = np.where(np.isnan(states), softplus(fields), states * fields)
-            logs[cases] = own + terms.sum(axis=0)
+            logs[cases] = own + np.where(np.isnan(states), softplus(fields), states * fields).sum(axis=0)
         for cases, totals, _ in together(self.structure, cells, pending, means=False):
             logs[cases] = totals
-        for case, evidence in _one_by_one(cells, pending):
-            logs[case] = self.log_weight(evidence)
+        logs[pending] = super().log_weights(cells[:, pending])
         return logs
 
     def best_guesses(self, cells: Floats) -> Floats:
-        filled, pending = cells.copy(), np.ones(cells.shape[1], np.bool_)
+        if self._is_extreme:
+            return self._tree.best_guesses(cells)
+        filled = cells.copy()
+        pending = np.ones(cells.shape[1], np.bool_)
         for cases, other, _, fields in self._with_a_whole_layer(cells, pending):
             states = cells[other][:, cases]
             filled[other, cases] = np.where(np.isnan(states), fields > 0, states)
         for cases, _, means in together(self.structure, cells, pending, means=True):
             filled[:, cases] = np.where(np.isnan(cells[:, cases]), means > 0.5, cells[:, cases])
-        for case, evidence in _one_by_one(cells, pending):
-            filled[:, case] = self.marginals(evidence).flat.reshape(-1, 2).argmax(axis=1)
+        filled[:, pending] = super().best_guesses(cells[:, pending])
         return filled
 
     def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
         rest = Rest(self.structure, evidence).possible()
-        chosen, values = np.isin(rest.free, over), rest.values
+        chosen = np.isin(rest.free, over)
         landscape = Landscape(rest.machine, chosen)
-        if not landscape.is_exact or rest.is_sparse:
-            try:
-                return self._sparse.maximize(over, evidence)
-            except TooLarge as error:
-                if not landscape.is_exact:
-                    raise TooLarge(f"{error} With a whole layer in `over`, an RBM is searched instead.") from None
-        values[rest.free[chosen]] = landscape.states(landscape.search())
-        return values[over], evidence.weigh(self.log_weight, over, values[over])
+        if not landscape.is_exact or rest.is_sparse or self._is_extreme:
+            return self._tree.maximize(over, evidence)
+        rest.values[rest.free[chosen]] = landscape.states(landscape.search())
+        return rest.values[over], evidence.weigh(self.log_weight, over, rest.values[over])
 
     def local_search(self, over: Ints, evidence: Evidence) -> tuple[Floats, bool]:
         """Good values for `over`, at any size, and False since they need not be the best."""
@@ -118,21 +132,23 @@ class BoltzmannEngine(Engine):
         return rest.values[over], False
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
-        rest = Rest(self.structure, evidence).possible()
-        if rest.is_sparse:
-            return self._sparse.sample(count, evidence, rng)
+        if (rest := self._enumerable(evidence)) is None:
+            return self._tree.sample(count, evidence, rng)
         cells = np.repeat(np.nan_to_num(rest.values).astype(np.int8)[:, None], count, axis=1)
-        codes, step = rest.draw_codes(count, rng), rest.rows()
+        codes = rest.possible().draw_codes(count, rng)
+        step = rest.rows()
         for first in range(0, count, step):
             odds = rest.log_odds(codes[first : first + step])[1]
             cells[rest.free, first : first + step] = (rng.random(odds.shape) < logistic(odds)).T
         return cells
 
-    def _with_a_whole_layer(self, cells: Floats, pending: Any) -> Iterator[tuple[Ints, slice, Floats, Floats]]:
+    def _with_a_whole_layer(self, cells: Floats, pending: Bools) -> Iterator[tuple[Ints, slice, Floats, Floats]]:
         """Blocks of cases that observe all of one layer: the other layer, the first's log weight, and the other's
         fields. Such cases are struck from `pending`."""
-        machine, step = self.structure, max(16 * _BLOCK // max(len(cells), 1), 1)
-        visible, hidden = slice(len(machine.visible_bias)), slice(len(machine.visible_bias), None)
+        machine = self.structure
+        step = max(16 * _BLOCK // max(len(cells), 1), 1)
+        visible = slice(len(machine.visible_bias))
+        hidden = slice(len(machine.visible_bias), None)
         for layer, other, weights, own_bias, other_bias in (
             (visible, hidden, machine.weights.T, machine.visible_bias, machine.hidden_bias),
             (hidden, visible, machine.weights, machine.hidden_bias, machine.visible_bias),
@@ -153,8 +169,10 @@ class Rest:
     """
 
     def __init__(self, whole: Boltzmann, evidence: Evidence) -> None:
-        count, log_scale = len(whole.visible_bias), whole.log_scale
-        self.values, bias = evidence.values.copy(), np.append(whole.visible_bias, whole.hidden_bias)
+        count = len(whole.visible_bias)
+        log_scale = whole.log_scale
+        self.values = evidence.values.copy()
+        bias = np.append(whole.visible_bias, whole.hidden_bias)
         for unit, (off, on) in evidence.soft.items():
             log_scale += math.log(off or on) if off or on else -math.inf
             if off and on:
@@ -162,14 +180,17 @@ class Rest:
             else:
                 self.values[unit] = on > 0
         known = np.nan_to_num(self.values)
-        from_visible, from_hidden = known[:count] @ whole.weights, whole.weights @ known[count:]
+        from_visible = known[:count] @ whole.weights
+        from_hidden = whole.weights @ known[count:]
         log_scale += float(bias @ known + from_visible @ known[count:])
         bias += np.append(from_hidden, from_visible)
         first, second = (np.flatnonzero(np.isnan(layer)) for layer in np.split(self.values, [count]))
-        weights, second = whole.weights[np.ix_(first, second)], second + count
+        weights = whole.weights[np.ix_(first, second)]
+        second = second + count
         if len(second) < len(first):
             first, second, weights = second, first, weights.T
-        self.free, self.machine = np.append(first, second), Boltzmann(weights, bias[first], bias[second], log_scale)
+        self.free = np.append(first, second)
+        self.machine = Boltzmann(weights, bias[first], bias[second], log_scale)
         self._bits = len(first)
 
     def possible(self) -> Rest:
@@ -183,28 +204,26 @@ class Rest:
 
     @property
     def is_sparse(self) -> bool:
-        """Whether a junction tree would be much less work than enumeration."""
-        if self._fields < 1e6 or np.count_nonzero(self.machine.weights) > _HOPELESS_DEGREE * len(self.free):
-            return False
-        factors = self.machine.factors()
-        plan = plan_elimination(Hypergraph.of(factors), uses=0)
-        return 4 * plan.size < self._fields
+        """Whether enumeration is costly and so many weights are zero that a junction tree is the better bet."""
+        edges = np.count_nonzero(self.machine.weights) if self._fields > 1e6 else math.inf
+        return bool(edges <= min(self.machine.weights.size / 2, _HOPELESS_DEGREE * len(self.free)))
 
     def rows(self, width: int = 1) -> int:
         return max(_BLOCK // max(len(self.free), width, 1), 1)
 
     def log_odds(self, codes: Ints) -> tuple[Floats, Floats]:
         """The log weight of each numbered state of the smaller layer, and every free unit's log-odds given it."""
-        machine, states = self.machine, layer_states(codes, self._bits)
+        machine = self.machine
+        states = layer_states(codes, self._bits)
         fields = states @ machine.weights + machine.hidden_bias
         summed = softplus(fields).sum(axis=1)
         return states @ machine.visible_bias + summed, np.hstack([(states - 0.5) * np.inf, fields])
 
     def _each_block(self, function: Callable[[Floats, Floats], R], width: int = 1) -> Iterator[R]:
         what = f"Summing an RBM over the 2^{self._bits} states of its smaller layer"
-        advice = "Observe more units, or use method='gibbs' for marginals and method='ais' for the partition function."
-        require_time(FIELD_SECONDS * self._fields * max(width / max(len(self.free), 1), 1), what, advice)
-        step, count = self.rows(width), 2**self._bits
+        require_time(costs.seconds(logs=self._fields * max(width / max(len(self.free), 1), 1)), what)
+        step = self.rows(width)
+        count = 2**self._bits
         firsts = range(0, count, step)
         with progress("Summing over the smaller layer", len(firsts)) as advance:
             for result in thread_map(lambda at: function(*self.log_odds(np.arange(at, min(at + step, count)))), firsts):
@@ -224,26 +243,23 @@ class Rest:
             log_sum = _log_sum(logs)
             return log_sum, weighted_total(np.exp(logs - log_sum), odds)
 
-        total, mean = -math.inf, np.zeros(())
+        total = -math.inf
+        mean = np.zeros(())
         for log_sum, part in self._each_block(block, width):
-            before, total = total, float(np.logaddexp(total, log_sum))
+            before = total
+            total = float(np.logaddexp(total, log_sum))
             mean = mean * math.exp(before - total) + part * math.exp(log_sum - total)
         return mean
 
     def draw_codes(self, count: int, rng: np.random.Generator) -> Ints:
         """Independent numbered states of the smaller layer: first a block for each, then a state within it."""
-        draws, step, parts = rng.multinomial(count, _softmax(self._block_totals())), self.rows(), [np.empty(0, int)]
+        draws = rng.multinomial(count, _softmax(self._block_totals()))
+        step = self.rows()
+        parts = [np.empty(0, int)]
         for block in np.flatnonzero(draws).tolist():
             codes = np.arange(block * step, min((block + 1) * step, 2**self._bits))
             parts.append(rng.choice(codes, draws[block], p=_softmax(self.log_odds(codes)[0])))
         return rng.permutation(np.concatenate(parts))
-
-
-def _one_by_one(cells: Floats, pending: Any) -> Iterator[tuple[int, Evidence]]:
-    with progress("Rows", int(pending.sum())) as advance:
-        for case in np.flatnonzero(pending).tolist():
-            yield case, Evidence(cells[:, case].copy())
-            advance(1)
 
 
 def _log_sum(logs: Floats) -> float:

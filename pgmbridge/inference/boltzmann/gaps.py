@@ -6,16 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.progress import progress
 
-FIELD_SECONDS = 1e-8
-"""Working out one unit's field and what it adds, for one state of the smaller layer."""
-
-_PRODUCT_SECONDS, _ROW_SECONDS, _MOST_SECONDS = 2e-10, 2e-4, 0.05
-_CASES, _BLOCK = 1024, 2**18
+_MOST_SHARED = 0.05  # seconds for one case
+_CASES = 1024
+_BLOCK = 2**18
 
 
 def layer_states(codes: Ints, bits: int) -> Floats:
@@ -26,15 +25,17 @@ def layer_states(codes: Ints, bits: int) -> Floats:
 def together(machine: Boltzmann, cells: Floats, pending: Bools, means: bool) -> Iterator[tuple[Ints, Floats, Floats]]:
     """Groups of the pending cases for which this is quicker than enumerating their own gaps, with their log weights
     and, if `means`, each unit's posterior mean. Such cases are struck from `pending`."""
-    count, bits = len(machine.visible_bias), min(machine.weights.shape)
-    shared = 2.0 ** min(bits, 100) * (len(cells) * _PRODUCT_SECONDS + FIELD_SECONDS)
-    if shared > _MOST_SECONDS or not len(cases := np.flatnonzero(pending)):
+    count = len(machine.visible_bias)
+    bits = min(machine.weights.shape)
+    shared = 2.0 ** min(bits, 100) * costs.seconds(products=2 * len(cells), logs=1)
+    if shared > _MOST_SHARED or not len(cases := np.flatnonzero(pending)):
         return
     gaps = np.array([np.isnan(layer).sum(axis=0) for layer in np.split(cells.take(cases, axis=1), [count])])
-    saved = _ROW_SECONDS + FIELD_SECONDS * 2.0 ** gaps.min(axis=0) * gaps.sum(axis=0) - shared
-    if saved.clip(min=0).sum() < FIELD_SECONDS * 2**bits * len(cells):
+    saved = costs.seconds(calls=200) + costs.seconds(logs=1) * 2.0 ** gaps.min(axis=0) * gaps.sum(axis=0) - shared
+    if saved.clip(min=0).sum() < costs.seconds(logs=2**bits * len(cells)):
         return
-    cases, shift = cases[saved > 0], 0 if bits == count else count
+    cases = cases[saved > 0]
+    shift = 0 if bits == count else count
     pending[cases] = False
     if shift:
         machine = Boltzmann(machine.weights.T, machine.hidden_bias, machine.visible_bias, machine.log_scale)
@@ -48,19 +49,24 @@ def together(machine: Boltzmann, cells: Floats, pending: Bools, means: bool) -> 
 
 def _sum(machine: Boltzmann, cells: Floats, means: bool) -> tuple[Floats, Floats]:
     """Sum over the first layer, block by block. Totals are kept relative to each case's largest term so far."""
-    bits, step = len(machine.visible_bias), max(_BLOCK // max(cells.shape), 1)
+    bits = len(machine.visible_bias)
+    step = max(_BLOCK // max(cells.shape), 1)
     own, other = np.split(cells, [bits])
-    against, terms = np.vstack([own == 0, own == 1]) * 1.0, np.vstack([other == 1, np.isnan(other)]) * 1.0
-    top, total = np.full(cells.shape[1], -np.finfo(np.float64).max), np.zeros(cells.shape[1])
+    against = np.vstack([own == 0, own == 1]) * 1.0
+    terms = np.vstack([other == 1, np.isnan(other)]) * 1.0
+    top = np.full(cells.shape[1], -np.finfo(np.float64).max)
+    total = np.zeros(cells.shape[1])
     posterior = np.zeros(cells.shape if means else (0, cells.shape[1]))
     for first in range(0, 2**bits, step):
         states = layer_states(np.arange(first, min(first + step, 2**bits)), bits)
         fields = states @ machine.weights + machine.hidden_bias
         logs = np.hstack([fields, softplus(fields)]) @ terms + (states @ machine.visible_bias)[:, None]
         logs[np.hstack([states, 1 - states]) @ against > 0] = -np.inf
-        before, top = top, np.maximum(top, logs.max(axis=0))
+        before = top
+        top = np.maximum(top, logs.max(axis=0))
         with np.errstate(over="ignore"):
-            kept, weights = np.exp(before - top), np.exp(logs - top)
+            kept = np.exp(before - top)
+            weights = np.exp(logs - top)
         total = total * kept + weights.sum(axis=0)
         if means:
             posterior = posterior * kept + np.hstack([states, logistic(fields)]).T @ weights

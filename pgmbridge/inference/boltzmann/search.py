@@ -18,9 +18,11 @@ from pgmbridge.inference.boltzmann.gaps import layer_states
 from pgmbridge.inference.deadline import Deadline
 
 _BLOCK = 2**15  # fields that are worked on together
-_CHAINS, _SWEEPS = 32, 60
+_CHAINS = 32
+_SWEEPS = 60
 _MOST_LISTED = 10**8
-_TOLERANCE, _SLACK = 1e-12, 1e-9
+_TOLERANCE = 1e-12
+_SLACK = 1e-9
 _ADVICE = "Observe more units, or use the approximate method='local-search'."
 
 
@@ -28,7 +30,9 @@ class Landscape:
     """That function, for a machine whose first layer is the smaller. `chosen` marks the units that are maximised."""
 
     def __init__(self, machine: Boltzmann, chosen: Bools) -> None:
-        self._weights, self._bias, self._other_bias = machine.weights, machine.visible_bias, machine.hidden_bias
+        self._weights = machine.weights
+        self._bias = machine.visible_bias
+        self._other_bias = machine.hidden_bias
         self._binary, self._other_binary = np.split(chosen, [len(self._bias)])
         self._reach = np.abs(machine.weights)
 
@@ -52,7 +56,8 @@ class Landscape:
 
     def search(self) -> Floats:
         """The best point, by branch and bound over boxes: depth first, many at a time."""
-        deadline, step = Deadline(_ADVICE), max(_BLOCK // max(len(self._other_bias), 1), 1)
+        deadline = Deadline(_ADVICE)
+        step = max(_BLOCK // max(len(self._other_bias), 1), 1)
         best = self.local_search()
         top = float(self._height(best))
         stack = [self._first_box(top, step)] if len(best) else []
@@ -65,10 +70,12 @@ class Landscape:
                 low, high = self._narrow(low, high)
                 bounds, points, doubt = self._bound(low, high)
                 alive = np.flatnonzero(bounds > top + _TOLERANCE * max(abs(top), 1))
-                alive, settled = alive[np.argsort(bounds[alive])], doubt.max(axis=1) == 0
+                alive = alive[np.argsort(bounds[alive])]
+                settled = doubt.max(axis=1) == 0
                 tried = np.append(alive[-4:], alive[settled[alive]])
                 if (heights := self._height(points[tried])).max(initial=-math.inf) > top:
-                    top, best = float(heights.max()), points[tried[heights.argmax()]]
+                    top = float(heights.max())
+                    best = points[tried[heights.argmax()]]
                 alive = alive[~settled[alive]]
                 low, high = self._split(low[alive], high[alive], doubt[alive].argmax(axis=1))
                 stack += [(low[at : at + step], high[at : at + step]) for at in range(0, len(low), step)]
@@ -94,7 +101,8 @@ class Landscape:
     def _first_box(self, top: float, step: int) -> tuple[Floats, Floats]:
         """Given the best assignment, no state of the first layer has a probability above exp(its height − top).
         Where the states can be listed, that confines the probability of each summed unit."""
-        bits, sides = len(self._bias), np.zeros((2, 1, len(self._bias)))
+        bits = len(self._bias)
+        sides = np.zeros((2, 1, len(self._bias)))
         if self._binary.all() or 2**bits * (len(self._other_bias) + 10 * bits) > _MOST_LISTED:
             return sides[0], sides[1] + 1
         for first in range(0, 2**bits, step):
@@ -105,9 +113,11 @@ class Landscape:
 
     def _narrow(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The parts of the boxes in which each layer can be the best answer to the other, as it is at the maximum."""
-        centre, spread = self._fields((low + high) / 2), (high - low) / 2 @ self._reach + _SLACK
+        centre = self._fields((low + high) / 2)
+        spread = (high - low) / 2 @ self._reach + _SLACK
         least, most = (_answer(fields, self._other_binary) for fields in (centre - spread, centre + spread))
-        centre, spread = (least + most) / 2 @ self._weights.T + self._bias, (most - least) / 2 @ self._reach.T + _SLACK
+        centre = (least + most) / 2 @ self._weights.T + self._bias
+        spread = (most - least) / 2 @ self._reach.T + _SLACK
         low = np.maximum(low, _answer(centre - spread, self._binary))
         high = np.minimum(high, _answer(centre + spread, self._binary))
         kept = (low <= high).all(axis=1)
@@ -116,9 +126,12 @@ class Landscape:
     def _bound(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         """With a chord for each gain, the maximum over a box has a closed form. Returns it, where it lies, and how
         much each side of the box adds to the chords' error."""
-        middle, radius = (low + high) / 2, (high - low) / 2
-        centre, spread = self._fields(middle), radius @ self._reach
-        least, most = self._gains(centre - spread), self._gains(centre + spread)
+        middle = (low + high) / 2
+        radius = (high - low) / 2
+        centre = self._fields(middle)
+        spread = radius @ self._reach
+        least = self._gains(centre - spread)
+        most = self._gains(centre + spread)
         slopes = (most - least) / np.maximum(2 * spread, 1e-300)
         pull = slopes @ self._weights.T
         points = _answer(pull + self._bias, self._binary).clip(low, high)
@@ -127,9 +140,13 @@ class Landscape:
         return bounds, points, np.where((low < middle) & (middle < high), doubt, 0)
 
     def _split(self, low: Floats, high: Floats, sides: np.ndarray) -> tuple[Floats, Floats]:
-        rows, middle = 2 * np.arange(len(low)), ((low + high) / 2)[np.arange(len(low)), sides]
-        low, high, binary = low.repeat(2, axis=0), high.repeat(2, axis=0), self._binary[sides]
-        high[rows, sides], low[rows + 1, sides] = np.where(binary, 0, middle), np.where(binary, 1, middle)
+        rows = 2 * np.arange(len(low))
+        middle = ((low + high) / 2)[np.arange(len(low)), sides]
+        low = low.repeat(2, axis=0)
+        high = high.repeat(2, axis=0)
+        binary = self._binary[sides]
+        high[rows, sides] = np.where(binary, 0, middle)
+        low[rows + 1, sides] = np.where(binary, 1, middle)
         return low, high
 
 

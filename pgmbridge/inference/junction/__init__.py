@@ -1,7 +1,8 @@
 """Junction-tree propagation, which never stores a clique's table unless it will be used many times.
 
-A `problem` picks the factors that a question needs and plans their elimination, `slicing` it or running it in
-`stages` if memory is short. The plan becomes a `tree`, the tree a `program` of index maps, and a `propagation` runs
-the program's `sweeps`, each step of which is one `contraction`. A model that is asked many questions gets a
-`calibration`, and data run as `batches`.
+Read `engine` first. A question's `summation` starts from a `problem`, which drops the barren nodes and plans an
+elimination. The plan becomes a `tree` of cliques, and the tree a `program` of index maps. A `propagation` runs the
+program's two `sweeps`, collect and distribute, each step of which is one `contraction`. If memory is short, `slicing`
+conditions on a cutset or runs the tree in `stages`. A model that is asked many questions gets a `calibration` when
+`reuse` says so, rows of data run as `batches`, and `maximization` puts max in place of sum.
 """

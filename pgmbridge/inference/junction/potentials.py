@@ -1,4 +1,4 @@
-"""Factors as propagation reads them."""
+"""Factors as propagation reads them, and the barren ones that it can leave out."""
 
 from __future__ import annotations
 
@@ -9,55 +9,65 @@ import numpy as np
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import kernel
-from pgmbridge.core.weights import NORMALIZED, Weights
+from pgmbridge.core.weights import EXTREME_LOG, NORMALIZED, Weights
 
 
-class Scaled:
-    """Flat tables, each divided by its largest entry. Probabilities need not be, since they are at most 1 already.
+class ScaledTables:
+    """Flat tables whose entries are at most 1, as plain numbers (`linear`) and as `logs`."""
+
+    def __init__(self, linear: Floats) -> None:
+        self.linear = linear
+
+    @cached_property
+    def logs(self) -> Floats:
+        return Weights(self.linear).logs
+
+
+class Potentials(ScaledTables):
+    """A model's factors, each divided by its largest entry, once for all the questions that it will be asked.
 
     Attributes:
-        linear: The quotients.
         log_tops: The log of each divisor.
-        floors: Each table's least quotient that should not be zero. It is zero if that quotient has underflowed.
+        least: Each table's least quotient that should not be zero. It is zero if that quotient has underflowed.
     """
 
-    def __init__(self, weights: Weights, start: Ints, divide: bool = True) -> None:
-        self._weights, self._lengths = weights, np.diff(start)
-        stored, positive = weights.stored, weights.positive
-        tops = np.maximum.reduceat(stored, start[:-1]) if divide else np.ones(len(start) - 1)
-        lows = np.minimum.reduceat(np.where(positive, stored, np.inf), start[:-1])
+    def __init__(self, factors: Factors, directed: bool = False) -> None:
+        self.factors = factors
+        self._directed = directed
+        weights = factors.weights
+        tops = np.maximum.reduceat(weights.stored, factors.start[:-1])
+        lows = np.minimum.reduceat(np.where(weights.positive, weights.stored, np.inf), factors.start[:-1])
         tops[lows == np.inf] = lows[lows == np.inf] = 1.0  # a table of zeros
+        self.log_tops = tops if weights.in_logs else np.log(tops)
         with np.errstate(under="ignore"):
-            if weights.in_logs:
-                self.log_tops, self.floors = tops, np.exp(lows - tops)
-                self.linear: Floats = np.exp(self.logs)
-            else:
-                self.log_tops, self.floors = np.log(tops), lows / tops
-                self.linear = stored / np.repeat(tops, self._lengths) if divide else stored
+            self.least = np.exp(lows - tops) if weights.in_logs else lows / tops
+            self.linear = np.exp(self.logs) if weights.in_logs else weights.stored / tops.repeat(np.diff(factors.start))
 
     @cached_property
     def logs(self) -> Floats:
         """The logs of the quotients, none of which is lost."""
-        return self._weights.logs - np.repeat(self.log_tops, self._lengths)
+        return self.factors.weights.logs - self.log_tops.repeat(np.diff(self.factors.start))
 
+    @cached_property
+    def have_zeros(self) -> bool:
+        return not self.factors.weights.positive.all()
 
-class Tables(Scaled):
-    """A model's factors, scaled once for all the questions that it will be asked."""
-
-    def __init__(self, factors: Factors, directed: bool = False) -> None:
-        super().__init__(factors.weights, factors.start)
-        self.factors, self._directed = factors, directed
+    @cached_property
+    def are_extreme(self) -> bool:
+        """Whether some logs are so large that adding them would round small ones away."""
+        return self.factors.weights.in_logs and bool(((self.logs < -EXTREME_LOG) & (self.logs > -np.inf)).any())
 
     def relevant(self, needed: Bools) -> Bools:
         """Which factors bear on the needed variables.
 
-        The others are *barren*: each is the distribution of a variable that nothing else mentions, so it sums to 1.
+        The others belong to *barren nodes*: each is the distribution of a variable that nothing else mentions, once
+        the barren nodes below it are gone, so it sums to 1.
         """
-        return _relevant(self.factors.scope_start, self.factors.scope, self.distributed, needed)
+        return _relevant(self.factors.scope_start, self.factors.scope, self.child, needed)
 
     @cached_property
-    def distributed(self) -> Ints:
-        """For each factor that sums to 1 over its last variable, that variable; -1 for the others."""
+    def child(self) -> Ints:
+        """For each factor that is a conditional distribution of its last variable, that variable; -1 for the others."""
         factors = self.factors
         last = np.where(np.diff(factors.scope_start) > 0, np.append(-1, factors.scope)[factors.scope_start[1:]], -1)
         return last if self._directed else _if_conditional(last, factors.cards, factors.start, factors.weights.linear)
@@ -78,34 +88,31 @@ def _if_conditional(last: Ints, cards: Ints, start: Ints, linear: Floats) -> Int
 
 
 @kernel
-def _relevant(scope_start: Ints, scope: Ints, distributed: Ints, needed: Bools) -> Bools:
-    # The total of the numbers of a variable's factors names its factor once only one is left.
-    count, total, stack = (
-        np.zeros(len(needed), np.int64),
-        np.zeros(len(needed), np.int64),
-        np.zeros(len(needed), np.int64),
-    )
-    kept, depth = np.zeros(len(distributed), np.bool_), 0
-    for f in range(len(distributed)):
-        kept[f] = True
+def _relevant(scope_start: Ints, scope: Ints, child: Ints, needed: Bools) -> Bools:
+    count = np.zeros(len(needed), np.int64)  # how many factors mention each variable
+    total = np.zeros(len(needed), np.int64)  # the sum of their numbers, which names the last one left
+    for f in range(len(child)):
         for k in range(scope_start[f], scope_start[f + 1]):
             count[scope[k]] += 1
             total[scope[k]] += f
+    stack = np.zeros(len(needed), np.int64)
+    depth = 0
     for v in range(len(needed)):
         if count[v] == 1:
             stack[depth] = v
             depth += 1
+    barren = np.zeros(len(child), np.bool_)
     while depth:
         depth -= 1
         v = stack[depth]
         f = total[v]
-        if needed[v] or count[v] != 1 or distributed[f] != v:
+        if needed[v] or count[v] != 1 or child[f] != v:
             continue
-        kept[f] = False
+        barren[f] = True
         for k in range(scope_start[f], scope_start[f + 1]):
             count[scope[k]] -= 1
             total[scope[k]] -= f
             if count[scope[k]] == 1:
                 stack[depth] = scope[k]
                 depth += 1
-    return kept
+    return ~barren

@@ -1,29 +1,35 @@
-"""One question to a product of factors: the part that it needs, a plan for that part, and the answer."""
+"""One question to a product of factors: the part that it needs, a plan for that part, and the tree that answers it."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, take_rows
-from pgmbridge.core.factors import row_major_strides
+from pgmbridge.core.arrays import Bools, Ints, offsets
+from pgmbridge.core.factors import FlatFactors, row_major_strides
 from pgmbridge.core.jit import kernel
-from pgmbridge.core.progress import progress
-from pgmbridge.graphs.elimination import plan_elimination
+from pgmbridge.graphs.elimination import improve, plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
-from pgmbridge.inference.junction import slicing
-from pgmbridge.inference.junction.potentials import Tables
-from pgmbridge.inference.junction.program import READOUT, Items, Program
-from pgmbridge.inference.junction.propagation import Job, Propagation
-from pgmbridge.inference.junction.tree import Tree
+from pgmbridge.inference.junction.potentials import Potentials
+from pgmbridge.inference.junction.program import MARGINAL, TableScopes, TreeProgram
+from pgmbridge.inference.junction.propagation import LoadedTree
+from pgmbridge.inference.junction.tree import CliqueTree
 
 NONE = np.empty(0, np.int64)
+
+
+class _Sliced(NamedTuple):
+    """A problem's tables over its free variables, and the links by which the others enter (see `sweeps.enter`)."""
+
+    start: Ints
+    scope: Ints
+    strides: Ints
+    links: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +37,11 @@ class Problem:
     """A sum over the `free` variables of the product of some of the factors. The other variables are observed in
     every case, or have one state, or are barren.
 
-    The *items* are those factors, then a readout for each `watched` variable, then one for the `joint` variables, if
+    Its tables are those factors, then a marginal for each `watched` variable, then one for the `joint` variables, if
     there are any. The plan and its tree know a variable by its position in `free`.
     """
 
-    tables: Tables
+    potentials: Potentials
     factors: Ints
     free: Ints
     watched: Ints
@@ -43,145 +49,122 @@ class Problem:
 
     @classmethod
     def of(
-        cls, tables: Tables, observed: Bools, needed: Bools | None, watched: Ints = NONE, joint: Sequence[int] = ()
+        cls,
+        potentials: Potentials,
+        observed: Bools,
+        needed: Bools | None,
+        watched: Ints = NONE,
+        joint: Sequence[int] = (),
     ) -> Problem:
         """The problem that keeps the `needed` variables, or with None all of them."""
-        free = ~observed & (tables.factors.cards > 1)
-        kept = np.ones(len(tables.factors), np.bool_) if needed is None else tables.relevant(needed)
+        free = ~observed & (potentials.factors.cards > 1)
+        kept = np.ones(len(potentials.factors), np.bool_)
         if needed is not None:
-            free[tables.distributed[~kept]] = False
-        return cls(tables, np.flatnonzero(kept), np.flatnonzero(free), watched, np.array(joint, dtype=np.int64))
+            kept = potentials.relevant(needed)
+            free[potentials.child[~kept]] = False
+        return cls(potentials, kept.nonzero()[0], free.nonzero()[0], watched, np.array(joint, dtype=np.int64))
 
     @cached_property
-    def _items(self) -> tuple[Ints, Ints, Ints]:
-        """The items' scopes as (offsets, variables), and the position of each of those among the free ones, or -1."""
-        factors = self.tables.factors
-        start, entries = take_rows(factors.scope_start, self.factors)
-        ends = np.arange(1, len(self.watched) + 1 + bool(len(self.joint)))
-        ends[len(self.watched) :] += len(self.joint) - 1
-        scope = np.concatenate([factors.scope[entries], self.watched, self.joint])
-        local = np.full(len(factors.cards), -1)
-        local[self.free] = np.arange(len(self.free))
-        return np.concatenate([start, start[-1] + ends]), scope, local[scope]
+    def _sliced(self) -> _Sliced:
+        return _Sliced(*_slice(self.potentials.factors.flat, self.factors, self.free, self.watched, self.joint))
 
     @cached_property
     def graph(self) -> Hypergraph:
-        start, _, local = self._items
-        return Hypergraph(self.tables.factors.cards[self.free], offsets(local >= 0)[start], local[local >= 0])
+        return Hypergraph(self.potentials.factors.cards[self.free], self._sliced.start, self._sliced.scope)
 
     @property
-    def readouts(self) -> range:
-        """The slots of the watched variables, and then of the joint ones."""
-        return range(len(self.factors), len(self._items[0]) - 1)
+    def marginals(self) -> range:
+        """The tables of the watched variables, and then of the joint ones."""
+        return range(len(self.factors), len(self._sliced.start) - 1)
 
-    def plan(self, uses: float = 1, late: Ints = NONE) -> Plan:
-        """A plan that eliminates the variables `late` last."""
-        return plan_elimination(
-            self.graph, uses=uses, late=np.flatnonzero(np.isin(self.free, late)) if len(late) else ()
-        )
+    def plan(self, uses: float = 1, late: Ints = NONE, first: Plan | None = None) -> Plan:
+        """A plan that is worth running `uses` times, and eliminates the variables `late` last. The search for it goes
+        on from `first`, if there is one."""
+        late = np.flatnonzero(np.isin(self.free, late)) if len(late) else late
+        return plan_elimination(self.graph, uses=uses, late=late) if first is None else improve(first, uses, late, 1)
 
-    def sliced(self, plan: Plan, allowed: Bools | None = None, **options: Any) -> tuple[Problem, Plan, Ints]:
-        """This problem and plan less a cutset, if that is what it takes to fit the budget, and that cutset."""
-        cut = slicing.cutset(plan, np.ones(len(self.free), np.bool_) if allowed is None else allowed, **options)
-        if not len(cut):
-            return self, plan, NONE
-        rest = replace(self, free=np.delete(self.free, cut))
-        order = plan.order[~np.isin(plan.order, cut)]
-        return rest, Plan.of(rest.graph, np.searchsorted(rest.free, self.free[order])), self.free[cut]
+    def following(self, order: Ints) -> Plan:
+        """The plan that eliminates the free variables as they come in an order of the model's variables."""
+        position = np.full(len(self.potentials.factors.cards), -1)
+        position[self.free] = np.arange(len(self.free))
+        return Plan.of(self.graph, position[order][position[order] >= 0])
 
-    def tree(self, plan: Plan, merged: bool = True, uses: float = 1) -> Tree:
-        return Tree.of(plan, merged, np.ones(len(plan.home), np.bool_), max(50_000 / uses, 200))
+    def without(self, plan: Plan, cutset: Ints) -> tuple[Problem, Plan]:
+        """This problem and its plan, with the variables of a cutset observed."""
+        if not len(cutset):
+            return self, plan
+        rest = replace(self, free=np.setdiff1d(self.free, cutset))
+        return rest, rest.following(self.free[plan.order])
 
-    def job(
-        self, tree: Tree, tabled: tuple[Ints, Ints, Ints] | None = None, counting: bool = False, staged: bool = False
-    ) -> Job:
-        """The program on this tree. Its results are the readouts in order or, if `counting`, one per table entry.
+    def tree(self, plan: Plan, merged: bool = True, uses: float = 1) -> CliqueTree:
+        return CliqueTree.of(plan, merged, pinned=0, large=max(50_000 / uses, 200))
 
-        `tabled` adds readouts after the others, as (offsets, variables of the tree, owners).
+    def load(
+        self, tree: CliqueTree, more: TableScopes | None = None, counting: bool = False, staged: bool = False
+    ) -> LoadedTree:
+        """The program on this tree. Its results are the marginals in order, followed by `more` of them.
+
+        If `counting`, the results are instead the posterior of each entry of the model's tables.
         """
-        factors, count = self.tables.factors, len(self.factors)
-        start, scope, local = self._items
-        strides, graph = row_major_strides(factors.cards, start, scope), self.graph
-        items = Items(graph.start, graph.scope, strides[local >= 0], tree.owner[: len(start) - 1])
-        sizes = np.append(factors.cards[self.watched], [math.prod(factors.cards[self.joint])] * bool(len(self.joint)))
-        if tabled is not None:
-            more = (tabled[0][1:] + graph.start[-1], tabled[1], row_major_strides(tree.cards, *tabled[:2]), tabled[2])
-            items = Items(*map(np.append, items, more))
-        program = Program.of(tree, items)
-        slots, stop = program.slots, len(items.owner)
-        places, evidence = offsets(np.append(sizes, slots["size"][len(start) - 1 : stop])), len(self.watched)
-        slots["source"][:count] = slots["sink"][:count] = factors.start[self.factors]
-        slots["floor"][:count] = self.tables.floors[self.factors]
-        slots["active"][:count] = slots["active"][stop:] = True
-        slots["kind"][count:stop], slots["sink"][count:stop] = READOUT, places[:-1]
-        slots["source"][count : count + evidence] = places[:evidence]
-        program = program.placed(int(places[evidence]), len(factors.weights) if counting else int(places[-1]), staged)
+        factors = self.potentials.factors
+        first, stop = self.marginals.start, self.marginals.stop
+        scopes = TableScopes(*self._sliced[:3], tree.owner[:stop])
+        if more is not None:
+            scopes = scopes.followed_by(more)
+        program = TreeProgram.of(tree, scopes)
+        of_factors = program.tables[:first]
+        of_factors["source"] = of_factors["sink"] = factors.start[self.factors]
+        of_factors["least"] = self.potentials.least[self.factors]
+        of_factors["active"] = program.tables["active"][len(scopes.owner) :] = True
 
-        own_slot, item = np.full(len(factors.cards), -1), owners(start)
-        own_slot[self.watched] = np.arange(count, count + evidence)
-        linked = np.where(local < 0, factors.cards[scope] > 1, own_slot[scope] == item)
-        links = np.stack([item, scope, strides * (local < 0)], axis=1)[linked]
-        log_scale = factors.log_scale + float(self.tables.log_tops[self.factors].sum())
-        return Job(program, self.tables, links, own_slot, log_scale)
+        marginals = program.tables[first : len(scopes.owner)]
+        lengths = marginals["length"].copy()  # an observed variable counts too, though it is not in the tree
+        watched = len(self.watched)
+        lengths[:watched] = factors.cards[self.watched]
+        if len(self.joint):
+            lengths[watched] = math.prod(factors.cards[self.joint])
+        places = offsets(lengths)
+        marginals["kind"] = MARGINAL
+        marginals["sink"] = places[:-1]
+        marginals["source"][:watched] = places[:watched]
+        program = program.placed(int(places[watched]), len(factors.weights) if counting else int(places[-1]), staged)
 
-
-class Solver:
-    """Sums a problem for one case at a time, slice by slice if need be."""
-
-    def __init__(self, problem: Problem, plan: Plan, counting: bool = False, uses: float = 1) -> None:
-        problem, plan, self.cut = problem.sliced(plan, merged=True)
-        staged = not slicing.is_small(plan) and slicing.Footprint(plan).staged
-        self.job = problem.job(problem.tree(plan, uses=uses), counting=counting, staged=staged)
-        self.seconds = plan.size * slicing.ENTRY_SECONDS
-        self._cards = problem.tables.factors.cards
-
-    def solve(self, values: Floats, soft: dict[int, Floats], wanted: range) -> tuple[float, Floats]:
-        """The log weight of a case, and the results of the wanted slots, which mean nothing if it has none."""
-        propagation = Propagation(self.job)
-        total, results = -math.inf, np.zeros(self.job.program.results if wanted else 0)
-        for case in slices(values, self.cut, self._cards):
-            propagation.start(case, soft, wanted)
-            if (weight := propagation.collect()) > -math.inf:
-                before, total = total, float(np.logaddexp(total, weight))
-                if wanted:
-                    results = results * math.exp(before - total) + propagation.distribute() * math.exp(weight - total)
-        return total, results
-
-
-def slices(values: Floats, cut: Ints, cards: Ints) -> Iterator[Any]:
-    """The case once for each assignment of the cutset that agrees with it."""
-    if not len(cut):
-        yield values
-        return
-    choices = [range(cards[v]) if math.isnan(values[v]) else [values[v]] for v in cut]
-    with progress("Exact inference in slices", math.prod(map(len, choices))) as advance:
-        for states in itertools.product(*choices):
-            case = values.copy()
-            case[cut] = states
-            yield case
-            advance(1)
+        marginal_of = np.full(len(factors.cards), -1)
+        marginal_of[self.watched] = np.arange(first, first + watched)
+        log_scale = factors.log_scale + float(self.potentials.log_tops[self.factors].sum())
+        return LoadedTree(program, self.potentials, self._sliced.links, marginal_of, log_scale)
 
 
 @kernel
-def normalized(results: Floats, start: Ints) -> Floats:
-    """A copy of the results in which each readout totals 1, so that a certain state has exactly that probability."""
-    copy = np.empty(start[-1] - start[0])
-    for r in range(len(start) - 1):
-        total = 0.0
-        for i in range(start[r], start[r + 1]):
-            total += results[i]
-        for i in range(start[r], start[r + 1]):
-            copy[i - start[0]] = results[i] / total
-    return copy
-
-
-@kernel
-def restricted_size(cards: Ints, start: Ints, variables: Ints, present: Bools) -> float:
-    """The total size of some tables if only the present variables were left in them."""
-    total = 0.0
-    for table in range(len(start) - 1):
-        size = 1.0
-        for k in range(start[table], start[table + 1]):
-            size *= cards[variables[k]] if present[variables[k]] else 1
-        total += size
-    return total
+def _slice(flat: FlatFactors, factors: Ints, free: Ints, watched: Ints, joint: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    position = np.full(len(flat.cards), -1)
+    for i, v in enumerate(free):
+        position[v] = i
+    start = np.zeros(len(factors) + len(watched) + min(len(joint), 1) + 1, np.int64)
+    room = len(flat.scope) + len(watched) + len(joint)
+    scope = np.empty(room, np.int64)
+    strides = np.empty(room, np.int64)
+    links = np.empty((room, 3), np.int64)
+    ends = np.zeros(2, np.int64)
+    kept = linked = 0
+    for t in range(len(start) - 1):
+        w = t - len(factors)
+        if w < 0:
+            variables = flat.scope[flat.scope_start[factors[t]] : flat.scope_start[factors[t] + 1]]
+            steps = flat.strides[flat.scope_start[factors[t]] :]
+        else:
+            variables = watched[w : w + 1] if w < len(watched) else joint
+            ends[1] = len(variables)
+            steps = row_major_strides(flat.cards, ends, variables)
+        for k, v in enumerate(variables):
+            if position[v] >= 0:
+                scope[kept] = position[v]
+                strides[kept] = steps[k]
+                kept += 1
+            if 0 <= w < len(watched) if position[v] >= 0 else flat.cards[v] > 1:
+                links[linked, 0] = t
+                links[linked, 1] = v
+                links[linked, 2] = 0 if position[v] >= 0 else steps[k]
+                linked += 1
+        start[t + 1] = kept
+    return start, scope[:kept], strides[:kept], links[:linked]

@@ -1,22 +1,64 @@
-"""What a plan costs, and the variables to condition on when it does not fit in memory."""
+"""What a plan costs, and cutset conditioning for one that does not fit in memory: it runs a slice at a time."""
 
 from __future__ import annotations
 
+import itertools
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, owners
 from pgmbridge.core.budget import format_bytes, format_count, require_memory, require_time, settings
 from pgmbridge.core.errors import TooLarge
+from pgmbridge.core.progress import progress
 from pgmbridge.graphs.plan import Plan
+from pgmbridge.inference.junction.problem import Problem
+from pgmbridge.inference.junction.propagation import Propagation
 from pgmbridge.inference.junction.stages import Stages
 
-ENTRY_SECONDS = 8e-9
-"""Both passes over one entry of a tree that is used once."""
-
-_SLICE_SECONDS = 1e-4
 _COMFORTABLE = 2e9  # bytes above which a tree runs in stages or slices even within the budget, if that adds little work
 _ADDRESSABLE = 8 * 2**32  # the maps hold 32-bit positions
-ADVICE = "Observe more variables, or use an approximate method such as 'gibbs' or 'loopy'."
+
+
+class SlicedTree:
+    """Sums a problem for one case at a time, slice by slice if need be."""
+
+    def __init__(self, problem: Problem, plan: Plan, counting: bool = False, uses: float = 1) -> None:
+        self.cutset = problem.free[cutset(plan, None, merged=True)]
+        problem, plan = problem.without(plan, self.cutset)
+        staged = not is_small(plan) and Footprint(plan).staged
+        self.tree = problem.load(problem.tree(plan, uses=uses), counting=counting, staged=staged)
+        self._cards = problem.potentials.factors.cards
+
+    def solve(self, values: Floats, soft: dict[int, Floats], wanted: range) -> tuple[float, Floats]:
+        """The log weight of a case less the tree's `log_scale`, and if it has any the wanted tables' results."""
+        propagation = Propagation(self.tree)
+        total = -math.inf
+        results = np.zeros(self.tree.program.results if wanted else 0)
+        for case in slices(values, self.cutset, self._cards):
+            propagation.start(case, soft, wanted)
+            if (weight := propagation.collect()) > -math.inf:
+                before = total
+                total = float(np.logaddexp(total, weight))
+                if wanted:
+                    results = results * math.exp(before - total) + propagation.distribute() * math.exp(weight - total)
+        return total, results
+
+
+def slices(values: Floats, cutset: Ints, cards: Ints) -> Iterator[Floats]:
+    """The case once for each assignment of the cutset that agrees with it."""
+    if not len(cutset):
+        yield values
+        return
+    choices = [range(cards[v]) if math.isnan(values[v]) else [values[v]] for v in cutset]
+    with progress("Exact inference in slices", math.prod(map(len, choices))) as advance:
+        for states in itertools.product(*choices):
+            case = values.copy()
+            case[cutset] = states
+            yield case
+            advance(1)
 
 
 class Footprint:
@@ -26,7 +68,9 @@ class Footprint:
     """
 
     def __init__(self, plan: Plan, merged: bool = True, stored: bool = False) -> None:
-        self._plan, self._merged, self._stored = plan, merged, stored
+        self._plan = plan
+        self._merged = merged
+        self._stored = stored
         self._sizes: Floats = np.where(plan.maximal | (not merged), plan.sizes, 0.0)
         self._messages: Floats = plan.message_sizes
         if merged:
@@ -50,12 +94,14 @@ class Footprint:
 
     @property
     def seconds(self) -> float:
-        return self.slices * (ENTRY_SECONDS * float(self._sizes.sum()) + _SLICE_SECONDS)
+        """Both passes over every slice, with room for a tree that must run in logs."""
+        return self.slices * costs.seconds(entries=8 * float(self._sizes.sum()), calls=100)
 
     def condition(self, allowed: Bools) -> int:
         """Take out the allowed variable that saves the most memory, and return it."""
         plan = self._plan
-        steps, cards = owners(plan.start), plan.graph.cards
+        steps = owners(plan.start)
+        cards = plan.graph.cards
         saved = np.bincount(plan.members, (self._messages + self._sizes / 128)[steps], len(cards)) * (1 - 1 / cards)
         variable = int(np.argmax(np.where(allowed, saved, -1)))
         holding = steps[plan.members == variable]
@@ -71,26 +117,28 @@ def _roomy() -> float:
 
 def is_small(plan: Plan) -> bool:
     """Whether the plan fits the budgets by so far that nothing need be worked out."""
-    return 100 * plan.size < _roomy() and 2 * plan.size * ENTRY_SECONDS < settings.seconds
+    return 100 * plan.size < _roomy() and costs.seconds(logs=2 * plan.size) < settings.seconds
 
 
-def cutset(plan: Plan, allowed: Bools, merged: bool, stored: bool = False, advice: str = ADVICE) -> Ints:
-    """The allowed variables whose states must be taken one at a time for the tree to fit. Raises if none will do."""
+def cutset(plan: Plan, allowed: Bools | None, merged: bool, stored: bool = False) -> list[int]:
+    """The variables whose states must be taken one at a time for the tree to fit. Raises if the allowed will not do."""
     if is_small(plan):
-        return np.empty(0, np.int64)
-    footprint, allowed, chosen = Footprint(plan, merged, stored), allowed.copy(), list[int]()
+        return []
+    footprint = Footprint(plan, merged, stored)
+    allowed = np.ones(len(plan.order), np.bool_) if allowed is None else allowed.copy()
     what = f"Exact inference, on a junction tree of width {plan.width} with {format_count(plan.size)} entries,"
-    whole, unsliced = footprint.memory, footprint.seconds
-    require_time(unsliced, f"{what[:-1]} and {format_bytes(whole)} of tables,", advice)
+    whole = format_bytes(footprint.memory)
+    unsliced = footprint.seconds
+    require_time(unsliced, f"{what[:-1]} and {whole} of tables,")
+    chosen: list[int] = []
     while footprint.memory > _roomy() and allowed.any():
         fits = footprint.memory <= min(settings.memory, _ADDRESSABLE)
         chosen.append(footprint.condition(allowed))
         allowed[chosen[-1]] = False
         if fits and footprint.seconds > min(1.5 * unsliced, settings.seconds):
-            return np.array(chosen[:-1], dtype=np.int64)
-        sliced = f"{what} needs {format_bytes(whole)}. In slices that fit pgmbridge.settings.memory it"
-        require_time(footprint.seconds, sliced, advice)
-    require_memory(footprint.memory, what, advice)
+            return chosen[:-1]
+        require_time(footprint.seconds, f"{what} needs {whole}. In slices that fit pgmbridge.settings.memory it")
+    require_memory(footprint.memory, what)
     if footprint.memory > _ADDRESSABLE:
-        raise TooLarge(f"{what} needs more than the {format_bytes(_ADDRESSABLE)} that one tree can have. {advice}")
-    return np.array(chosen, dtype=np.int64)
+        raise TooLarge(f"{what} needs more than the {format_bytes(_ADDRESSABLE)} that one tree can have.")
+    return chosen

@@ -25,7 +25,8 @@ class Stages(NamedTuple):
     @classmethod
     def of(cls, sizes: Floats, parent: Ints) -> Stages:
         """Stages that need little room, for nodes in this order with messages of these sizes."""
-        before, options = np.cumsum(sizes) - sizes, []
+        before = np.cumsum(sizes) - sizes
+        options = []
         for length in (0.5, 1, 2, 4):
             stage = (before / (length * math.sqrt(sizes.sum()) * math.sqrt(sizes.max()))).astype(np.int64)
             local = (parent >= 0) & (stage[parent] == stage)
@@ -34,6 +35,7 @@ class Stages(NamedTuple):
 
     def places(self, sizes: Ints) -> Ints:
         """Where each message begins."""
-        lasting, local = offsets(sizes * ~self.local), offsets(sizes * self.local)
+        lasting = offsets(sizes * ~self.local)
+        local = offsets(sizes * self.local)
         within_stage = local[:-1] - local[np.searchsorted(self.stage, self.stage)]
         return np.where(self.local, lasting[-1] + within_stage, lasting[:-1])

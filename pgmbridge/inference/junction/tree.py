@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Floats, Ints, flatten, offsets
 from pgmbridge.core.jit import kernel, lean_kernel
-from pgmbridge.graphs.plan import Plan
+from pgmbridge.graphs.plan import Buckets, Hypergraph, Plan
 
 _BLOCK = 1024  # entries that are worked on together, few enough to stay in the first-level cache
 _GROUP_SHARE = 6  # a group pays if it is at least this many times smaller than its clique
 _SMALL_TABLE = 65_536
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
-    """Nodes over variables, each of which multiplies its items and its children's messages, and sums some out.
+class CliqueTree(NamedTuple):
+    """Cliques, each of which multiplies its factors and its children's messages, and sums onto its separator.
 
-    An *item* is one of the plan's scopes. One with no variables has a root to itself.
+    A factor is one of the plan's scopes. One with no variables has a root to itself.
 
     Attributes:
-        start: Node n is over `variables[start[n]:start[n + 1]]`, in the order of its loops, outermost first.
-        kept: Beside `variables`, those of the node's message to its parent.
-        split: Where, in `variables`, the variables of each node's inner block begin.
-        owner: The node that holds each item, and then the parent of each node; -1 for that of a root.
-        order: The nodes, children first.
+        start: Clique c is over `variables[start[c]:start[c + 1]]`, in the order of its loops, outermost first.
+        kept: Beside `variables`, those in the separator between the clique and its parent.
+        split: Where, in `variables`, the variables of each clique's inner block begin.
+        owner: The clique that holds each factor, and then the parent of each clique; -1 for that of a root.
+        order: The cliques, children first.
     """
 
     cards: Ints
@@ -39,75 +38,77 @@ class Tree:
     order: Ints
 
     @classmethod
-    def of(cls, plan: Plan, merged: bool, movable: Bools, large: float) -> Tree:
+    def of(cls, plan: Plan, merged: bool, pinned: int, large: float) -> CliqueTree:
         """The tree of the plan's maximal cliques, or if not `merged` of all its buckets.
 
-        In a node of more than `large` entries, children and `movable` items are gathered into smaller nodes.
+        In a clique of more than `large` entries, small operands are gathered into smaller cliques. The first `pinned`
+        factors stay where the plan has them.
         """
-        graph, within = plan.graph, plan.within if merged else np.full(len(plan.order), -1)
-        start, variables, kept, owner, sizes = _nodes(
-            graph.start, graph.scope, plan.start, plan.members, plan.parent, plan.home, plan.sizes, within, movable
-        )
+        graph = plan.graph
+        buckets = plan.flat if merged else plan.flat._replace(within=np.full(len(plan.order), -1))
+        start, variables, kept, owner, sizes = _cliques(graph, buckets, pinned)
         order = np.arange(len(sizes))
         if plan.size > large and len(crowded := np.flatnonzero(sizes > large)):
-            groups = _Groups(plan, start, variables[kept], offsets(kept)[start], owner, large)
-            for node, slots in _slots_by_node(crowded, owner, movable):
-                groups.gather(node, sizes[node], slots, float(node))
+            groups = _Groups(graph, variables[kept], offsets(kept)[start], owner, large)
+            operands: dict[int, list[int]] = {clique: [] for clique in crowded.tolist()}
+            for table in (pinned + np.flatnonzero(np.isin(owner[pinned:], crowded))).tolist():
+                operands[groups.owner[table]].append(table)
+            for clique, tables in operands.items():
+                groups.gather(clique, sizes[clique], tables, float(clique))
             more_start, more = flatten(groups.scopes)
-            start, variables = np.append(start, more_start[1:] + start[-1]), np.append(variables, more)
-            kept, owner = np.append(kept, np.ones(len(more), np.bool_)), np.array(groups.owner)
+            start = np.append(start, more_start[1:] + start[-1])
+            variables = np.append(variables, more)
+            kept = np.append(kept, np.ones(len(more), np.bool_))
+            owner = np.array(groups.owner)
             order = np.argsort(np.append(order, groups.times), kind="stable")
-        rank, split = np.argsort(plan.order), np.empty(len(order), np.int64)
-        _arrange(graph.cards, graph.cards * len(rank) + rank, start, variables, kept, split)
-        return cls(graph.cards, start, variables, kept, split, owner, order)
-
-    def __len__(self) -> int:
-        return len(self.order)
-
-
-def _slots_by_node(nodes: Ints, owner: Ints, movable: Bools) -> list[tuple[int, list[int]]]:
-    slots: dict[int, list[int]] = {node: [] for node in nodes.tolist()}
-    free = np.append(movable, np.ones(len(owner) - len(movable), np.bool_))
-    for slot in np.flatnonzero(np.isin(owner, nodes) & free).tolist():
-        slots[int(owner[slot])].append(slot)
-    return list(slots.items())
+        tree = cls(graph.cards, start, variables, kept, np.empty(len(order), np.int64), owner, order)
+        _arrange(tree, graph.cards * len(plan.order) + np.argsort(plan.order))
+        return tree
 
 
 class _Groups:
-    """Every table that a node reads or writes costs a pass over the node. Small ones can share a pass, through a new
-    node over their variables that sums nothing out."""
+    """Every operand costs a pass over its clique. Small ones can share a pass, through a new clique over their
+    variables that sums nothing out.
 
-    def __init__(self, plan: Plan, start: Ints, kept: Ints, kept_start: Ints, owner: Ints, large: float) -> None:
-        graph = plan.graph
-        self._cards, self._large, self._nodes = graph.cards.tolist(), large, len(start) - 1
-        self._start = np.append(graph.start, kept_start[1:] + graph.start[-1]).tolist()
-        self._scope = np.append(graph.scope, kept).tolist()
+    Attributes:
+        scopes: The variables of each new clique.
+        times: Where each comes in the upward order.
+    """
+
+    def __init__(self, graph: Hypergraph, separators: Ints, separator_start: Ints, owner: Ints, large: float) -> None:
+        self._cards = graph.cards.tolist()
+        self._large = large
+        self._first_new = len(separator_start) - 1
+        self._start = np.append(graph.start, separator_start[1:] + graph.start[-1]).tolist()
+        self._scope = np.append(graph.scope, separators).tolist()
         self.owner: list[int] = owner.tolist()
         self.scopes: list[list[int]] = []
         self.times: list[float] = []
 
-    def gather(self, node: int, size: float, slots: list[int], time: float) -> None:
-        """Group some of a node's tables. The new nodes run just before `time`."""
-        scopes = {slot: set(self._scope[self._start[slot] : self._start[slot + 1]]) for slot in slots}
-        sizes = {slot: self._size(scope) for slot, scope in scopes.items()}
+    def gather(self, clique: int, size: float, tables: list[int], time: float) -> None:
+        """Group some of a clique's operands. The new cliques run just before `time`."""
+        if len(tables) < 2:
+            return
+        scopes = {table: set(self._scope[self._start[table] : self._start[table + 1]]) for table in tables}
+        sizes = {table: self._size(scope) for table, scope in scopes.items()}
         limit = min(size / _GROUP_SHARE, max([_SMALL_TABLE, *sizes.values()]))
         groups: list[tuple[set[int], list[int]]] = []
-        for slot in sorted((slot for slot in slots if sizes[slot] <= limit), key=sizes.__getitem__, reverse=True):
-            joined = [self._size(scope | scopes[slot]) for scope, _ in groups]
+        for table in sorted((table for table in tables if sizes[table] <= limit), key=sizes.__getitem__, reverse=True):
+            joined = [self._size(scope | scopes[table]) for scope, _ in groups]
             if joined and min(joined) <= limit:
                 scope, members = groups[joined.index(min(joined))]
-                scope |= scopes[slot]
-                members.append(slot)
+                scope |= scopes[table]
+                members.append(table)
             else:
-                groups.append((set(scopes[slot]), [slot]))
+                groups.append((set(scopes[table]), [table]))
         for scope, members in groups:
             if len(members) > 1:
-                new = self._nodes + len(self.scopes)
+                new = self._first_new + len(self.scopes)
                 self.scopes.append(sorted(scope))
                 self.times.append(time - 2**-10)
-                self.owner.append(node)
-                for slot in members:
-                    self.owner[slot] = new
+                self.owner.append(clique)
+                for table in members:
+                    self.owner[table] = new
                 if self._size(scope) > self._large:  # each level is six times smaller, so there are only a few
                     self.gather(new, self._size(scope), members, time - 2**-10)
 
@@ -116,60 +117,62 @@ class _Groups:
 
 
 @kernel
-def _nodes(
-    scope_start: Ints,
-    scope: Ints,
-    bucket_start: Ints,
-    members: Ints,
-    parent: Ints,
-    home: Ints,
-    bucket_sizes: Floats,
-    within: Ints,
-    movable: Bools,
-) -> tuple[Ints, Ints, Bools, Ints, Floats]:
-    """A node for each run of buckets that lie within one another, and for each item without variables."""
-    steps, items = len(parent), len(home)
-    head, node_of, smallest = np.zeros(steps, np.int64), np.zeros(steps, np.int64), np.zeros(steps, np.int64)
-    start, owner = np.zeros(steps + items + 1, np.int64), np.zeros(2 * items + steps, np.int64)
-    variables, kept = np.zeros(len(members), np.int64), np.zeros(len(members), np.bool_)
-    sizes, count = np.zeros(steps + items), 0
+def _cliques(graph: Hypergraph, buckets: Buckets, pinned: int) -> tuple[Ints, Ints, Bools, Ints, Floats]:
+    """A clique for each run of buckets that lie within one another, and for each factor without variables."""
+    bucket_start, members, parent, home, bucket_sizes, within = buckets
+    steps = len(parent)
+    factors = len(home)
+    start = np.zeros(steps + factors + 1, np.int64)
+    variables = np.zeros(len(members), np.int64)
+    kept = np.zeros(len(members), np.bool_)
+    owner = np.zeros(2 * factors + steps, np.int64)
+    sizes = np.zeros(steps + factors)
+    head = np.zeros(steps, np.int64)  # the largest bucket of each step's run
+    clique_of = np.zeros(steps, np.int64)  # by head
+    smallest = np.full(steps, -1)  # the smallest clique that holds each variable
+    count = 0
     for step in range(steps):
-        head[step], smallest[step] = step if within[step] < 0 else head[within[step]], -1
-    for step in range(steps):
+        head[step] = step if within[step] < 0 else head[within[step]]
         if parent[step] >= 0 and within[parent[step]] == step:
             continue
         first, stop = bucket_start[head[step]], bucket_start[head[step] + 1]
-        node_of[head[step]], sizes[count], owner[items + count] = count, bucket_sizes[head[step]], parent[step]
+        clique_of[head[step]] = count
+        sizes[count] = bucket_sizes[head[step]]
+        owner[factors + count] = parent[step]
         start[count + 1] = start[count] + stop - first
         for k in range(first, stop):
-            v, at = members[k], start[count] + k - first
-            variables[at], kept[at] = v, stop - k < bucket_start[step + 1] - bucket_start[step]
+            v = variables[start[count] + k - first] = members[k]
+            kept[start[count] + k - first] = stop - k < bucket_start[step + 1] - bucket_start[step]
             if smallest[v] < 0 or sizes[count] < sizes[smallest[v]]:
                 smallest[v] = count
         count += 1
-    for slot in range(items, items + count):
-        if owner[slot] >= 0:
-            owner[slot] = node_of[head[owner[slot]]]
-    for item in range(items):
-        if home[item] < 0:
-            owner[item], owner[items + count], start[count + 1], sizes[count] = count, -1, start[count], 1.0
+    for message in range(factors, factors + count):
+        if owner[message] >= 0:
+            owner[message] = clique_of[head[owner[message]]]
+    for f in range(factors):
+        if home[f] < 0:
+            owner[f] = count
+            owner[factors + count] = -1
+            start[count + 1] = start[count]
+            sizes[count] = 1.0
             count += 1
-        elif movable[item] and scope_start[item + 1] - scope_start[item] == 1:
-            owner[item] = smallest[scope[scope_start[item]]]
+        elif f >= pinned and graph.start[f + 1] - graph.start[f] == 1:
+            owner[f] = smallest[graph.scope[graph.start[f]]]
         else:
-            owner[item] = node_of[head[home[item]]]
-    return start[: count + 1], variables[: start[count]], kept[: start[count]], owner[: items + count], sizes[:count]
+            owner[f] = clique_of[head[home[f]]]
+    return start[: count + 1], variables[: start[count]], kept[: start[count]], owner[: factors + count], sizes[:count]
 
 
 @lean_kernel
-def _arrange(cards: Ints, key: Ints, start: Ints, variables: Ints, kept: Bools, split: Ints) -> None:
-    """Put each node's variables in loop order.
+def _arrange(tree: CliqueTree, key: Ints) -> None:
+    """Put each clique's variables in loop order, by two insertion sorts, and choose its `split`.
 
-    All nodes sort by one key, so their tables line up in long runs, with the variable of most states fastest. In the
-    outer loops the kept variables come first, so that threads can write to separate parts of a message.
+    All cliques sort by one key, so their tables line up in long runs, with the variable of most states fastest. In the
+    outer loops the separator comes first, so that threads can write to separate parts of a message.
     """
-    for node in range(len(split)):
-        first, stop = start[node], start[node + 1]
+    cards, start, variables, kept, split, _, _ = tree
+    for c in range(len(split)):
+        first, stop = start[c], start[c + 1]
         for by_key in (True, False):
             for k in range(first + 1, stop):
                 at = k
@@ -183,4 +186,4 @@ def _arrange(cards: Ints, key: Ints, start: Ints, variables: Ints, kept: Bools, 
             while by_key and stop > first and (inner < 32 or inner * cards[variables[stop - 1]] <= _BLOCK):
                 stop -= 1
                 inner *= cards[variables[stop]]
-        split[node] = stop
+        split[c] = stop
