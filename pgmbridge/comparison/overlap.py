@@ -13,6 +13,7 @@ from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import table_size
 from pgmbridge.core.variables import Variable
 from pgmbridge.models.model import Model
+from pgmbridge.models.queries import normalizable
 
 _CELLS_AT_ONCE = 4_000_000
 _TINY = 1e-290  # a probability below this may have underflowed, so its log is worked out afresh
@@ -48,7 +49,8 @@ class Side:
     def log_probs(self, values: Floats) -> Floats:
         cells = np.full((len(self.model.variables), values.shape[1]), np.nan)
         cells[self.positions] = values
-        return self.model.engine.log_weights(cells) - self.model._log_total
+        engine = normalizable(self.model.engine)
+        return engine.log_weights(cells) - engine.log_partition
 
     def log_joint(self) -> Floats:
         """The log-probability of every assignment, flat."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
@@ -12,8 +11,8 @@ from pgmbridge import graphs, sampling
 from pgmbridge.core import data as rows
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import format_count, require_memory
-from pgmbridge.core.errors import ImpossibleEvidence, check_count, takes_given
-from pgmbridge.core.evidence import Evidence, Given, no_distribution
+from pgmbridge.core.errors import ImpossibleEvidence, TooLarge, check_count, takes_given
+from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.results import Explanation, Marginals
@@ -162,6 +161,8 @@ class Model(ABC):
             return sampling.joint(self.engine, self.variables, positions, evidence, method, **options)
         except ImpossibleEvidence:
             raise queries.impossible(given) from None
+        except TooLarge as error:
+            raise queries.with_way_out(error, method, "gibbs") from None
 
     @takes_given
     def marginals(self, given: Given = None, method: str = "exact", **options: Any) -> Marginals:
@@ -194,6 +195,8 @@ class Model(ABC):
             return sampling.marginals(self.engine, self.variables, evidence, method, **options)
         except ImpossibleEvidence:
             raise queries.impossible(given) from None
+        except TooLarge as error:
+            raise queries.with_way_out(error, method, "gibbs") from None
 
     @takes_given
     def log_partition(self, given: Given = None, method: str = "exact", **options: Any) -> float:
@@ -222,7 +225,10 @@ class Model(ABC):
         evidence = Evidence.of(self.variables, given)
         if not queries.is_exact(method, options):
             return sampling.log_partition(self.engine, self.variables, evidence, method, **options)
-        return self.engine.log_partition if given is None else self.engine.log_weight(evidence)
+        try:
+            return self.engine.log_partition if given is None else self.engine.log_weight(evidence)
+        except TooLarge as error:
+            raise queries.with_way_out(error, method, "ais") from None
 
     @overload
     def log_prob(self, data: Mapping[str, Any]) -> float: ...
@@ -249,10 +255,10 @@ class Model(ABC):
             >>> round(pb.catalog.asia().log_prob({"smoke": "yes", "lung": "yes"}), 4)
             -2.9957
         """
-        log_total = self._log_total
+        engine = queries.normalizable(self.engine)
         if rows.is_one_case(data):
-            return self.engine.log_weight(queries.case_evidence(self.variables, data)) - log_total
-        return self.engine.log_weights(rows.encode(self.variables, data, self.latent)) - log_total
+            return engine.log_weight(queries.case_evidence(self.variables, data)) - engine.log_partition
+        return engine.log_weights(rows.encode(self.variables, data, self.latent)) - engine.log_partition
 
     @takes_given
     def mpe(self, given: Given = None, over: Names | None = None, method: str = "exact") -> Explanation:
@@ -317,6 +323,8 @@ class Model(ABC):
             return sampling.draws(self.engine, self.variables, count, evidence, method, rng, **options)
         except ImpossibleEvidence:
             raise queries.impossible(given) from None
+        except TooLarge as error:
+            raise queries.with_way_out(error, method, "gibbs") from None
 
     def impute(self, data: rows.Data) -> pd.DataFrame:
         """Fill each missing cell with its most probable state, or with its posterior mean.
@@ -340,12 +348,6 @@ class Model(ABC):
             ['yes']
         """
         return queries.imputed(self, data)
-
-    @cached_property
-    def _log_total(self) -> float:
-        if self.engine.log_partition == -math.inf:
-            raise no_distribution()
-        return self.engine.log_partition
 
     def _approximations(self) -> dict[str, Callable[[Ints, Evidence], tuple[Floats, bool]]]:
         """The other methods of `mpe`. Each gives values, and whether they are sure to be the best."""

@@ -17,6 +17,7 @@ from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.results import Explanation
 from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain, Names
+from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.imputation import complete
 
 if TYPE_CHECKING:
@@ -89,11 +90,13 @@ def explanation(model: Model, given: Given, over: Names | None, method: str) -> 
             log_weight = evidence.weigh(model.engine.log_weight, free, known[free])
     except ImpossibleEvidence:
         raise impossible(given) from None
+    except TooLarge as error:
+        raise with_way_out(error, method, "max-product") from None
     variables = model.variables.ordered
     listed = (free if over is None else wanted).tolist()
     assignment = {variables[i].name: variables[i].decode(known[i]) for i in listed}
     try:
-        return Explanation(assignment, log_weight, model._log_total, exact)
+        return Explanation(assignment, log_weight, normalizable(model.engine) and model.engine.log_partition, exact)
     except TooLarge:
         return Explanation(assignment, log_weight, None, exact)
 
@@ -110,6 +113,23 @@ def imputed(model: Model, data: rows.Data) -> pd.DataFrame:
             "have no posterior. Correct the row or leave it out."
         )
     return rows.with_cells(model.variables, frame, filled, np.isnan(cells))
+
+
+def normalizable(engine: Engine) -> Engine:
+    """An engine whose log weights, less its log partition function, are this one's log-probabilities."""
+    try:
+        if engine.log_partition == -math.inf:
+            raise no_distribution()
+    except TooLarge as error:
+        raise TooLarge(f"A probability needs the model's partition function, which is out of reach. {error}") from None
+    return engine.near_normalized
+
+
+def with_way_out(error: TooLarge, method: str, other: str) -> TooLarge:
+    """The refusal of an exact call, with the `other` method that this call has for a model of any width."""
+    if method == "exact":
+        error.args = (f"{error} Observe more variables, or use the approximate method={other!r}.",)
+    return error
 
 
 def impossible(given: Given) -> Exception:

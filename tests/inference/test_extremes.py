@@ -99,3 +99,37 @@ def test_a_model_without_variables():
 def test_an_integer_beyond_the_range_of_a_float_is_refused():
     with pytest.raises(pb.InvalidModel, match="factor 0"):
         pb.MarkovNetwork({"a": [0, 1]}, [("a", [10**400, 1])])
+
+
+WEIGHTS = np.array([[1.0, -1], [0.5, 2], [-1, 0.3]])
+
+
+@pytest.mark.parametrize("kind", ["rbm", "mn"])
+@pytest.mark.parametrize("huge", [1e9, 1e15, 1e30, 1e300])
+@pytest.mark.parametrize("evidence", [{}, {"h0": 0}, {"h0": 0, "v1": pb.Likelihood([1, 3])}])
+def test_a_huge_bias_does_not_round_the_other_weights_away(kind, huge, evidence):
+    model = pb.convert(pb.RBM(WEIGHTS, [0.1, 0, 0], [huge, 0]), kind)
+    oracle, same = Oracle(pb.RBM(WEIGHTS, [0.1, 0, 0], [0, 0])), {"h0": 1} | evidence
+    np.testing.assert_allclose(model.query("v0", evidence).values, oracle.joint(["v0"], same))
+    np.testing.assert_allclose(model.marginals(evidence)["h1"].values, oracle.joint(["h1"], same))
+    np.testing.assert_allclose(model.query(["v0", "v2"], evidence).values, oracle.joint(["v0", "v2"], same))
+    assert model.sample(4000, evidence, seed=0)["v0"].mean() == pytest.approx(oracle.joint(["v0"], same)[1], abs=0.03)
+    filled = model.impute([{"h0": same["h0"], "v2": None}])
+    assert filled["v2"][0] == oracle.joint(["v2"], {"h0": same["h0"]}).argmax()
+    expected = math.log(oracle.joint(["v0"], {"h0": 1})[1])
+    assert (model.log_prob({"v0": 1}), *model.log_prob([{"v0": 1}])) == pytest.approx((expected, expected))
+
+
+def test_a_huge_weight_that_the_evidence_switches_off():
+    rbm = pb.RBM([[1e15, -1], [0.5, 2]], [0, 0.2], [0.3, 0])
+    oracle = Oracle(pb.RBM([[0, -1], [0.5, 2]], [0, 0.2], [0.3, 0]))
+    np.testing.assert_allclose(rbm.query("h0", {"v0": 0}).values, oracle.joint(["h0"], {"v0": 0}))
+    assert rbm.log_partition({"v0": 0}) == pytest.approx(oracle.log_partition({"v0": 0}))
+
+
+def test_huge_energies_that_cancel_are_refused():
+    model = pb.MarkovNetwork.from_energies({"a": [0, 1]}, [("a", [0, 1e15]), ("a", [1e15, 0]), ("a", [0, 0.3])])
+    for call in (model.marginals, lambda: model.sample(1), lambda: model.log_prob({"a": 0})):
+        with pytest.raises(pb.InvalidModel, match="biases of size 1e"):
+            call()
+    assert model.log_partition() == pytest.approx(-1e15)

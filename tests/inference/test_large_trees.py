@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -117,13 +118,20 @@ def test_rows_of_a_model_whose_whole_tree_is_out_of_reach():
     assert filled.iloc[1].tolist() == [marginals[name].values.argmax() for name in grid.variables]
 
 
-def test_hopeless_work_is_refused_with_its_size_and_a_way_out():
-    with pytest.raises(pb.TooLarge, match=r"width \d+ with .* entries.*'gibbs'"):
-        pb.catalog.grid(60).marginals()
-    with pytest.raises(pb.TooLarge, match="method='max-product'"):
-        pb.catalog.grid(60).mpe(over=["x0_0"])
-    with pytest.raises(pb.TooLarge, match=r"2\^50 states.*'ais'"):
-        pb.catalog.random_rbm(784, 50).log_partition()
+@pytest.mark.parametrize("model", [lambda: pb.catalog.grid(60), lambda: pb.catalog.random_rbm(100, 50, 0.01)])
+def test_a_refusal_advises_only_a_method_that_its_call_takes(model):
+    model = model()
+    first = model.visible[0]
+    calls = {
+        "gibbs": [model.marginals, lambda: model.query(first), lambda: model.sample(1)],
+        "ais": [model.log_partition],
+        None: [lambda: model.log_prob({first: 0}), lambda: model.impute([{first: None}])],
+    }
+    for method, refused in calls.items():
+        for call in refused:
+            with pb.settings.using(seconds=0.01), pytest.raises(pb.TooLarge, match=r"width \d+ with|2\^50") as raised:
+                call()
+            assert re.findall(r"'([a-z-]+)'", str(raised.value)) == ([method] if method else [])
 
 
 def test_a_large_rbm_with_sparse_weights_is_summed_along_its_graph():
