@@ -49,9 +49,12 @@ def search(families: Families, rules: Rules, rounds: int, curve: Curve) -> Paren
             curve.add(score=graph.score, arcs=graph.arcs)
 
     def climb() -> None:
+        families.shortlisted = False
+        graph.rescore()
         record()
         while graph.step(graph.everyone) or graph.step(graph.everyone, afresh=True):
             record()
+        families.shortlisted = families.is_wide  # the trials between climbs are many, and most come to nothing
 
     climb()
     for _ in range(rounds):
@@ -88,7 +91,7 @@ class _Graph:
         self._frozen = [set[int]() for _ in range(n)]
         for u, v in np.argwhere(rules.frozen).tolist():
             self._frozen[v].add(u)
-        self._family: Parents = [()] * n  # each variable with its parents, sorted
+        self._owner: dict[tuple[int, ...], int] = {}  # the child of each family, by its sorted members
         self._scores = [0.0] * n
         self._gains = np.empty((n, n))
         self._ceilings = np.empty(n)
@@ -96,8 +99,15 @@ class _Graph:
         self._touched: dict[int, tuple[int, ...]] = {}  # the former parents of the variables whose parents changed
         self._reversed_at: dict[frozenset[int], int] = {}
         self._clock = count()
+        self._shortlisted: set[int] = set()
         for child, parents in enumerate(rules.required):
             self._set(child, parents)
+
+    def rescore(self) -> None:
+        """Work out all gains anew for the variables that last looked only at their shortlists."""
+        for child in sorted(self._shortlisted):
+            self._set(child, self.parents[child])
+        self._shortlisted.clear()
 
     def step(self, children: Ints, afresh: bool = False) -> bool:
         """Make the best change to an arc into one of these variables, if any gains."""
@@ -135,10 +145,9 @@ class _Graph:
         that has been left alone longest goes next.
         """
         for _ in range(steps):
-            owner = dict(zip(self._family, count()))
             covered = [
                 (u, v)
-                for v, u in enumerate(map(owner.get, self.parents))
+                for v, u in enumerate(map(self._owner.get, self.parents))
                 if u is not None and u not in self._frozen[v] and v not in self._frozen[u]
             ]
             if not covered:
@@ -165,11 +174,15 @@ class _Graph:
         score, self._gains[child] = self._families.gains(child, new, len(new) < self._max_parents)
         if self._frozen[child]:
             self._gains[child, [*self._frozen[child]]] = -np.inf
+        if self._families.shortlisted:
+            self._shortlisted.add(child)
         self._ceilings[child] = np.inf
         self.score += score - self._scores[child]
         self.arcs += len(new) - len(old)
         self.parents[child] = new
-        self._family[child] = tuple(sorted((*new, child)))
+        if self._owner.get(former := tuple(sorted((*old, child)))) == child:
+            del self._owner[former]
+        self._owner[tuple(sorted((*new, child)))] = child
         self._scores[child] = score
 
 

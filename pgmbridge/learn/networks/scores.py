@@ -19,7 +19,7 @@ from pgmbridge.models.bayesian import BayesianNetwork
 
 SCORES = ("bic", "bdeu")
 _LARGEST_TABLE = 1 << 18  # no arc is added that would give a table more entries
-_CANDIDATES = 400
+_SHORTLIST = 250
 
 Tally = NDArray[Any]
 """Counts: integers, which are quicker, or floats if the cases have weights."""
@@ -106,7 +106,8 @@ class CaseLists(NamedTuple):
 class Families:
     """Complete data, arranged to score all the neighbours of a family (a variable and its parents) in one pass.
 
-    In a very wide table a variable's parents come from the `_CANDIDATES` others that are its best single parents.
+    Attributes:
+        shortlisted: Whether, in a very wide table, new parents come only from the `_SHORTLIST` best single parents.
     """
 
     def __init__(self, cases: Cases, cards: Ints, method: str, prior: float) -> None:
@@ -116,34 +117,38 @@ class Families:
         weights = cases.weights if cases.is_weighted else np.empty(0, np.int32)
         self._lists = CaseLists(offsets(cards), *_cases_by_state(self._codes, offsets(cards)), weights)
         self._known: dict[tuple[int, tuple[int, ...]], tuple[float, Floats]] = {}
-        self._candidates = [np.arange(len(cards))] * len(cards)
-        if len(cards) > _CANDIDATES:
-            alone = (self._gains(child, (), may_grow=True)[1] for child in range(len(cards)))
-            self._candidates = [np.sort(np.argsort(-gains, kind="stable")[:_CANDIDATES]) for gains in alone]
+        self._everyone = np.arange(len(cards))
+        self._shortlists = [self._everyone] * len(cards)
+        self.shortlisted = False
+        self.is_wide = len(cards) > _SHORTLIST
+        if self.is_wide:
+            alone = (self.gains(child, (), may_grow=True)[1] for child in range(len(cards)))
+            self._shortlists = [np.sort(np.argsort(-gains, kind="stable")[:_SHORTLIST]) for gains in alone]
 
     def gains(self, child: int, parents: tuple[int, ...], may_grow: bool) -> tuple[float, Floats]:
         """A family's score, and the change in it if each variable joined the parents or, being one, left them."""
-        key = child, parents
-        if key not in self._known:
-            if len(self._known) * len(self._cards) > 1 << 24:
-                self._known.clear()
-            self._known[key] = self._gains(child, parents, may_grow)
-        return self._known[key]
+        if known := self._known.get((child, parents)):
+            return known
+        candidates = self._shortlists[child] if self.shortlisted else self._everyone
+        found = self._gains(child, parents, candidates if may_grow else candidates[:0])
+        if len(self._known) * len(self._cards) > 1 << 25:
+            self._known.clear()
+        if not self.shortlisted:
+            self._known[child, parents] = found
+        return found
 
-    def _gains(self, child: int, parents: tuple[int, ...], may_grow: bool) -> tuple[float, Floats]:
+    def _gains(self, child: int, parents: tuple[int, ...], candidates: Ints) -> tuple[float, Floats]:
         scope = np.array([*parents, child])
         scores = np.full(len(self._cards), -np.inf)
         states = self._cards[child]
         entry, counts, own = _score_family(self._codes, self._lists.weights, self._cards, scope, self._terms, scores)
 
         def grow(first: int, stop: int) -> None:
-            _score_additions(
-                self._candidates[child][first:stop], entry, counts, states, own, self._lists, self._terms, scores
-            )
+            _score_additions(candidates[first:stop], entry, counts, states, own, self._lists, self._terms, scores)
 
-        if may_grow:
+        if len(candidates):
             removals = scores[scope]
-            for_ranges(grow, len(self._candidates[child]), len(self._lists.cases) / len(scores), "Scoring arcs")
+            for_ranges(grow, len(candidates), len(self._lists.cases) / len(scores), "Scoring arcs")
             scores[scope] = removals
         return own, scores - own
 
