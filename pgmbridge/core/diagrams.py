@@ -4,14 +4,43 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints, last_of, offsets, owners, unflatten
+from pgmbridge.core.arrays import Bools, Floats, Ints, last_of, offsets, owners, spans, take_rows, unflatten
 from pgmbridge.core.budget import format_count, require_memory
-from pgmbridge.core.dag import CATEGORICAL, TEST, Dag
-from pgmbridge.core.factors import Factors, table_size
+from pgmbridge.core.dag import CATEGORICAL, PRODUCT, TEST, Dag, post_order
+from pgmbridge.core.factors import Factors, table_size, table_sizes
 from pgmbridge.core.weights import Weights
+
+MAXIMUM = PRODUCT
+"""In a diagram, the kind of a noisy-MAX. The distribution function of a maximum is the product of its children's."""
+
+_ADVICE = "pgmbridge.convert(model, model.kind, tables=True) gives small tables, with hidden variables between them."
+
+
+class NoisyCauses(NamedTuple):
+    """A noisy-MAX: the highest of one draw from the leak and one from each cause's row for its state.
+
+    Attributes:
+        leak: The log-probability of each level, from the lowest up.
+        causes: The variables.
+        rows: For each of them, such a row for each of its states.
+        states: The variable's state at each level. As a permutation it is its own inverse.
+    """
+
+    leak: Floats
+    causes: list[int]
+    rows: list[Floats]
+    states: Ints
+
+
+def log_maximum(first: Floats, second: Floats) -> Floats:
+    """The log-distribution of the higher of two independent levels, along the last axis."""
+    below = np.full_like(first, -np.inf)
+    below[..., 1:] = np.logaddexp.accumulate(first[..., :-1], axis=-1)
+    return np.logaddexp(first + np.logaddexp.accumulate(second, axis=-1), below + second)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +49,9 @@ class Diagrams(Dag):
 
     A `TEST` node has one child per state of its variable, and a leaf is a normalised distribution of the diagram's
     own variable. Diagram d owns the nodes `first[d]:first[d + 1]`, the last of which is its root.
+
+    A root may also be a `MAXIMUM`. Its children are a leaf, the leak, and then a test of each cause, whose children
+    are leaves. Its `at` is 1 if the variable's first state is the highest.
     """
 
     first: Ints
@@ -53,18 +85,78 @@ class Diagrams(Dag):
         scope[start[1:] - 1] = self.targets
         return start, scope
 
-    def leaf_table(self, diagram: int, scope: tuple[int, ...], name: str = "a decision diagram") -> Ints:
-        """The leaf that each assignment of the tested variables `scope` reaches, flat with the last fastest."""
+    @cached_property
+    def is_noisy(self) -> Bools:
+        """Which diagrams are a noisy-MAX."""
+        return self.kind[self.roots] == MAXIMUM
+
+    @cached_property
+    def table_sizes(self) -> Floats:
+        """The entries of each diagram if it were written out. A continuous variable or a count has one state here."""
+        return table_sizes(np.maximum(self.cards, 1), *self.flat_scopes)
+
+    def scope(self, diagram: int) -> list[int]:
+        start, variables = self.flat_scopes
+        return variables[start[diagram] : start[diagram + 1]].tolist()
+
+    def take(self, diagrams: Ints) -> Diagrams:
+        """Some of the diagrams, in this order."""
+        lengths = np.diff(self.first)[diagrams]
+        kept, _ = self.select(spans(self.first[diagrams], lengths))
+        return Diagrams(**kept.arrays(), first=offsets(lengths))
+
+    def noisy_causes(self, diagram: int) -> NoisyCauses:
+        """The numbers of a noisy-MAX, with its causes in the order of its scope."""
+        root = self.roots[diagram]
+        leak, *tests = self.children(root).tolist()
+        tests.sort(key=self.variable.__getitem__)
+        states = np.arange(self.cards[self.targets[diagram]])[:: -1 if self.at[root] else 1]
+        rows = [self.leaf_rows(self.children(test)).logs.reshape(-1, len(states))[:, states] for test in tests]
+        return NoisyCauses(self.leaf_rows(np.array([leak])).logs[states], self.variable[tests].tolist(), rows, states)
+
+    def test_steps(self) -> Ints:
+        """For a single diagram: a step for each node that is later than its parents'.
+
+        In an *ordered* diagram all paths agree on the order of the variables, and the tests of one share a step. In any
+        other, each test has a step of its own, depth first. The leaves come last.
+        """
+        above = self.variable[owners(self.start)]
+        below = self.variable[self.child]
+        arcs = offsets(np.bincount(above, minlength=len(self.cards))), below[np.argsort(above, kind="stable")]
+        order = post_order(*arcs, self.variable[-1:].astype(np.int64))[::-1]
+        step_of = np.zeros(len(self.cards), np.int64)
+        step_of[order] = np.arange(len(order))
+        if (step_of[above] < step_of[below]).all():
+            return step_of[self.variable]
+        return np.where(self.kind == TEST, np.arange(len(self))[::-1], len(self))
+
+    def table(self, diagram: int, name: str = "a decision diagram") -> Weights:
+        """A diagram on a discrete variable written out, flat with the last variable of its scope fastest."""
+        if not self.is_noisy[diagram]:
+            return self.leaf_rows(self.leaf_table(diagram, name))
+        self._require_room(diagram, name)
+        logs, _, rows, states = self.noisy_causes(diagram)
+        for cause_rows in rows:
+            logs = log_maximum(logs.reshape(-1, 1, len(states)), cause_rows)
+        return Weights.from_logs(logs[..., states].ravel())
+
+    def leaf_table(self, diagram: int, name: str = "a decision diagram") -> Ints:
+        """The leaf that each assignment of a diagram's tested variables reaches, flat with the last fastest."""
+        self._require_room(diagram, name)
+        scope = self.scope(diagram)[:-1]
         rows = table_size(self.cards, scope)
-        entries = rows * max(int(self.cards[self.targets[diagram]]), 1)
-        require_memory(48 * entries, f"A table for {name}, with {format_count(entries)} entries,")
         strides = np.zeros(len(self.cards), np.int64)
-        strides[list(scope)] = rows // np.cumprod(self.cards[list(scope)])
-        nodes, pending = np.full(rows, self.roots[diagram]), np.arange(rows)
+        strides[scope] = rows // np.cumprod(self.cards[scope])
+        nodes = np.full(rows, self.roots[diagram])
+        pending = np.arange(rows)
         while len(pending := pending[self.kind[nodes[pending]] == TEST]):
             tested = self.variable[nodes[pending]]
             nodes[pending] = self.child[self.start[nodes[pending]] + pending // strides[tested] % self.cards[tested]]
         return nodes
+
+    def _require_room(self, diagram: int, name: str) -> None:
+        entries = self.table_sizes[diagram]
+        require_memory(48 * entries, f"A table for {name}, with {format_count(entries)} entries,", _ADVICE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,27 +210,30 @@ class Network:
         """Every factor as a table, in order. All variables must be discrete."""
         return self.tables if self.diagrams is None else self.by_leaf()[0]
 
-    def by_leaf(self) -> tuple[Factors, dict[int, Ints]]:
+    def by_leaf(self, only: Ints | None = None) -> tuple[Factors, dict[int, Ints]]:
         """Like `tabulated`, but a continuous variable or a count becomes a discrete one that says which leaf it is
-        drawn from. Also returns those leaves for each such variable."""
-        diagrams, cards = self.diagrams, self.cards.copy()
+        drawn from. Also returns those leaves for each such variable. `only` leaves out the other diagrams."""
+        diagrams = self.diagrams
         if diagrams is None:
             return self.tables, {}
-        scopes = self.scopes[len(self.tables) :]
-        entries = sum(table_size(np.maximum(cards, 1), scope) for scope in scopes)
+        only = np.arange(diagrams.count) if only is None else only
+        entries = diagrams.table_sizes[only].sum()
         what = f"Writing the decision diagrams as tables, with {format_count(entries)} entries,"
-        require_memory(48 * entries, what, "Keep them as diagrams.")
-        parts, choices = [], {}
-        for d, scope in enumerate(scopes):
-            leaves = diagrams.leaf_table(d, scope[:-1])
-            if cards[scope[-1]]:
-                parts.append(diagrams.leaf_rows(leaves))
-            else:
-                choices[scope[-1]], which = np.unique(leaves, return_inverse=True)
-                cards[scope[-1]] = len(choices[scope[-1]])
-                require_memory(16 * len(leaves) * cards[scope[-1]], what, "Keep them as diagrams.")
-                parts.append(Weights((which[:, None] == np.arange(cards[scope[-1]])).ravel().astype(np.float64)))
-        more = Factors(cards, *diagrams.flat_scopes, offsets([len(part) for part in parts]), Weights.join(parts))
+        require_memory(48 * entries, what, _ADVICE)
+        cards = self.cards.copy()
+        parts = []
+        choices = {}
+        for d, own in zip(only.tolist(), diagrams.targets[only].tolist(), strict=True):
+            if cards[own]:
+                parts.append(diagrams.table(d))
+                continue
+            choices[own], which = np.unique(diagrams.leaf_table(d), return_inverse=True)
+            cards[own] = len(choices[own])
+            require_memory(16 * len(which) * cards[own], what)
+            parts.append(Weights((which[:, None] == np.arange(cards[own])).ravel().astype(np.float64)))
+        start, members = take_rows(diagrams.flat_scopes[0], only)
+        scope = diagrams.flat_scopes[1][members]
+        more = Factors(cards, start, scope, offsets([len(part) for part in parts]), Weights.join(parts))
         return replace(self.tables, cards=cards).times(more), choices
 
     def with_numbers(self, linear: Floats) -> Network:

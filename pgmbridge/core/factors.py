@@ -144,6 +144,12 @@ def table_size(cards: Ints, scope: Sequence[int]) -> int:
     return math.prod(cards[list(scope)].tolist())
 
 
+def table_sizes(cards: Ints, scope_start: Ints, scope: Ints) -> Floats:
+    """The number of entries of each table with one of these scopes, none of which is empty. It may be infinite."""
+    with np.errstate(over="ignore"):
+        return np.multiply.reduceat(cards[scope].astype(np.float64), scope_start[:-1])
+
+
 @kernel
 def row_major_strides(cards: Ints, scope_start: Ints, scope: Ints) -> Ints:
     """The `Factors.strides` of any tables with these scopes."""

@@ -51,8 +51,7 @@ class NetworkModel(Model):
         name = self.variables.names[scope[-1]]
         if not self.variables.cards[scope[-1]]:
             raise InvalidQuery(f"Variable {name!r} is not discrete, so its distribution has no table.")
-        leaves = diagrams.leaf_table(factor - len(tables), scope[:-1], repr(name))
-        return diagrams.leaf_rows(leaves)
+        return diagrams.table(factor - len(tables), repr(name))
 
 
 def declared_domain(states: Mapping[str, Any] | None, tables: Iterable[object]) -> Domain:
