@@ -30,10 +30,11 @@ from .core.mixture import Mixture as Mixture
 from .core.results import Explanation as Explanation, Marginals as Marginals
 from .core.table import Table as Table
 from .core.variables import Variable as Variable
+from .data.reading import load_data as load_data
+from .data.writing import save_data as save_data
 from .extensions.decisions.spmn import SPMN as SPMN
 from .extensions.neural.export import to_torch as to_torch
 from .extensions.sequences.recurrent import RecurrentSPN as RecurrentSPN
-from .io.data import load_data as load_data
 from .io.exchange import (
     from_pgmpy as from_pgmpy,
     from_sklearn as from_sklearn,
@@ -41,7 +42,6 @@ from .io.exchange import (
     to_sklearn as to_sklearn,
 )
 from .io.formats import load as load, load_evidence as load_evidence, save as save
-from .io.spreadsheets import save_data as save_data
 from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.markov import FactorGraph as FactorGraph, MarkovNetwork as MarkovNetwork
 from .models.model import Model as Model

@@ -35,13 +35,15 @@ def sample(
     diagnostics = None if method == "exact" else frame.diagnostics
     frame = frame if latent else frame[list(loaded.visible)]
     if output is not None:
-        pb.io.save_data(frame, output)
+        pb.save_data(frame, output)
     if json:
         rows = {"rows": frame.to_dict("records")} if output is None else {"output": str(output)}
         options.print_json({"n": n, "method": method, **rows, "diagnostics": diagnostics and diagnostics.to_dict()})
         return
     if output is None:
-        pb.io.write_data(frame, sys.stdout)
+        from pgmbridge.data.writing import write_data
+
+        write_data(frame, sys.stdout)
     else:
         print(f"Wrote {n:,} rows to {output}.", file=sys.stderr)
     if diagnostics is not None:

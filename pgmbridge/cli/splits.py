@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgmbridge.core.errors import InvalidQuery, listing
-from pgmbridge.io.data import load_data
+from pgmbridge.core.errors import InvalidQuery
+from pgmbridge.data.reading import load_parts
 from pgmbridge.io.source import is_number
 from pgmbridge.learn.columns import dataset
 from pgmbridge.learn.ranges import discretize, is_cut
@@ -25,13 +25,12 @@ def read_tables(data: list[Path], valid: Path | None, test: str | None, model: M
     """`test` is a file or a share of the data. A share is the same rows whatever the seed, so that runs compare."""
     share = float(test) if test and is_number(test) and not Path(test).is_file() else None
     others = {role: Path(path) for role, path in (("valid", valid), ("test", test if share is None else None)) if path}
-    paths = [*data, *others.values()]
-    frames = [_read(path, model) for path in paths]
-    for path, frame in zip(paths, frames, strict=True):
-        if odd := set(frame.columns) ^ set(frames[0].columns):
-            raise InvalidQuery(f"{paths[0]} and {path} need the same columns, but only one has {listing(sorted(odd))}.")
-    rows = pd.concat(frames[: len(data)], ignore_index=True)
-    tables = {"train": rows} | dict(zip(others, frames[len(data) :], strict=True))
+    cut = model is not None and any(map(is_cut, model.variables.ordered))  # a file may hold ranges or measurements
+    rows, starts = load_parts([*data, *others.values()], None if cut else model)
+    rows = discretize(rows, like=model) if cut else rows
+    ends = starts[len(data) :].tolist()
+    tables = {role: rows[start:end] for role, start, end in zip(["train", *others], [0, *ends], ends, strict=False)}
+    rows = tables["train"]
     if share is not None:
         if not (0 < share < 1 and 0 < round(share * len(rows)) < len(rows)):
             raise InvalidQuery(f"--test takes a file or a share such as 0.2, and {test} of {len(rows):,} rows is none.")
@@ -57,10 +56,3 @@ def prepared(
         tables = {role: discretize(table, count, tables["train"], known) for role, table in tables.items()}
         known = {name: variable for name, variable in known.items() if variable.states}
     return tables, known
-
-
-def _read(path: Path, model: Model | None) -> pd.DataFrame:
-    """Where the model's variables are ranges, the file may hold either those or the measurements."""
-    if model is None or not any(map(is_cut, model.variables.ordered)):
-        return load_data(path, model)
-    return discretize(load_data(path), like=model)

@@ -20,7 +20,7 @@ from pgmbridge.core.errors import InvalidQuery, check_choice
 from pgmbridge.core.evidence import Given
 from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.core.results import Marginals
-from pgmbridge.io.spreadsheets import save_data
+from pgmbridge.data.writing import save_data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -21,8 +21,12 @@ from pgmbridge.core.errors import InvalidQuery, UnknownName, listing, nearest
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.variables import Domain, Variable
 
-MISSING_TEXT = frozenset({"", "?", "NA", "N/A", "NaN", "nan", "None"})
-"""Cells that mean "missing", unless the variable has such a state."""
+BLANKS = frozenset({"", "?", "NaN", "nan"})
+"""The texts that mean "missing" in any table, unless the variable has such a state."""
+
+DASHES = frozenset({"-", "--", "–", "—", "."})
+MISSING_TEXT = BLANKS | DASHES | {"NA", "N/A", "na", "n/a", "#N/A", "NULL", "null", "None"}
+"""Every text that may mean "missing". `is_missing` decides with a model, and `data.cells.missing_texts` without."""
 
 _PLAIN = frozenset(map(np.dtype, "bBhHiIlLqQfd"))  # the types of number that kernels read
 
@@ -51,13 +55,18 @@ def as_frame(domain: Domain, data: Data, latent: Sequence[str] = ()) -> pd.DataF
     return pd.DataFrame(array, columns=names, dtype=array.dtype, copy=False)
 
 
-def column_positions(domain: Domain, frame: pd.DataFrame) -> list[int]:
-    """The variable that each column holds. A column named 3 is the variable "3"."""
+def column_names(frame: pd.DataFrame) -> list[str]:
+    """The names of the columns, which must differ. A column named 3 is the variable "3"."""
     names = [str(name) for name in frame.columns.tolist()]
     if len(set(names)) < len(names):
         raise InvalidQuery(f"The data have two columns named {Counter(names).most_common(1)[0][0]!r}.")
+    return names
+
+
+def column_positions(domain: Domain, frame: pd.DataFrame) -> list[int]:
+    """The variable that each column holds."""
     try:
-        return [domain.position(name) for name in names]
+        return [domain.position(name) for name in column_names(frame)]
     except UnknownName as error:
         raise UnknownName(f"A column of the data is not a variable: rename or drop it. {error}") from None
 
@@ -226,16 +235,19 @@ def _encode_column(variable: Variable, column: pd.Series) -> Floats:
         if value is not None:
             table[i] = value
         elif (codes == i).any():
-            valid = f"Its states are {listing(variable.states, 20)}" if variable.states else "It takes finite numbers"
-            shown = label.item() if isinstance(label, np.generic) else label
-            raise UnknownName(
-                f"Row {column.index[np.argmax(codes == i)]}, column {variable.name!r}: {shown!r} is not a value of "
-                f"this variable. {valid}.{nearest(label, variable.states)}"
-            )
+            row = column.index[np.argmax(codes == i)]
+            raise UnknownName(f"Row {row}, column {variable.name!r}: {not_a_value(variable, label)}")
     cells = table[codes]
     if None in variable.states and column.dtype == object:
         cells[[cell is None for cell in column]] = variable.code(None)
     return cells
+
+
+def not_a_value(variable: Variable, cell: object) -> str:
+    """The words for a cell that a variable cannot take."""
+    valid = f"Its states are {listing(variable.states, 20)}" if variable.states else "It takes finite numbers"
+    shown = cell.item() if isinstance(cell, np.generic) else cell
+    return f"{shown!r} is not a value of this variable. {valid}.{nearest(cell, variable.states)}"
 
 
 def is_missing(variable: Variable, cell: object) -> bool:
@@ -243,7 +255,8 @@ def is_missing(variable: Variable, cell: object) -> bool:
     if variable.find(cell) is not None:
         return False
     if isinstance(cell, str):
-        return cell in MISSING_TEXT and all(str(state).casefold() != cell.casefold() for state in variable.states)
+        rival = "+" if cell in DASHES else cell.casefold()  # beside that state it is a sign, or a misspelling
+        return cell in MISSING_TEXT and all(str(state).casefold() != rival for state in variable.states)
     return pd.isna(cell) is True
 
 

@@ -1,4 +1,3 @@
-from .data import load_data as load_data
 from .exchange import (
     from_pgmpy as from_pgmpy,
     from_sklearn as from_sklearn,
@@ -6,4 +5,3 @@ from .exchange import (
     to_sklearn as to_sklearn,
 )
 from .formats import FORMATS as FORMATS, load as load, load_evidence as load_evidence, save as save
-from .spreadsheets import save_data as save_data, write_data as write_data

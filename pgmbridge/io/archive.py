@@ -14,10 +14,9 @@ from numpy.lib import format as npy
 
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.errors import FormatError, PGMError
-from pgmbridge.core.files import PathLike
+from pgmbridge.core.files import PathLike, binary_output, extension
 from pgmbridge.io.labels import parse_json
-from pgmbridge.io.output import binary_output
-from pgmbridge.io.source import MAX_DECOMPRESSED, Source, extension
+from pgmbridge.io.source import MAX_DECOMPRESSED, Source
 
 VERSION = 1
 _HEADER = "header.json"

@@ -149,8 +149,6 @@ class Quotations:
         self._source = source
         self._words: dict[str, str] = {}
         self._texts: dict[str, str] = {}
-        if _STAND_IN in source.text:
-            raise source.error("It holds a NUL character, so it is not UTF-8 text.", source.text.index(_STAND_IN))
 
     def take_out(self, pattern: re.Pattern[str], unquote: Callable[[str], str] = str) -> None:
         """A match that starts with a double quote is a quotation, and any other is a comment."""

@@ -9,10 +9,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 from pgmbridge.core.errors import FormatError, InvalidQuery
-from pgmbridge.core.files import PathLike
+from pgmbridge.core.files import PathLike, extension, text_output
 from pgmbridge.io.notes import Spelling, find_note, respelled, restored
-from pgmbridge.io.output import text_output
-from pgmbridge.io.source import Source, extension
+from pgmbridge.io.source import Source
 from pgmbridge.models.model import Model
 
 if TYPE_CHECKING:

@@ -12,12 +12,13 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import charset_normalizer
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_bytes, format_count, require_memory
 from pgmbridge.core.errors import FormatError, InvalidModel, PGMError
-from pgmbridge.core.files import PathLike
+from pgmbridge.core.files import PathLike, extension
 
 MAX_DECOMPRESSED = 500_000_000
 """Bytes that a `.gz` file may expand to."""
@@ -32,22 +33,21 @@ MAX_SCOPE = 60
 """Variables in one table."""
 
 _BYTES_PER_CHARACTER = 16  # the words of a text, as Python strings
-
-
-def extension(path: PathLike) -> tuple[str, bool]:
-    """A file's extension in lower case, and whether `.gz` follows it.
-
-    >>> extension("Alarm.BIF.gz")
-    ('.bif', True)
-    """
-    name = Path(path).name.lower()
-    return Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_NOT_TEXT = {
+    b"\x1f\x8b": "It is gzipped. Add .gz to its name.",
+    b"PK\x03\x04": "It is a ZIP archive, as Excel workbooks and PyTorch's files are. Export it as text.",
+    **dict.fromkeys(
+        (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"),
+        "It is a Python pickle, such as PyJuice saves. Loading one runs code, so pgmbridge does not.",
+    ),
+}
 
 
 def excerpt(text: str) -> str:
     """The start of some of a file's text, quoted for a message."""
     line = text.lstrip().partition("\n")[0].rstrip()
-    return repr(line[:40] + "…" * (len(line) > 40)) if line else "nothing"
+    return repr(line if len(line) <= 40 else f"{line[:40]}…") if line else "nothing"
 
 
 class Source:
@@ -80,13 +80,24 @@ class Source:
         return data.getvalue()
 
     @cached_property
+    def decoded(self) -> str:
+        """The contents as text, in the first of `_ENCODINGS` that can read them."""
+        for start, cause in _NOT_TEXT.items():
+            if self.data.startswith(start):
+                raise self.error(cause)
+        # With so small a sample and so high a threshold, no guess at the language can outrank valid UTF-8.
+        text = str(charset_normalizer.from_bytes(self.data, 1, 1, 99, _ENCODINGS, preemptive_behaviour=False).best())
+        if "\0" in text:
+            raise self.error(
+                "It holds a NUL character, so it is not text.", line=text.count("\n", 0, text.index("\0")) + 1
+            )
+        return text
+
+    @cached_property
     def text(self) -> str:
         """The contents with every kind of line end as a line feed."""
-        try:
-            return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig").read()
-        except UnicodeDecodeError as error:
-            line = self.data.count(b"\n", 0, error.start) + 1
-            raise self.error("The text is not UTF-8. Save the file again with that encoding.", line=line) from None
+        text = self.decoded
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     def error(self, cause: str, at: int | None = None, line: int = 0, kind: type[PGMError] = FormatError) -> PGMError:
         """An error that begins with the file and, if a place is given, the line."""
@@ -131,7 +142,7 @@ def numbers(words: list[str], fail: Callable[[str, int], PGMError]) -> Floats:
         return np.fromiter(map(float, words), np.float64, len(words))
     except ValueError:
         index = next(i for i, word in enumerate(words) if not is_number(word))
-        hint = " Decimals are written with a point." * is_number(words[index].replace(",", "."))
+        hint = " Decimals are written with a point." if is_number(words[index].replace(",", ".")) else ""
         raise fail(f"Expected a number, but found {excerpt(words[index])}.{hint}", index) from None
 
 

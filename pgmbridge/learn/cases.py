@@ -14,7 +14,8 @@ from pgmbridge.core.data import Data
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import as_weights
-from pgmbridge.learn.columns import Types, as_table, dataset, model_cells
+from pgmbridge.data.types import Types, as_table
+from pgmbridge.learn.columns import dataset, model_cells
 from pgmbridge.models.model import Model
 
 RowWeights = ArrayLike | str | None

@@ -12,7 +12,8 @@ from pgmbridge.core.arrays import Floats
 from pgmbridge.core.data import Data, encode
 from pgmbridge.core.errors import InvalidQuery, check_count, listing
 from pgmbridge.core.variables import Domain, Variable
-from pgmbridge.learn.columns import Types, as_table, dataset
+from pgmbridge.data.types import Types, as_table
+from pgmbridge.learn.columns import dataset
 from pgmbridge.models.model import Model
 
 _NUMBER = r"-?(?:inf|\d+\.?\d*(?:e[+-]?\d+)?)"

@@ -15,6 +15,7 @@ from pgmbridge.core.data import Data
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.random import Seed, generator
+from pgmbridge.data.types import Types
 from pgmbridge.learn.cases import RowWeights, Training, from_table
 from pgmbridge.learn.circuits.assembly import mixture
 from pgmbridge.learn.circuits.em import Parameters
@@ -24,7 +25,6 @@ from pgmbridge.learn.circuits.placement import Summary
 from pgmbridge.learn.circuits.random import random_circuit
 from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.circuits.search import Search
-from pgmbridge.learn.columns import Types
 from pgmbridge.learn.em import converge
 from pgmbridge.models.spn import SPN
 

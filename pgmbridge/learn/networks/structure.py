@@ -16,9 +16,9 @@ from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.progress import announce
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names, discrete
+from pgmbridge.data.types import Types
 from pgmbridge.learn.cases import Cases, RowWeights, Training, from_table
 from pgmbridge.learn.chow_liu import mutual_information, spanning_tree
-from pgmbridge.learn.columns import Types
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.learn.networks.conditionals import Schedule, best_tables
 from pgmbridge.learn.networks.counting import Observations, counted, estimate, spread_over, uniform_network

@@ -14,7 +14,8 @@ from pgmbridge.core.arrays import Floats
 from pgmbridge.core.data import Data, encode, is_missing
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.variables import Domain, Variable, VariableKind
-from pgmbridge.learn.columns import Types, checked_counts
+from pgmbridge.data.types import Types
+from pgmbridge.learn.columns import checked_counts
 
 
 class Chunk:

@@ -17,12 +17,12 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, check_amount, check_choice, check_count
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain
+from pgmbridge.data.reading import load_data
+from pgmbridge.data.types import Types
 from pgmbridge.inference.circuit.flows import FlowPass
-from pgmbridge.io.data import load_data
 from pgmbridge.learn.circuits.em import Parameters, Statistics
 from pgmbridge.learn.circuits.placement import Summary, apart, near_data
 from pgmbridge.learn.circuits.rows import Columns
-from pgmbridge.learn.columns import Types
 from pgmbridge.learn.em import Iterate, converge
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.learn.online.chunks import Chunk

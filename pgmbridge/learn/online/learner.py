@@ -17,9 +17,9 @@ from pgmbridge.core.errors import FormatError, InvalidQuery, check_amount, check
 from pgmbridge.core.files import PathLike
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator
+from pgmbridge.data.types import Types
 from pgmbridge.io.pgmb import load_checkpoint, save_checkpoint
 from pgmbridge.learn.circuits.placement import Summary, apart
-from pgmbridge.learn.columns import Types
 from pgmbridge.learn.online.chunks import Chunk
 from pgmbridge.learn.online.start import starting_model
 from pgmbridge.learn.online.state import State, Stream, prior_cases

@@ -11,9 +11,10 @@ from scipy import sparse
 from pgmbridge.core.errors import InvalidQuery, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Variable
+from pgmbridge.data.types import Types, as_table
 from pgmbridge.learn.circuits.placement import Summary
 from pgmbridge.learn.circuits.random import random_circuit
-from pgmbridge.learn.columns import Types, as_table, variables
+from pgmbridge.learn.columns import variables
 from pgmbridge.learn.online.chunks import Chunk, is_single, sparse_variables
 from pgmbridge.models.model import Model
 from pgmbridge.models.spn import SPN

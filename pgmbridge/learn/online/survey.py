@@ -11,8 +11,9 @@ from scipy import sparse
 from pgmbridge.core.data import MISSING_TEXT
 from pgmbridge.core.errors import InvalidQuery, listing
 from pgmbridge.core.variables import Domain, Variable
-from pgmbridge.io.data import load_data
-from pgmbridge.learn.columns import Types, as_table, in_order, variables
+from pgmbridge.data.reading import load_data
+from pgmbridge.data.types import Types, as_table, in_order
+from pgmbridge.learn.columns import variables
 from pgmbridge.learn.online.chunks import sparse_variables
 
 Survey = dict[str, Variable | None]

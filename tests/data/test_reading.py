@@ -1,19 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, strategies as st
 
 import pgmbridge as pb
+from pgmbridge.core.data import encode
+from tests.data.examples import cells
 
 EXPECTED = {"soil": ["sand", "very wet", "None"], "rain": [1.5, -2.0, 30.25], "n": [1, 2, 3]}
 
 
 def model_of(**states):
     return pb.MarkovNetwork(states)
-
-
-def cells(frame):
-    return {name: [None if pd.isna(cell) else cell for cell in column.tolist()] for name, column in frame.items()}
 
 
 @pytest.mark.parametrize(
@@ -75,7 +72,7 @@ def test_a_model_decides_what_is_a_label(load_text):
 
 
 def test_an_unknown_label_names_its_line_its_column_and_the_states(load_text):
-    with pytest.raises(pb.InvalidQuery, match=r"a.csv, line 4, column 'a': 'Yes' .*'no', 'yes'. Did you mean 'yes'"):
+    with pytest.raises(pb.InvalidQuery, match=r"a.csv, line 4: In column 'a', 'Yes' .*'no', 'yes'. Did you mean 'yes'"):
         load_text("a.csv", "a\nno\n\nYes\n", pb.load_data, model_of(a=["no", "yes"]))
 
 
@@ -89,7 +86,15 @@ def test_an_unknown_label_names_its_line_its_column_and_the_states(load_text):
         ("a,,b\n1,2,3\n", "Column 2 has values but no name"),
         ('a,b\n1,"2\n3,4\n', "line 2: .*quotation marks"),
         ("a;b\n1,234;5\n", "line 2: .*decimals or thousands"),
-        ("a;b\n1.200;0,5\n", "line 2: .*decimals or thousands"),
+        ("income;b\n1.200;x\n950;y\n12.500;x\n", "line 2: In column 'income', .*decimals or thousands"),
+        ("income,b\n1.200,x\n950,y\n", "decimals or thousands"),
+        ("39,Clerk,77516,North\n50,Farmer,83311,North\n38,Farmer,215646,South\n", "case or a header"),
+        ("sunny,,,yes\nrain,mild,high,no\nrain,cool,low,yes\n", "case or a header"),
+        ("sunny,,,\nrain,mild,high,no\nrain,cool,low,no\n", "case or a header"),
+        ("sunny,hot,high\nrain,mild,high\ncloudy,cool,low\n", "case or a header"),
+        ("kg\n1,5\n2,5\n", "line 1: .*case or a header"),
+        ('a,b\n"x,1\n"y,2\nz,3\n', "line 2: .*quotation marks"),
+        ("PK\x03\x04", "ZIP archive"),
         ("a,b\n1.5,x\n2.5,x\n#DIV/0!,y\n", "line 4: In column 'a', '#DIV/0!' stands among numbers"),
         ("yes,no\nyes,yes\nno,no\n", "could be a case or a header"),
         ("sand,1.5\nloam,2.5\n", "could be a case or a header"),
@@ -98,44 +103,6 @@ def test_an_unknown_label_names_its_line_its_column_and_the_states(load_text):
 def test_refusals(load_text, text, message):
     with pytest.raises(pb.FormatError, match=message):
         load_text("a.csv", text, pb.load_data)
-
-
-def test_formulas_are_written_as_text(tmp_path):
-    frame = pd.DataFrame({"=sum": ["=1+1", "@x", "-a", "+b", "'=c"], "n": [-1, 2, 3, 4, 5]})
-    pb.io.save_data(frame, tmp_path / "a.csv")
-    assert (tmp_path / "a.csv").read_text() == "'=sum,n\n'=1+1,-1\n'@x,2\n'-a,3\n'+b,4\n''=c,5\n"
-    assert cells(pb.load_data(tmp_path / "a.csv")) == cells(frame)
-
-
-TEXTS = st.text("ab01 ,;\t\n\"'=-+#|?.", min_size=1, max_size=4) | st.sampled_from(["NA", "None", "TRUE", "true"])
-
-
-@given(
-    st.dictionaries(TEXTS, st.lists(TEXTS, min_size=1, max_size=3, unique=True), min_size=1, max_size=3), st.booleans()
-)
-def test_written_rows_read_back_unchanged(tmp_path, states, tabs):
-    frame = pd.DataFrame({name: (labels * 6)[:6] for name, labels in states.items()})
-    path = tmp_path / ("a.tsv.gz" if tabs else "a.csv")
-    pb.io.save_data([frame[:2], frame[2:]], path)
-    assert cells(pb.load_data(path, pb.MarkovNetwork(states))) == cells(frame)
-
-
-def test_numbers_keep_every_bit_and_an_empty_row_stays(tmp_path):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 2)) * 1e-7).rename(columns=str)
-    frame.iloc[2] = np.nan
-    pb.io.save_data(frame, tmp_path / "a.csv")
-    pd.testing.assert_frame_equal(pb.load_data(tmp_path / "a.csv"), frame, check_exact=True)
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    def parts():
-        yield pd.DataFrame({"a": [1]})
-        raise KeyboardInterrupt
-
-    (tmp_path / "a.csv").write_text("old")
-    with pytest.raises(KeyboardInterrupt):
-        pb.io.save_data(parts(), tmp_path / "a.csv")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 @pytest.mark.parametrize(
@@ -173,3 +140,66 @@ def test_a_note_below_the_table_is_not_a_case(note, tmp_path):
     path.write_text(rows + note)
     with pytest.raises(pb.FormatError, match="note below the table"):
         pb.load_data(path)
+
+
+@pytest.mark.parametrize("above", ["", "# a comment\n", "# made by us, in 2020, by hand\n", "Notes, 2020, draft\n\n"])
+def test_a_header_may_start_with_a_hash(load_text, above):
+    text = above + "# of kids,smoker,city\n2,yes,Rome\n0,no,Oslo\n1,no,Rome\n3,no,Oslo\n"
+    rows = load_text("a.csv", text, pb.load_data)
+    assert (list(rows), len(rows)) == (["# of kids", "smoker", "city"], 4)
+
+
+def test_without_a_header_a_first_case_with_gaps_is_kept(load_text):
+    rows = load_text("a.csv", "sunny,,\nrain,mild,no\n", pb.load_data, header=False)
+    assert cells(rows) == {"0": ["sunny", "rain"], "1": [None, "mild"], "2": [None, "no"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a;b\n1.200;0,5\n950;1\n", {}, [1200, 950]),
+        ("a;b\n1.200;0.5\n950;1\n", {}, [1.2, 950]),
+        ("a;b\n1,234;0,5\n", {}, [1.234]),
+        ("a,b\n1.200,x\n12.500,y\n", {}, [1.2, 12.5]),
+        ("a;b\n1.200;x\n950;y\n", {"decimal": ","}, [1200, 950]),
+        ("a;b\n1.200;x\n950;y\n", {"decimal": "."}, [1.2, 950]),
+        ("a,b\n0.5,x\n-999.0,y\n", {"missing": [-999]}, [0.5, None]),
+        ("a,b\nNA,x\nN,y\n", {"missing": "NA"}, [None, "N"]),
+        ("a,b\n0.5,x\n,\nNaN,\nNULL,y\n", {}, [0.5, None, None]),
+    ],
+)
+def test_marks_and_gaps_in_numbers(load_text, text, options, expected):
+    assert cells(load_text("a.csv", text, pb.load_data, **options))["a"] == expected
+
+
+def test_arguments_act_or_raise(load_text):
+    with pytest.raises(pb.InvalidQuery, match="`header` is True"):
+        load_text("a.csv", "a\nx\n", pb.load_data, header=0)  # to pandas, 0 means the opposite of False
+    with pytest.raises(pb.InvalidQuery, match="'NA' is not a value"):
+        load_text("a.csv", "a\nx\nNA\n", pb.load_data, model_of(a=["x", "y"]), missing=["?"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_as_windows_saves_it(load_text, encoding):
+    rows = load_text("a.csv", "città\tprice\r\nZürich\t5 €\r\nÄÖÜ\t½\r\n".encode(encoding), pb.load_data)
+    assert cells(rows) == {"città": ["Zürich", "ÄÖÜ"], "price": ["5 €", "½"]}
+
+
+@pytest.mark.parametrize("gap", ["NULL", "n/a", "#N/A", "-", "?"])
+def test_a_file_and_a_dataframe_have_the_same_gaps(tmp_path, gap):
+    frame = pd.DataFrame({"kg": [1.5, gap, 2.25, 3.5], "sex": ["f", gap, "m", "None"]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for table in (frame, pb.load_data(tmp_path / "a.csv")):
+        found = pb.learn.variables(table)
+        assert (found["kg"].kind, found["sex"].states) == ("continuous", ("None", "f", "m"))
+    assert np.isnan(encode(found, frame)[:, 1]).all()
+
+
+def test_several_files_are_typed_as_one_table(tmp_path, command):
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    paths[0].write_text("kids,y\n" + "0,a\n1,b\n2,a\n3+,b\n" * 10)
+    paths[1].write_text("y;kids\n" + "a;0\nb;1\na;2\n" * 10)
+    command("learn", *paths, "--kind", "bn", "-o", tmp_path / "out.pgmb")
+    joined = pd.concat([pb.load_data(path) for path in paths])
+    for found in (pb.load(tmp_path / "out.pgmb").variables, *map(pb.learn.variables, (joined, pb.load_data(paths)))):
+        assert found["kids"].states == ("0", "1", "2", "3+")

@@ -1,0 +1,1 @@
+"""Tables of data: CSV files, and the types and missing values of columns, for files and DataFrames alike."""

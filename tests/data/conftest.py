@@ -1,0 +1,1 @@
+from tests.io.conftest import load_text  # noqa: F401
