@@ -107,7 +107,6 @@ def _has_quoted_names(rows: Sequence[Row]) -> bool:
     first, *below = rows[:10]
     if not all(first.quotes(cell) and not ("," in cell and is_numeral(cell)) for cell in first.cells):
         return False
-    simple = [
-        row.quotes(c) for row in below for c in set(row.cells) - MISSING_TEXT if c.isalnum() or NUMBER.fullmatch(c)
-    ]
-    return not (simple and all(simple))
+    simple = [(row, cell) for row in below for cell in row.cells if cell.isalnum() or NUMBER.fullmatch(cell)]
+    quoted = [row.quotes(cell) for row, cell in simple if cell not in MISSING_TEXT]
+    return not (quoted and all(quoted))

@@ -193,9 +193,11 @@ class _Table:
             uneven = len(doubtful) < len(texts) and any(text.endswith("0") for text in doubtful)
             in_doubt = separator == ";" or uneven or "," in self.proven_marks
         if in_doubt:
-            advice = "Write numbers without grouping, or in Python pass decimal='.' or decimal=','."
             raise self.error(
-                name, doubtful[0], f"the mark in {doubtful[0]!r} could show decimals or thousands. {advice}"
+                name,
+                doubtful[0],
+                f"the mark in {doubtful[0]!r} could show decimals or thousands. Write numbers with a decimal point and "
+                "no grouping, or in Python pass decimal='.' or decimal=','.",
             )
         return readings["."]
 

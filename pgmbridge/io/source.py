@@ -87,10 +87,8 @@ class Source:
                 raise self.error(cause)
         # With so small a sample and so high a threshold, no guess at the language can outrank valid UTF-8.
         text = str(charset_normalizer.from_bytes(self.data, 1, 1, 99, _ENCODINGS, preemptive_behaviour=False).best())
-        if "\0" in text:
-            raise self.error(
-                "It holds a NUL character, so it is not text.", line=text.count("\n", 0, text.index("\0")) + 1
-            )
+        if (at := text.find("\0")) >= 0:
+            raise self.error("It holds a NUL character, so it is not text.", line=text.count("\n", 0, at) + 1)
         return text
 
     @cached_property

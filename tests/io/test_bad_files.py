@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import pickle
 import re
 
 import pytest
@@ -122,9 +123,9 @@ def test_the_memory_budget(load_text):
         load_text("a.bif", wide_bif(20))
 
 
-def test_another_encoding_is_named(load_text):
-    with pytest.raises(pb.FormatError, match="line 2: The text is not UTF-8"):
-        load_text("a.bif", "\nvariable sablé".encode("latin-1"))
+def test_a_pickle_is_named(load_text):
+    with pytest.raises(pb.FormatError, match="Python pickle"):
+        load_text("a.jpc", pickle.dumps([1]))
 
 
 @pytest.mark.filterwarnings("error")
