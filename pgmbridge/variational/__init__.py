@@ -1,0 +1,1 @@
+"""Approximations by optimisation: loopy belief propagation, mean field and mini-buckets."""
