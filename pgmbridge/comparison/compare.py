@@ -20,8 +20,8 @@ from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator, new_key
 from pgmbridge.core.variables import Names
+from pgmbridge.inference.approximate.options import positive, whole
 from pgmbridge.models.model import Model
-from pgmbridge.sampling.runs import positive, whole
 
 
 def compare(

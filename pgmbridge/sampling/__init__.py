@@ -1,4 +1,4 @@
-"""Sampling and other approximate inference. Names load on first use; `__init__.pyi` lists them."""
+"""Samplers, their diagnostics, and the table of all approximate methods. Names load on first use."""
 
 import lazy_loader
 

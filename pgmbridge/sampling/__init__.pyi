@@ -1,10 +1,12 @@
 from .convergence import autocorrelation as autocorrelation, ess as ess, mcse as mcse, rhat as rhat
 from .methods import (
     METHODS as METHODS,
+    Checkpoint as Checkpoint,
+    Diagnostics as Diagnostics,
+    Estimate as Estimate,
     Method as Method,
     draws as draws,
     joint as joint,
     log_partition as log_partition,
     marginals as marginals,
 )
-from .reports import Checkpoint as Checkpoint, Diagnostics as Diagnostics, Estimate as Estimate

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.diagrams import Network
@@ -22,17 +23,17 @@ from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph
+from pgmbridge.inference.approximate.diagnostics import Diagnostics
+from pgmbridge.inference.approximate.question import Question
+from pgmbridge.inference.approximate.reach import is_easy
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.forward import Forward, draw, draw_numbers, oriented, row_starts
-from pgmbridge.sampling.convergence import error_bound
+from pgmbridge.sampling.convergence import error_bound, weights_error
 from pgmbridge.sampling.gibbs.chains import Reservoir
 from pgmbridge.sampling.gibbs.circuit_chains import tree_draws
-from pgmbridge.sampling.questions import Question
-from pgmbridge.sampling.reach import is_easy
-from pgmbridge.sampling.reports import Diagnostics
-from pgmbridge.sampling.runs import Goal, Run, Verdict, pursue
+from pgmbridge.sampling.runs import Goal, Run, Sampler, Verdict
 
 LEAST_ESS = 100
 _PROBES = 2048
@@ -41,101 +42,103 @@ _REJECTION_SECONDS = 1.0  # predicted
 _directed_forms: weakref.WeakKeyDictionary[Engine, Network] = weakref.WeakKeyDictionary()
 
 
-def posterior(
-    question: Question,
-    *,
-    n: int | None = None,
-    tolerance: float | None = None,
-    seconds: float | None = None,
-    seed: Seed = None,
-) -> tuple[Floats, Diagnostics]:
-    goal, run = Goal.of(n, tolerance, seconds), WeightedRun(question, generator(seed))
-    diagnostics = pursue(run, goal)
-    return run.estimate(), diagnostics
+class Ancestral(Sampler):
+    """Ancestral sampling: variables are drawn parents first, and weighted by the likelihood of the evidence."""
 
+    def __init__(self, question: Question) -> None:
+        self._question = question
 
-def log_partition(
-    question: Question,
-    *,
-    n: int | None = None,
-    tolerance: float | None = None,
-    seconds: float | None = None,
-    seed: Seed = None,
-) -> tuple[float, Diagnostics]:
-    """The mean likelihood weight, times the total weight of the model."""
-    if not isinstance(question.engine.structure, Network):
-        raise InvalidQuery(
-            "Ancestral draws from an SPN or an RBM need the exact partition function, so they cannot estimate it. "
-            "Use the method 'exact', or 'ais' for an RBM."
-        )
-    goal, run = Goal.of(n, tolerance, seconds), WeightedRun(question, generator(seed), total_only=True)
-    diagnostics = pursue(run, goal)
-    return run.log_mean + question.engine.log_partition, diagnostics
+    def log_partition(
+        self, *, n: int | None = None, tolerance: float | None = None, seconds: float | None = None, seed: Seed = None
+    ) -> tuple[float, Diagnostics]:
+        """The mean likelihood weight, times the total weight of the model."""
+        if not isinstance(self._question.engine.structure, Network):
+            raise InvalidQuery(
+                "Ancestral draws from an SPN or an RBM need the exact partition function, so they cannot estimate it. "
+                "Use the method 'exact' for an SPN, or 'ais' for an RBM."
+            )
+        goal = Goal.of(n, tolerance, seconds)
+        run = WeightedRun(self._question, generator(seed), total_only=True)
+        diagnostics = run.complete(goal)
+        return run.log_mean + self._question.engine.log_partition, diagnostics
 
+    def draws(self, count: int, rng: np.random.Generator) -> tuple[NDArray[Any], Diagnostics]:
+        """Independent draws. Under evidence each is kept in proportion to its weight, unless that wastes too many."""
+        engine, evidence = self._question.engine, self._question.evidence
+        network = engine.structure
+        diagnostics = Diagnostics(self._question.variables, how="Drawn parents first.", draws=count, ess=float(count))
+        if isinstance(network, Network) and not evidence.touched.any():
+            return draw(_directed(engine), count, evidence, rng)[0], diagnostics
+        if isinstance(network, Network) and network.directed and count:
+            forward = Forward(network, evidence)
+            affordable = 10 * count + _REJECTION_SECONDS / (forward.cost + costs.seconds(logs=2))
+            parts = []
+            kept = tried = 0
+            while forward.log_bound > -math.inf and (needed := count * (tried + 1) / (kept + 1)) <= affordable:
+                size = int(min(max(needed - tried, tried / 4), 2**24 / len(evidence.values))) + 64
+                cells, logs = forward.draw(size, rng)
+                parts.append(cells[:, rng.standard_exponential(size) > forward.log_bound - logs])
+                kept += parts[-1].shape[1]
+                tried += size
+                if kept >= count:
+                    cells = np.ascontiguousarray(np.hstack(parts)[:, :count])
+                    draw_numbers(forward.diagrams, cells, evidence, rng)
+                    diagnostics.how = f"Drawn parents first, and kept by rejection at a rate of {kept / tried:.3g}."
+                    return cells, diagnostics
+        if evidence.touched.any():
+            diagnostics.how = "Drawn parents first, once the model had been conditioned on the evidence exactly."
+        return engine.sample(count, evidence, rng), diagnostics
 
-def draws(question: Question, count: int, rng: np.random.Generator) -> tuple[NDArray[Any], Diagnostics]:
-    """Independent draws. Under evidence each is kept in proportion to its weight, unless that would waste too many."""
-    engine, evidence, network = question.engine, question.evidence, question.engine.structure
-    diagnostics = Diagnostics(question.variables, how="Drawn parents first.", draws=count, ess=float(count))
-    if isinstance(network, Network) and not evidence.touched.any():
-        return draw(_directed(engine), count, evidence, rng)[0], diagnostics
-    if isinstance(network, Network) and network.directed and count:
-        forward, parts, kept, tried = Forward(network, evidence), [], 0, 0
-        affordable = 10 * count + _REJECTION_SECONDS / (forward.cost + 2e-8)
-        while forward.log_bound > -math.inf and (needed := count * (tried + 1) / (kept + 1)) <= affordable:
-            size = int(min(max(needed - tried, tried / 4), 2**24 / len(evidence.values))) + 64
-            cells, logs = forward.draw(size, rng)
-            parts.append(cells[:, rng.standard_exponential(size) > forward.log_bound - logs])
-            kept, tried = kept + parts[-1].shape[1], tried + size
-            if kept >= count:
-                cells = np.ascontiguousarray(np.hstack(parts)[:, :count])
-                draw_numbers(forward.diagrams, cells, evidence, rng)
-                diagnostics.how = f"Drawn parents first, and kept by rejection at a rate of {kept / tried:.3g}."
-                return cells, diagnostics
-    if evidence.touched.any():
-        diagnostics.how = "Drawn parents first, once the model had been conditioned on the evidence exactly."
-    return engine.sample(count, evidence, rng), diagnostics
-
-
-def weights_error(ess: float, count: float) -> float:
-    """Three standard errors of a mean of importance weights, as a distance between logs."""
-    spread = 3 * math.sqrt(max(count / ess - 1, 0) / max(count - 1, 1)) if ess else 1.0
-    return -math.log1p(-spread) if spread < 1 else math.inf
+    def _run(self, goal: Goal, rng: np.random.Generator) -> Run:
+        return WeightedRun(self._question, rng)
 
 
 class WeightedRun(Run):
     """Sums of the weights and of their squares, overall and in each column, relative to the largest weight so far."""
 
-    step, least = 1, 2000
+    step = 1
+    least = 2000
 
     def __init__(self, question: Question, rng: np.random.Generator, total_only: bool = False) -> None:
-        self.question, self._rng, engine, evidence = question, rng, question.engine, question.evidence
+        self.question = question
+        self._rng = rng
+        engine = question.engine
+        evidence = question.evidence
         require_memory(48 * question.width, "Counting the draws", "Name fewer targets.")
-        self._forward, self._total_only = None, total_only
+        self._forward = None
+        self._total_only = total_only
         self._draw: Callable[[int], tuple[NDArray[Any], Floats]]
         if isinstance(engine.structure, Network):
             self._forward = forward = Forward(_directed(engine), evidence)
-            self._draw, self.cost = lambda count: forward.draw(count, rng), forward.cost + 2e-9 * len(question.sizes)
-            self.how = "Drawn parents first" + " in the model's directed form" * (not engine.structure.directed)
+            self._draw = lambda count: forward.draw(count, rng)
+            self.cost = forward.cost + costs.seconds(entries=2 * len(question.sizes))
+            self.how = "Drawn parents first"
+            if not engine.structure.directed:
+                self.how += " in the model's directed form"
             self.how += ", and weighted by the likelihood of the evidence." if evidence.touched.any() else "."
         else:
             if isinstance(engine, CircuitEngine):
                 reservoir = Reservoir(tree_draws(engine, evidence, rng))
             else:
                 reservoir = Reservoir(lambda count: engine.sample(count, evidence, rng))
-            self.cost = 2e-8 * len(question.sizes)
+            self.cost = costs.seconds(logs=2 * len(question.sizes))
             self._draw = lambda count: (np.ascontiguousarray(reservoir.take(1, count)[0].T), np.zeros(count))
             self.how = "Drawn from the model conditioned on the evidence, so the draws are independent and unweighted."
-        self._top, self._totals, self._sums = -math.inf, np.zeros(2), np.zeros((question.width, 2))
+        self._top = -math.inf
+        self._totals = np.zeros(2)
+        self._sums = np.zeros((question.width, 2))
 
     def advance(self, draws: int) -> None:
-        (cells, logs), question = self._draw(draws), self.question
+        (cells, logs) = self._draw(draws)
+        question = self.question
         self.draws += draws
         if (top := max(self._top, float(logs.max()))) == -math.inf:
             return
         if top > self._top:
             shrink = np.exp((self._top - top) * np.array([1, 2]))
-            self._top, self._totals, self._sums = top, self._totals * shrink, self._sums * shrink
+            self._top = top
+            self._totals = self._totals * shrink
+            self._sums = self._sums * shrink
         weights = np.exp(logs - top)
         self._totals += weights.sum(), np.square(weights).sum()
         if not self._total_only:
@@ -153,13 +156,15 @@ class WeightedRun(Run):
 
     def judge(self) -> Verdict:
         total, squares = self._totals.tolist()
-        advice = "The evidence is too unlikely for likelihood weighting: use the method 'gibbs' or 'exact'."
+        advice = "The evidence is too unlikely for likelihood weighting."
         if not total:
             with suppress(TooLarge):
                 if self.question.engine.log_weight(self.question.evidence) == -math.inf:
                     raise impossible()
             return Verdict(math.inf, 0.0, f"None of {self.draws:,} draws agrees with the evidence. {advice}", math.inf)
-        ess, p, own = total**2 / squares, self.estimate(), self._sums[:, 1]
+        ess = total**2 / squares
+        p = self.estimate()
+        own = self._sums[:, 1]
         errors = np.sqrt(np.maximum(own * (1 - 2 * p) + squares * p**2, 0)) / total
         error = weights_error(ess, self.draws) if self._total_only else error_bound(errors[self.question.asked], ess)
         missed = self._missed(ess)
@@ -195,7 +200,8 @@ class WeightedRun(Run):
 
     def _probe(self, chance: float) -> float:
         """`_missed`, from draws that choose each state uniformly with this chance and are weighted back."""
-        network, evidence = _directed(self.question.engine), self.question.evidence
+        network = _directed(self.question.engine)
+        evidence = self.question.evidence
         tables = network.tables
         own = tables.own[owners(tables.start)]
         share = np.where(evidence.touched[own], 0.0, chance)
@@ -204,14 +210,16 @@ class WeightedRun(Run):
         cells, logs = Forward(mixed, evidence).draw(count, self._rng)
         if not (heavier := logs > self._top + 1e-9).any():
             return 0.0
-        cases, logs = np.ascontiguousarray(cells[:, heavier], np.float64), logs[heavier]
+        cases = np.ascontiguousarray(cells[:, heavier], np.float64)
+        logs = logs[heavier]
         logs += tables.log_values(cases) - mixed.tables.log_values(cases) - self.log_mean
         return math.exp(min(np.logaddexp.reduce(logs) - math.log(count), 700))
 
 
 def _even(tables: Factors) -> Floats:
     """For each row of these conditional tables, the uniform distribution over its positive entries."""
-    start, positive = row_starts(tables), tables.weights.positive
+    start = row_starts(tables)
+    positive = tables.weights.positive
     return positive / np.repeat(np.diff(offsets(positive)[start]), np.diff(start))
 
 
@@ -223,7 +231,13 @@ def _directed(engine: Engine) -> Network:
             raise InvalidQuery("This model has continuous variables and no directed form. Use the method 'gibbs'.")
         if not network.directed:
             tables = network.tabulated()
-            network = directed_form(tables, plan_elimination(Hypergraph.of(tables), uses=5))
+            try:
+                network = directed_form(tables, plan_elimination(Hypergraph.of(tables), uses=5))
+            except TooLarge as error:
+                raise TooLarge(
+                    "Drawing parents first needs this model as a Bayesian network, which does not fit the budget "
+                    "(pgmbridge.settings.memory). Use the method 'gibbs' for marginals and rows, or 'ais' for log Z."
+                ) from error
         _directed_forms[engine] = network
     return _directed_forms[engine]
 

@@ -1,58 +1,84 @@
-"""R-hat, effective sample size and Monte Carlo error (Vehtari, Gelman, Simpson, Carpenter and Bürkner, 2021).
-
-Draws have the shape (chains, draws), or (..., chains, draws) for several quantities at once.
-"""
+"""R-hat, effective sample size and Monte Carlo error (Vehtari, Gelman, Simpson, Carpenter and Bürkner, 2021)."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmbridge.core.arrays import Floats
-from pgmbridge.core.errors import InvalidQuery
-from pgmbridge.core.weights import as_floats
+from pgmbridge.inference.approximate.autocorrelation import (
+    as_chains,
+    autocorrelation as autocorrelation,
+    autocovariance,
+)
 
 RISK = 0.01
 """The chance that some probability of an answer lies further from the truth than the stated error."""
 
 
-def rhat(draws: ArrayLike) -> Any:
+def rhat(draws: ArrayLike) -> float | Floats:
     """The rank-normalised split R-hat: near 1 if the halves of all chains agree in location and in spread.
 
-    It is infinite if the chains are constant and differ, and NaN if every draw is the same.
+    Args:
+        draws: Numbers with the axes (chain, draw), or (..., chain, draw) for several quantities at once.
 
-    >>> float(rhat([[0, 0, 0, 0], [1, 1, 1, 1]]))
-    inf
+    Returns:
+        A number for each quantity: infinite if the chains are constant and differ, and NaN if every draw is the same.
+
+    Raises:
+        InvalidQuery: If a chain has fewer than four draws, or one is not finite.
+
+    Examples:
+        >>> float(rhat([[0, 0, 0, 0], [1, 1, 1, 1]]))
+        inf
     """
-    halves = split(_checked(draws))
+    halves = split(as_chains(draws))
     folded = np.abs(halves - np.median(halves, axis=(-2, -1), keepdims=True))
     scores = [_normal_scores(halves), _normal_scores(folded)]
     return np.fmax(*(scale_reduction(z.mean(-1), (z - z[..., :1]).var(-1), z.shape[-1]) for z in scores))
 
 
-def ess(draws: ArrayLike) -> Any:
-    """The bulk effective sample size: how many independent draws the chains are worth."""
-    return effective_size(_normal_scores(split(_checked(draws))))
+def ess(draws: ArrayLike) -> float | Floats:
+    """The bulk effective sample size: how many independent draws the chains are worth.
 
+    Args:
+        draws: Numbers with the axes (chain, draw), or (..., chain, draw) for several quantities at once.
 
-def mcse(draws: ArrayLike) -> Any:
-    """The Monte Carlo standard error of the mean of the draws."""
-    values = _checked(draws)
-    return values.std(axis=(-2, -1), ddof=1) / np.sqrt(effective_size(split(values)))
+    Returns:
+        A number for each quantity.
 
+    Raises:
+        InvalidQuery: If a chain has fewer than four draws, or one is not finite.
 
-def autocorrelation(draws: ArrayLike, lags: int | None = None) -> Floats:
-    """Each chain's autocorrelation at lags 0 to `lags`. A chain that never moves has 1 at every lag.
-
-    >>> autocorrelation([[1, 0, 1, 0]], lags=2).round(2).tolist()
-    [[1.0, -0.75, 0.5]]
+    Examples:
+        >>> independent = np.random.default_rng(0).normal(size=(4, 250))
+        >>> bool(ess(np.repeat(independent, 10, axis=1)) < 1500)  # 10,000 draws, of which 1,000 differ
+        True
     """
-    values = _checked(draws)
-    covariances = _autocovariance(values)[..., : None if lags is None else lags + 1]
-    moves = np.ptp(values, axis=-1, keepdims=True) > 0
-    return np.divide(covariances, covariances[..., :1], out=np.ones_like(covariances), where=moves)
+    return effective_size(_normal_scores(split(as_chains(draws))))
+
+
+def mcse(draws: ArrayLike) -> float | Floats:
+    """The Monte Carlo standard error of the mean of the draws, which allows for their autocorrelation.
+
+    Args:
+        draws: Numbers with the axes (chain, draw), or (..., chain, draw) for several quantities at once.
+
+    Returns:
+        A number for each quantity.
+
+    Raises:
+        InvalidQuery: If a chain has fewer than four draws, or one is not finite.
+
+    Examples:
+        >>> round(float(mcse(np.random.default_rng(0).normal(size=(4, 2500)))), 2)
+        0.01
+    """
+    values = as_chains(draws)
+    return values.std(axis=(-2, -1), ddof=1) / np.sqrt(effective_size(split(values)))
 
 
 def split(draws: Floats) -> Floats:
@@ -70,9 +96,10 @@ def scale_reduction(means: Floats, variances: Floats, length: int) -> Floats:
 
 def effective_size(chains: Floats) -> Any:
     """The effective size of split chains, from autocorrelations cut off by Geyer's initial monotone sequence."""
-    length, total = chains.shape[-1], chains.shape[-2] * chains.shape[-1]
+    length = chains.shape[-1]
+    total = chains.shape[-2] * chains.shape[-1]
     if length > 32:
-        covariances = _autocovariance(chains).mean(axis=-2)
+        covariances = autocovariance(chains).mean(axis=-2)
     else:  # many short chains are quicker by one matrix product than by transforms
         centred = chains - chains.mean(axis=-1, keepdims=True)
         products = centred.swapaxes(-2, -1) @ centred / total
@@ -97,7 +124,8 @@ def error_bound(standard_errors: Floats, least_ess: float) -> float:
 
     It joins Gaussian tail bounds, and allows for a state that is too rare to have been drawn yet.
     """
-    largest, unseen = float(standard_errors.max(initial=0.0)), -np.log(RISK) / least_ess
+    largest = float(standard_errors.max(initial=0.0))
+    unseen = -np.log(RISK) / least_ess
     ratios = (largest / standard_errors[standard_errors > largest / 4]) ** 2
     half_square = -np.log(RISK)
     for _ in range(6 if len(ratios) else 0):  # Newton's method on a convex function, from below
@@ -106,11 +134,10 @@ def error_bound(standard_errors: Floats, least_ess: float) -> float:
     return min(float(max(largest * np.sqrt(2 * half_square), unseen)), 1.0)
 
 
-def _checked(draws: ArrayLike) -> Floats:
-    values = np.atleast_2d(as_floats(draws, "The draws", InvalidQuery))
-    if values.shape[-1] < 4 or not values.size or not np.isfinite(values).all():
-        raise InvalidQuery("Diagnostics need a row for each chain, with at least four draws, all of them finite.")
-    return values
+def weights_error(ess: float, count: float) -> float:
+    """Three standard errors of a mean of importance weights, as a distance between logs."""
+    spread = 3 * math.sqrt(max(count / ess - 1, 0) / max(count - 1, 1)) if ess else 1.0
+    return -math.log1p(-spread) if spread < 1 else math.inf
 
 
 def _normal_scores(draws: Floats) -> Floats:
@@ -118,10 +145,3 @@ def _normal_scores(draws: Floats) -> Floats:
 
     ranks = stats.rankdata(draws.reshape(*draws.shape[:-2], -1), axis=-1)
     return special.ndtri((ranks - 3 / 8) / (ranks.shape[-1] + 1 / 4)).reshape(draws.shape)
-
-
-def _autocovariance(draws: Floats) -> Floats:
-    length = draws.shape[-1]
-    padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(draws - draws.mean(axis=-1, keepdims=True), padded)
-    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2, padded)[..., :length] / length

@@ -1,87 +1,122 @@
-"""The approximate methods by name, as the models call them.
+"""The table of approximate methods, and the calls by which models run them.
 
-Every method takes `check=False`, which returns a result that has not converged in place of raising `NotConverged`.
+A method is a class that takes a `Question`, and has a function for each job that it can do: `posterior`, `draws` or
+`log_partition`. Its options are their keyword-only parameters, described under "Args" in its docstring. To add one,
+write that class and give it a line in `METHODS`: the models, `compare` and the command all read this table.
 """
 
 from __future__ import annotations
 
-import functools
 import inspect
 import math
+import re
+import textwrap
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from pgmbridge.core import costs
+from pgmbridge.core.budget import settings
 from pgmbridge.core.data import decode
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, NotConverged, check_choice, listing
 from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.results import Marginals
+from pgmbridge.core.table import Table
 from pgmbridge.core.variables import Domain
+from pgmbridge.inference.approximate.diagnostics import Checkpoint as Checkpoint, Diagnostics, Estimate
+from pgmbridge.inference.approximate.question import Question
+from pgmbridge.inference.approximate.reach import is_easy
 from pgmbridge.inference.engine import Engine
-from pgmbridge.sampling import ancestral, annealing, loopy, mean_field
-from pgmbridge.sampling.gibbs import run as gibbs
-from pgmbridge.sampling.questions import Question
-from pgmbridge.sampling.reports import Diagnostics, Estimate
+from pgmbridge.sampling.ancestral import Ancestral
+from pgmbridge.sampling.annealing import Annealing
+from pgmbridge.sampling.gibbs.method import Gibbs, SingleSiteGibbs
+from pgmbridge.variational.loopy import Loopy
+from pgmbridge.variational.mean_field import MeanField
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Function = Callable[..., tuple[Any, Diagnostics]]
+Result = TypeVar("Result")
+
+_JOBS = {"posterior": "give marginals", "draws": "draw samples", "log_partition": "estimate a partition function"}
+_CHECK = "Whether to raise `NotConverged` if the run fails its diagnostics. True by default."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Method:
-    """An approximate method: what it does, and its function for each job that it can do."""
+    """An approximate method. Print it to read what it does and what its options mean.
 
-    summary: str
-    posterior: Function | None = None
-    draws: Function | None = None
-    log_partition: Function | None = None
+    Attributes:
+        runner: The class that does the work.
+        title: Its name in a sentence.
+
+    Examples:
+        >>> METHODS["loopy"].options()
+        ('damping', 'iterations', 'tolerance', 'seconds', 'check')
+    """
+
+    runner: type
+    title: str
+
+    @property
+    def jobs(self) -> tuple[str, ...]:
+        """Which of "posterior", "draws" and "log_partition" it can give."""
+        return tuple(job for job in _JOBS if hasattr(self.runner, job))
+
+    @property
+    def is_sampler(self) -> bool:
+        """Whether its answers come from `n` random draws, and so have error bars."""
+        return "n" in self.options(self.jobs[0])
 
     def options(self, job: str = "posterior") -> tuple[str, ...]:
-        """The options that it takes for "posterior", "draws" or "log_partition"."""
-        return (*_keywords(getattr(self, job)), "check")
+        """The names of the options that it takes for one of its `jobs`."""
+        check_choice("job", job, self.jobs)
+        return (*_keywords(self.runner), *_keywords(getattr(self.runner, job)), "check")
+
+    def __repr__(self) -> str:
+        docs = "\n".join(inspect.cleandoc(base.__doc__ or "") for base in reversed(self.runner.__mro__))
+        meanings = dict(re.findall(r"^    (\w+): (.*(?:\n        .*)*)", docs, re.MULTILINE)) | {"check": _CHECK}
+        summary = inspect.cleandoc(self.runner.__doc__ or "").partition("\n\n")[0]
+        lines = [summary, f"It can {', '.join(_JOBS[job] for job in self.jobs)}. Its options:"]
+        for name in dict.fromkeys(name for job in self.jobs for name in self.options(job)):
+            text = f"{name}: {' '.join(meanings[name].split())}"
+            lines += textwrap.wrap(text, 100, initial_indent="  ", subsequent_indent="      ")
+        return "\n".join(lines)
 
 
 METHODS = {
-    "ancestral": Method(
-        "Draws parents first, with likelihood weighting", ancestral.posterior, ancestral.draws, ancestral.log_partition
-    ),
-    "gibbs": Method("Gibbs sampling with tied variables in blocks", gibbs.posterior, gibbs.draws),
-    "single-site-gibbs": Method(
-        "The textbook Gibbs sampler, one variable at a time",
-        functools.partial(gibbs.posterior, blocks=(), block_entries=None),
-        functools.partial(gibbs.draws, blocks=(), block_entries=None),
-    ),
-    "loopy": Method("Loopy belief propagation", loopy.posterior, None, loopy.log_partition),
-    "mean-field": Method("Mean field, a lower bound on log Z", mean_field.posterior, None, mean_field.log_partition),
-    "ais": Method("Annealed importance sampling", log_partition=annealing.log_partition),
+    "ancestral": Method(Ancestral, "ancestral sampling"),
+    "gibbs": Method(Gibbs, "the default Gibbs sampler"),
+    "single-site-gibbs": Method(SingleSiteGibbs, "single-site Gibbs"),
+    "loopy": Method(Loopy, "loopy propagation"),
+    "mean-field": Method(MeanField, "mean field"),
+    "ais": Method(Annealing, "annealed importance sampling"),
 }
-
-_JOBS = {"posterior": "give marginals", "draws": "draw samples", "log_partition": "estimate a partition function"}
+"""The approximate methods by name."""
 
 
 def marginals(engine: Engine, domain: Domain, evidence: Evidence, method: str, **options: Any) -> Marginals:
-    """Every variable's approximate posterior."""
+    """The work of `Model.marginals` for an approximate method."""
     question = Question(engine, domain, evidence)
-    return _run(method, "posterior", options, question.answer, question)
+    return _run(question, method, "posterior", options, question.marginals)
 
 
 def joint(
     engine: Engine, domain: Domain, targets: Sequence[int], evidence: Evidence, method: str, **options: Any
-) -> Any:
-    """The approximate posterior of some variables together, as a `Table` or a `Mixture`."""
+) -> Table | Mixture:
+    """The work of `Model.query` for an approximate method."""
     question = Question(engine, domain, evidence, targets)
-    return _run(method, "posterior", options, question.answer, question)
+    return _run(question, method, "posterior", options, question.joint)
 
 
 def log_partition(engine: Engine, domain: Domain, evidence: Evidence, method: str, **options: Any) -> Estimate:
-    """An estimate of the log of the weight that agrees with the evidence."""
+    """The work of `Model.log_partition` for an approximate method."""
     try:
-        return _run(method, "log_partition", options, Estimate, Question(engine, domain, evidence))
+        return _run(Question(engine, domain, evidence), method, "log_partition", options, Estimate)
     except ImpossibleEvidence:
         return Estimate(-math.inf, Diagnostics(domain, method, "The evidence is impossible.", error=0.0))
 
@@ -95,41 +130,52 @@ def draws(
     rng: np.random.Generator,
     **options: Any,
 ) -> pd.DataFrame:
-    """Unweighted draws, as a DataFrame with the attribute `diagnostics`."""
+    """The work of `Model.sample` for an approximate method. The DataFrame has the attribute `diagnostics`."""
 
     def labelled(cells: Any, diagnostics: Diagnostics) -> pd.DataFrame:
         frame = decode(domain, cells)
         vars(frame)["diagnostics"] = diagnostics
         return frame
 
-    return _run(method, "draws", options, labelled, Question(engine, domain, evidence), count, rng)
+    return _run(Question(engine, domain, evidence), method, "draws", options, labelled, count, rng)
 
 
 def _run(
-    name: str, job: str, options: dict[str, Any], label: Callable[[Any, Diagnostics], Any], *arguments: Any
-) -> Any:
+    question: Question,
+    name: str,
+    job: str,
+    options: dict[str, Any],
+    label: Callable[[Any, Diagnostics], Result],
+    *arguments: Any,
+) -> Result:
     began = time.perf_counter()
     check_choice("method", name, ["exact", *METHODS])
-    if (function := getattr(METHODS[name], job)) is None:
-        able = [other for other, method in METHODS.items() if getattr(method, job)]
+    method = METHODS[name]
+    if job not in method.jobs:
+        able = [other for other in METHODS if job in METHODS[other].jobs]
         raise InvalidQuery(f"The method {name!r} does not {_JOBS[job]}. Choose from {listing(['exact', *able])}.")
-    valid = METHODS[name].options(job)
-    options = {
-        key: value for key, value in options.items() if value is not None and (key in valid or key not in ("n", "seed"))
-    }
+    valid = method.options(job)
     for key in options:
-        check_choice(f"option for the method {name!r}:", key, valid)
+        if key not in ("n", "seed"):  # every method accepts these, so that one loop can try them all
+            check_choice(f"option for the method {name!r}:", key, valid)
+    options = {key: value for key, value in options.items() if value is not None and key in valid}
     check = options.pop("check", True)
-    numbers, diagnostics = function(*arguments, **options)
-    diagnostics.method, diagnostics.seconds = name, time.perf_counter() - began
+    runner = method.runner(question, **{key: options.pop(key) for key in _keywords(method.runner) if key in options})
+    numbers, diagnostics = getattr(runner, job)(*arguments, **options)
+    diagnostics.method = name
+    diagnostics.seconds = time.perf_counter() - began
     result = label(numbers, diagnostics)
     if check and not diagnostics.converged:
-        raise NotConverged(f"The method {name!r} did not converge. {diagnostics.problem}", result)
+        raise NotConverged(f"The method {name!r} did not converge. {diagnostics.problem} {_advice(question)}", result)
     return result
 
 
-@functools.cache
-def _keywords(function: Function) -> tuple[str, ...]:
-    """A function's keyword-only parameters, less those that a method has settled."""
-    parameters, settled = inspect.signature(function).parameters.values(), getattr(function, "keywords", {})
-    return tuple(p.name for p in parameters if p.kind == p.KEYWORD_ONLY and p.name not in settled)
+def _advice(question: Question) -> str:
+    entries = min(settings.memory / 64, settings.seconds / costs.seconds(logs=1))
+    if is_easy(question.engine, question.evidence, entries, every_variable=True):
+        return "The method 'exact' can answer this."
+    return "`pgmbridge.compare` shows how the other methods fare on this model."
+
+
+def _keywords(function: Callable[..., Any]) -> list[str]:
+    return [p.name for p in inspect.signature(function).parameters.values() if p.kind == p.KEYWORD_ONLY]

@@ -8,12 +8,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count, settings
-from pgmbridge.core.errors import check_amount, check_count
 from pgmbridge.core.progress import progress
-from pgmbridge.sampling.questions import Question
-from pgmbridge.sampling.reports import Checkpoint, Diagnostics
+from pgmbridge.core.random import Seed, generator
+from pgmbridge.inference.approximate.diagnostics import Checkpoint, Diagnostics
+from pgmbridge.inference.approximate.options import positive, whole
+from pgmbridge.inference.approximate.question import Question
 
 TOLERANCE = 0.01
 """The error that a run aims for if it is given no other goal."""
@@ -24,19 +27,6 @@ PATIENCE = 60.0
 _PIECE_SECONDS = 0.06
 _PIECE_CELLS = 2**22
 _GROWTH = 1.5
-
-
-def whole(name: str, value: Any, least: int = 1) -> int:
-    """An option that counts something, checked. It may be written as 1e5."""
-    count = int(value) if isinstance(value, float) and value.is_integer() else value
-    check_count(name, count, least)
-    return int(count)
-
-
-def positive(name: str, value: Any) -> float:
-    """An option that measures something, checked."""
-    check_amount(name, value, positive=True)
-    return float(value)
 
 
 @dataclass
@@ -61,24 +51,9 @@ class Goal:
             settings.seconds if n is None and seconds is None else math.inf,
         )
 
-    @classmethod
-    def of_iterations(cls, iterations: Any, tolerance: Any, seconds: Any) -> Goal:
-        """The same for a method that iterates until its beliefs settle."""
-        return cls.of(whole("iterations", iterations), tolerance, seconds)
-
     @property
     def elapsed(self) -> float:
         return time.perf_counter() - self.began
-
-    def unsettled(self, change: float, done: int) -> bool:
-        """Whether beliefs that changed by this much get another iteration. `draws` is the most iterations."""
-        return change > (self.tolerance or 0) and done < self.draws and (not done or self.elapsed < self.seconds)
-
-    def unsettled_problem(self, change: float, done: int, advice: str) -> str:
-        if change <= (self.tolerance or 0):
-            return ""
-        advice = advice if done >= self.draws else "Raise `seconds`."
-        return f"The beliefs still change by {change:.2g} after {done:,} iterations. {advice}"
 
 
 class Verdict(NamedTuple):
@@ -125,6 +100,33 @@ class Run(ABC):
     @abstractmethod
     def judge(self) -> Verdict: ...
 
+    def complete(self, goal: Goal) -> Diagnostics:
+        """Draw until the goal is met or is seen to be out of reach."""
+        most = max(min(goal.draws, goal.patience / self.cost), self.draws, 1)
+        checkpoints = []
+        next_check = math.inf if goal.tolerance is None else self.least
+        with progress("Sampling", goal.draws if goal.draws < math.inf else None) as advance:
+            while True:
+                target = self.step * math.ceil(min(max(_GROWTH * self.draws, 1), next_check, most) / self.step)
+                while self.draws < target and (goal.elapsed < goal.seconds or not self.draws):
+                    self.advance(count := min(target - self.draws, self.piece))
+                    advance(count)
+                checkpoints.append(Checkpoint(self.draws, goal.elapsed, self.estimate()[self.question.shown].copy()))
+                over = self.draws >= most or goal.elapsed >= goal.seconds
+                if not over and self.draws < next_check:
+                    continue
+                verdict = _against(self.judge(), goal.tolerance, self.draws)
+                needed = self.draws * verdict.shortfall
+                # An early estimate of the draws needed is rough, so a run gives up only after a fair try.
+                tried = self.draws >= min(most / 20, 64 * self.least)
+                hopeless = goal.patience < math.inf and needed > 3 * most and tried
+                if over or hopeless or not verdict.problem:
+                    break
+                next_check = min(max(1.05 * needed, 1.15 * self.draws), 4 * self.draws)
+        diagnostics = self.report(verdict)
+        diagnostics.checkpoints = checkpoints
+        return diagnostics
+
     def report(self, verdict: Verdict) -> Diagnostics:
         errors = None if verdict.standard_errors is None else verdict.standard_errors[self.question.shown]
         return Diagnostics(
@@ -139,30 +141,27 @@ class Run(ABC):
         )
 
 
-def pursue(run: Run, goal: Goal) -> Diagnostics:
-    """Draw until the goal is met or is seen to be out of reach."""
-    most, checkpoints = max(min(goal.draws, goal.patience / run.cost), run.draws, 1), []
-    next_check = math.inf if goal.tolerance is None else run.least
-    with progress("Sampling", goal.draws if goal.draws < math.inf else None) as advance:
-        while True:
-            target = run.step * math.ceil(min(max(_GROWTH * run.draws, 1), next_check, most) / run.step)
-            while run.draws < target and (goal.elapsed < goal.seconds or not run.draws):
-                run.advance(count := min(target - run.draws, run.piece))
-                advance(count)
-            checkpoints.append(Checkpoint(run.draws, goal.elapsed, run.estimate()[run.question.shown].copy()))
-            over = run.draws >= most or goal.elapsed >= goal.seconds
-            if not over and run.draws < next_check:
-                continue
-            verdict = _against(run.judge(), goal.tolerance, run.draws)
-            needed = run.draws * verdict.shortfall
-            # An early estimate of the draws needed is rough, so a run gives up only after a fair try.
-            hopeless = goal.patience < math.inf and needed > 3 * most and run.draws >= min(most / 20, 64 * run.least)
-            if over or hopeless or not verdict.problem:
-                break
-            next_check = min(max(1.05 * needed, 1.15 * run.draws), 4 * run.draws)
-    diagnostics = run.report(verdict)
-    diagnostics.checkpoints = checkpoints
-    return diagnostics
+class Sampler(ABC):
+    """A method that estimates probabilities from draws.
+
+    Args:
+        n: The number of draws, over all chains. With `tolerance`, it is an upper limit.
+        tolerance: Run until the error is at most this. Without `n` and `seconds` it is 0.01, and a run that could not
+            get there in about a minute of predicted work gives up early.
+        seconds: A time limit. It is the only option under which a seed does not fix the result.
+        seed: An integer or a NumPy generator. The result does not depend on the number of threads.
+    """
+
+    def posterior(
+        self, *, n: int | None = None, tolerance: float | None = None, seconds: float | None = None, seed: Seed = None
+    ) -> tuple[Floats, Diagnostics]:
+        goal = Goal.of(n, tolerance, seconds)
+        run = self._run(goal, generator(seed))
+        diagnostics = run.complete(goal)
+        return run.estimate(), diagnostics
+
+    @abstractmethod
+    def _run(self, goal: Goal, rng: np.random.Generator) -> Run: ...
 
 
 def _against(verdict: Verdict, tolerance: float | None, draws: int) -> Verdict:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import pgmbridge as pb
-from pgmbridge.sampling.batches import Batches
 from pgmbridge.sampling.convergence import RISK, error_bound
+from pgmbridge.sampling.gibbs.batches import Batches
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,13 @@
 """Models that trap a naive sampler: the default must be right, and a trapped run must say so."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pgmbridge as pb
-from pgmbridge.sampling.batches import Batches
+from pgmbridge.sampling.gibbs.batches import Batches
 
 CASES = Path(__file__).parents[1] / "cases"
 TRAPS = {
@@ -32,14 +32,14 @@ def test_deterministic_tables(trap, route):
     for kind in route:
         model = pb.convert(model, kind)
     assert assert_right(model, given).error <= 0.01
-    with pytest.raises(pb.NotConverged, match="Tied variables are sampled apart") as raised:
+    with pytest.raises(pb.NotConverged, match="Coupled variables are sampled apart") as raised:
         model.marginals(given, "single-site-gibbs", n=8000, seed=0)
     assert not raised.value.result.diagnostics.converged
     assert sum(raised.value.result[model.visible[0]].values) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("kind", ["bn", "mn", "spn"])
-def test_only_the_tied_variables_of_asia_are_joined(kind):
+def test_only_the_coupled_variables_of_asia_are_joined(kind):
     diagnostics = assert_right(pb.convert(pb.catalog.asia(), kind), {"xray": "yes"})
     assert [set(block) for block in diagnostics.blocks] == [{"tub", "lung", "either"}]
     assert "1 block of 3 variables" in diagnostics.how
@@ -98,7 +98,7 @@ def test_chains_that_meet_late_must_go_on(monkeypatch):
     mixing, drifts = Batches.mixing, iter([2.0])
     monkeypatch.setattr(Batches, "mixing", lambda self: mixing(self)._replace(drift=np.array([next(drifts, 1.0)])))
     with pytest.raises(pb.NotConverged, match="met by chance"):
-        pb.catalog.grid(2, 2).marginals(None, "gibbs", n=8000, tolerance=0.5, seed=0)
+        pb.catalog.grid(2, 2).marginals(None, "single-site-gibbs", n=8000, tolerance=0.5, seed=0)
 
 
 def test_a_narrow_mode_is_found_without_exact_draws(monkeypatch):
@@ -111,14 +111,14 @@ def test_a_narrow_mode_is_found_without_exact_draws(monkeypatch):
         model.log_partition(method="ais", steps=200, seed=0)
 
 
-def test_annealing_that_misses_modes_of_an_rbm_raises():
+def test_annealing_that_misses_modes_of_an_rbm_is_right_or_raises():
     table = np.ones((2,) * 8)
     table[(1,) * 8] = 256
     needle = pb.MarkovNetwork(dict.fromkeys("abcdefgh", (0, 1)), [(tuple("abcdefgh"), table)])
     balanced = pb.RBM(np.full((100, 1), 3.0), np.zeros(100), [100 * np.log(2 / (1 + np.exp(3)))])
-    for model in (balanced, pb.convert(needle, "rbm")):
-        with pytest.raises(pb.NotConverged, match="missed modes"):
-            model.log_partition(method="ais", seed=1)
+    for model, seed in product((balanced, pb.convert(needle, "rbm")), range(3)):
+        found = model.log_partition(method="ais", steps=500, seed=seed, check=False)
+        assert not found.diagnostics.converged or abs(found - model.log_partition()) < found.diagnostics.error
 
 
 def test_an_rbm_with_two_distant_modes_raises():

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.blas import sgemm
 
-from pgmbridge.core.boltzmann import Boltzmann, softplus
+from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.errors import check_amount, check_choice, check_count
 from pgmbridge.core.jit import kernel
 from pgmbridge.inference.boltzmann.engine import BoltzmannEngine
-from pgmbridge.sampling.layers import Matrix, logistic, toss
+from pgmbridge.sampling.gibbs.layers import Layers, Matrix, fire
 
 _SPARSE, _WIDE = 0.3, 32  # with fewer units on and more hidden units, adding rows beats a matrix product
 
@@ -36,7 +36,7 @@ class Schedule:
         check_amount("penalty", self.penalty)
 
 
-class Trainer:
+class Trainer(Layers):
     """An RBM in single precision. A batch and the chains share matrices, so one product makes the whole update.
 
     Every product goes through SciPy's BLAS, which can add in place; taking turns with NumPy's would have two pools of
@@ -66,16 +66,15 @@ class Trainer:
         size = self._size
         rng = self._rng
         visible[:size] = self._filled(rows[batch]) if self._gaps else rows[batch]
-        chains = self._chains
-        positive = None
-        if chains is None:
-            chains = toss(positive := self._up(visible[:size]), rng)
+        fields = self.hidden_fields(visible[:size]) if self._chains is None else None
+        chains = fire(self.visible_fields(self._chains if fields is None else fire(fields.copy(), rng)), rng)
         for _ in range(self._schedule.k - 1):
-            chains = toss(self._up(toss(self._down(chains), rng)), rng)
-        toss(self._down(chains), rng, out=visible[size:])
-        hidden = self._up(visible) if positive is None else np.vstack([positive, self._up(visible[size:])])
+            chains, _ = self.sweep(chains, rng)
+        visible[size:] = chains
+        fields = self.hidden_fields(visible) if fields is None else np.vstack([fields, self.hidden_fields(chains)])
         if self._schedule.method == "pcd":
-            self._chains = toss(hidden[size:], rng)
+            self._chains = fire(fields[size:].copy(), rng)
+        hidden = logistic(fields)
         steps = self._signs * np.float32(rate)
         hidden *= steps
         self._decay /= 1 + rate * self._schedule.penalty
@@ -104,7 +103,7 @@ class Trainer:
         fixed = np.random.default_rng(0)
         rows, unit = self._filled(rows, fixed), fixed.integers(len(self.weights), size=len(rows))
         change = 1 - 2 * rows[np.arange(len(rows)), unit]
-        fields: Matrix = self._fields(rows) + self._hidden_bias
+        fields: Matrix = self.hidden_fields(rows)
         moved: Matrix = fields + change[:, None] * self.weights[unit]
         flipped: Matrix = np.subtract(softplus(moved), softplus(fields))
         return -len(self.weights) * float(softplus(change * self._visible_bias[unit] + flipped.sum(axis=1)).mean())
@@ -114,23 +113,22 @@ class Trainer:
         gaps = np.isnan(rows)
         rng = rng or self._rng
         if gaps.any():
-            rows = np.where(gaps, toss(logistic(np.zeros_like(rows), self._visible_bias), rng), rows)
+            rows = np.where(gaps, fire(np.tile(self._visible_bias, (len(rows), 1)), rng), rows)
             for _ in range(self._schedule.k + 2):
-                np.copyto(rows, toss(self._down(toss(self._up(rows), rng)), rng), where=gaps)
+                np.copyto(rows, self.sweep(rows, rng)[0], where=gaps)
         return rows
 
-    def _fields(self, visible: Matrix) -> Matrix:
+    def hidden_fields(self, visible: Matrix) -> Matrix:
+        fields = np.repeat(self._hidden_bias[None], len(visible), axis=0)
         if not self._sparse:
-            return sgemm(1.0, self.weights.T, visible.T).T
-        fields = np.zeros((len(visible), self.weights.shape[1]), np.float32)
+            return sgemm(1.0, self.weights.T, visible.T, 1.0, fields.T, overwrite_c=True).T
         _add_rows(np.ascontiguousarray(visible), self.weights, fields)
         return fields
 
-    def _up(self, visible: Matrix) -> Matrix:
-        return logistic(self._fields(visible), self._hidden_bias)
-
-    def _down(self, hidden: Matrix) -> Matrix:
-        return logistic(sgemm(1.0, self.weights.T, hidden.T, trans_a=True).T, self._visible_bias)
+    def visible_fields(self, hidden: Matrix) -> Matrix:
+        fields = sgemm(1.0, self.weights.T, hidden.T, trans_a=True).T
+        fields += self._visible_bias
+        return fields
 
 
 @kernel

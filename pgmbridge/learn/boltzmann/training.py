@@ -21,7 +21,7 @@ from pgmbridge.learn.cases import Cases, RowWeights, for_model, from_table
 from pgmbridge.learn.columns import Types, as_table
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.models.rbm import RBM
-from pgmbridge.sampling.layers import Matrix
+from pgmbridge.sampling.gibbs.layers import Matrix
 
 _EXACT_UNITS = 10  # with a layer this small the curve shows the true likelihood
 _WATCHED = 500  # cases of the training data on which the curve is measured

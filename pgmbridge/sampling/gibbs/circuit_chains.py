@@ -27,7 +27,7 @@ from pgmbridge.inference.circuit.draws import TreeSampler
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.circuit.leaves import leaf_values
 from pgmbridge.inference.engine import Engine
-from pgmbridge.sampling.gibbs.chains import PROBABLE, TIE, Chains, Reservoir, Style, describe_blocks
+from pgmbridge.sampling.gibbs.chains import STRONG, Chains, Grouping, Reservoir, describe_blocks
 
 _EDGES = 30_000  # that a sweep may visit before its blocks are merged
 _PROBING = 2e8  # the most nodes and edges, times cases, to spend on finding ties
@@ -40,8 +40,10 @@ def tree_draws(
 
     With `evenly`, each sum and leaf chooses uniformly among what the evidence allows.
     """
-    dag, flow = Dag(**engine.structure.arrays()), engine.flow(evidence)
-    numeric, params = np.flatnonzero(dag.kind >= GAUSSIAN), np.zeros_like(dag.params)
+    dag = Dag(**engine.structure.arrays())
+    flow = engine.flow(evidence)
+    numeric = np.flatnonzero(dag.kind >= GAUSSIAN)
+    params = np.zeros_like(dag.params)
     params[dag.at[numeric]] = numeric  # a Gaussian with no spread at its own position
     dag = replace(dag, kind=np.minimum(dag.kind, GAUSSIAN), params=params)
     numbers = (flow.edges, flow.tables.linear)
@@ -72,32 +74,33 @@ class _Program(NamedTuple):
 
 
 class CircuitChains(Chains):
-    def __init__(self, engine: Engine, evidence: Evidence, style: Style, count: int, rng: np.random.Generator) -> None:
+    def __init__(self, engine: Engine, evidence: Evidence, grouping: Grouping, rng: np.random.Generator) -> None:
         assert isinstance(engine, CircuitEngine)
-        if style.entries is not None:
+        if grouping.entries is not None:
             raise InvalidQuery("The blocks of an SPN have no tables, so the option 'block_entries' does not apply.")
-        self._engine, self._rng, circuit = engine, rng, engine.structure
+        super().__init__(engine, evidence, rng)
+        circuit = engine.structure
         self._possible = engine.marginals(evidence).flat > 0
         free = np.bincount(owners(offsets(circuit.cards))[self._possible], minlength=len(circuit.cards)) > 1
-        self.state = np.ascontiguousarray(tree_draws(engine, evidence, rng, evenly=True)(count).T, np.int32)
         draw = tree_draws(engine, evidence, rng)
-        self.state[PROBABLE] = draw(count // 4).T
-        leaves, every = leaf_values(circuit, evidence), np.arange(len(circuit), dtype=np.int32)
+        leaves = leaf_values(circuit, evidence)
+        every = np.arange(len(circuit), dtype=np.int32)
         graph = circuit.cards, circuit.kind, circuit.variable, circuit.start, circuit.child, circuit.at
         numbers = circuit.weights.logs, leaves.tables.logs, leaves.logs
         self._program = _Program(*graph, *numbers, free, offsets([len(every)]), every)
-        tied = free if style.all_tied else self._tied(free)
+        tied = free if grouping.all_coupled else self._tied(free)
         self._reservoir: Reservoir | None = None
-        if style.blocks is None:
+        if grouping.blocks is None:
             groups = self._affordable(np.flatnonzero(tied), np.flatnonzero(free & ~tied))
         else:
-            groups = [np.array([v for v in block if free[v]], np.int64) for block in style.blocks]
-            groups += list(np.setdiff1d(np.flatnonzero(free), flatten(style.blocks)[1])[:, None])
+            groups = [np.array([v for v in block if free[v]], np.int64) for block in grouping.blocks]
+            groups += list(np.setdiff1d(np.flatnonzero(free), flatten(grouping.blocks)[1])[:, None])
         groups = [group for group in groups if len(group)]
         self.blocks = [group for group in groups if len(group) > 1]
-        self.doubtful = tied & (not any(tied[group].sum() == tied.sum() for group in groups))
+        self.split = tied & (not any(tied[group].sum() == tied.sum() for group in groups))
         if len(groups) <= 1:
-            self._reservoir, self.cost = Reservoir(draw), 2e-8 * len(free)
+            self._reservoir = Reservoir(draw)
+            self.cost = 2e-8 * len(free)
             self.how = "Each sweep draws all variables as one block from the circuit, so the draws are independent."
             return
         self.how = describe_blocks(self.blocks, len(groups) - len(self.blocks))
@@ -107,11 +110,18 @@ class CircuitChains(Chains):
         self._program = self._program._replace(block_start=offsets([len(part) for part in lists]), nodes=nodes)
         self.cost = 6e-9 * float(np.diff(circuit.start)[nodes].sum() + len(nodes))
 
+    def spread_starts(self, count: int) -> Ints:
+        return np.ascontiguousarray(tree_draws(self._engine, self._evidence, self._rng, evenly=True)(count).T, np.int32)
+
+    def probable_starts(self, count: int, seconds: float) -> Ints:
+        return np.ascontiguousarray(tree_draws(self._engine, self._evidence, self._rng)(count).T, np.int32)
+
     def advance(self, sweeps: int) -> Ints:
-        state = self.state
+        state = self.state = np.ascontiguousarray(self.state)
         if self._reservoir is not None:
             return np.ascontiguousarray(self._reservoir.take(len(state), sweeps), np.int32)
-        cells, key = np.empty((len(state), sweeps, state.shape[1]), np.int32), new_key(self._rng)
+        cells = np.empty((len(state), sweeps, state.shape[1]), np.int32)
+        key = new_key(self._rng)
         work = 1e9 * self.cost * sweeps
         for_ranges(
             lambda first, stop: _sweep(self._program, key, first, stop, state, cells), len(state), work, "Sampling"
@@ -120,13 +130,15 @@ class CircuitChains(Chains):
 
     def _tied(self, free: Bools) -> Bools:
         """The variables with a nearly certain leaf whose conditionals differ enough between the starting states."""
-        c, start = self._engine.structure, offsets(self._engine.structure.cards)
-        tabled, tied = np.flatnonzero(c.kind == CATEGORICAL), np.zeros(len(free), np.bool_)
+        c = self._engine.structure
+        start = offsets(self._engine.structure.cards)
+        tabled = np.flatnonzero(c.kind == CATEGORICAL)
+        tied = np.zeros(len(free), np.bool_)
         lengths = c.cards[c.variable[tabled]]
-        tied[np.repeat(c.variable[tabled], lengths)[c.tables.logs[spans(c.at[tabled], lengths)] < -TIE]] = True
+        tied[np.repeat(c.variable[tabled], lengths)[c.tables.logs[spans(c.at[tabled], lengths)] < -STRONG]] = True
         tied[c.variable[c.kind == INDICATOR]] = True
         tied &= free
-        probes = self.state[:64]
+        probes = np.vstack([self.spread_starts(48), self.probable_starts(16, 0.0)])
         if float(c.cards[tied].sum()) * len(probes) * (c.size + len(c)) > _PROBING:
             return tied
         for v in np.flatnonzero(tied).tolist():
@@ -134,14 +146,15 @@ class CircuitChains(Chains):
             rows = np.tile(probes, (len(states), 1))
             rows[:, v] = np.repeat(states, len(probes))
             logs = _log_values(self._program, rows).reshape(len(states), -1)
-            tied[v] = logs.min() == -math.inf or np.ptp(logs - logs.max(axis=0), axis=1).max() > TIE
+            tied[v] = logs.min() == -math.inf or np.ptp(logs - logs.max(axis=0), axis=1).max() > STRONG
         return tied
 
     def _affordable(self, tied: Ints, loose: Ints) -> list[Ints]:
         """The tied variables as one block, and the others in as many as a sweep can afford."""
         edges = np.diff(self._engine.structure.start) + 1
         for count in (len(loose), 8, 2, 1) if len(loose) and len(edges) < _EDGES else ():
-            groups, total = [tied, *np.array_split(loose, count)], 0
+            groups = [tied, *np.array_split(loose, count)]
+            total = 0
             if all((total := total + edges[self._above(group)].sum()) <= _EDGES for group in groups):
                 return groups
         return [np.union1d(tied, loose)]
@@ -151,7 +164,8 @@ class CircuitChains(Chains):
         return float(self._engine.structure.scopes.size.sum()) * np.bincount(np.concatenate(groups)).max()
 
     def _above(self, block: Ints) -> Ints:
-        c, inside = self._engine.structure, np.zeros(len(self._engine.structure.cards), np.bool_)
+        c = self._engine.structure
+        inside = np.zeros(len(self._engine.structure.cards), np.bool_)
         inside[block] = True
         return np.flatnonzero(_mention(c.variable, c.start, c.child, inside)).astype(np.int32)
 
@@ -170,10 +184,12 @@ def _mention(variable: Ints, start: Ints, child: Ints, inside: Bools) -> Bools:
 def _evaluate(p: _Program, nodes: Ints, summed_out: np.bool_, state: Ints, values: Floats) -> None:
     for node in nodes:
         if p.kind[node] == SUM:
-            top, alive = -math.inf, 0
+            top = -math.inf
+            alive = 0
             for edge in range(np.uint64(p.start[node]), np.uint64(p.start[node + 1])):
                 term = p.weight_logs[edge] + values[np.uint32(p.child[edge])]
-                top, alive = max(top, term), alive + (term > -math.inf)
+                top = max(top, term)
+                alive = alive + (term > -math.inf)
             if alive > 1:  # in a traced circuit few sums have two children that agree with the state
                 top = log_mixture(p.weight_logs, p.child, values, p.start[node], p.start[node + 1])
             values[node] = top
@@ -183,7 +199,8 @@ def _evaluate(p: _Program, nodes: Ints, summed_out: np.bool_, state: Ints, value
                 total += values[np.uint32(p.child[np.uint64(edge)])]
             values[node] = total
         else:
-            values[node], v = p.leaf_logs[node], p.variable[node]
+            values[node] = p.leaf_logs[node]
+            v = p.variable[node]
             if p.free[v] and not summed_out:
                 if p.kind[node] == CATEGORICAL:
                     values[node] += p.table_logs[p.at[node] + state[v]]
@@ -194,7 +211,8 @@ def _evaluate(p: _Program, nodes: Ints, summed_out: np.bool_, state: Ints, value
 @kernel
 def _log_values(p: _Program, states: Ints) -> Floats:
     """The root's log value for each row, from a program whose one block is all the nodes."""
-    values, logs = np.empty(len(p.kind)), np.empty(len(states))
+    values = np.empty(len(p.kind))
+    logs = np.empty(len(states))
     for row in range(len(states)):
         _evaluate(p, p.nodes, np.False_, states[row], values)
         logs[row] = values[-1]
@@ -206,21 +224,28 @@ def _descend(
     p: _Program, values: Floats, marks: Ints, mark: int | np.int64, key: int, state: Ints, stack: Ints
 ) -> bool:
     """Draw the variables of the marked nodes, or with mark -1 the leaves of the numbers. Says if a state changed."""
-    stack[0], depth, changed = len(values) - 1, 1, False
+    stack[0] = len(values) - 1
+    depth = 1
+    changed = False
     while depth:
         depth -= 1
         node = stack[depth]
-        v, left, chosen = p.variable[node], uniform(key, node), np.int64(-1)
+        v = p.variable[node]
+        left = uniform(key, node)
+        chosen = np.int64(-1)
         if p.kind[node] == PRODUCT:
             for edge in range(p.start[node], p.start[node + 1]):
                 if mark < 0 or marks[p.child[edge]] == mark:
-                    stack[depth], depth = p.child[edge], depth + 1
+                    stack[depth] = p.child[edge]
+                    depth = depth + 1
         elif p.kind[node] == SUM:
             for edge in range(p.start[node], p.start[node + 1]):
                 log = p.weight_logs[edge] + values[p.child[edge]]
                 if left > 0 and log > -math.inf:
-                    left, chosen = left - math.exp(log - values[node]), p.child[edge]
-            stack[depth], depth = chosen, depth + 1
+                    left = left - math.exp(log - values[node])
+                    chosen = p.child[edge]
+            stack[depth] = chosen
+            depth = depth + 1
         elif p.kind[node] >= GAUSSIAN:
             state[v] = node
         elif mark >= 0:
@@ -228,7 +253,8 @@ def _descend(
             for s in range(p.cards[v] if p.kind[node] == CATEGORICAL else 0):
                 log = p.table_logs[p.at[node] + s]
                 if left > 0 and log > -math.inf:
-                    left, chosen = left - math.exp(log), np.int64(s)
+                    left = left - math.exp(log)
+                    chosen = np.int64(s)
             changed |= chosen != state[v]
             state[v] = chosen
     return changed
@@ -236,21 +262,29 @@ def _descend(
 
 @kernel
 def _sweep(p: _Program, key: int, first: int, stop: int, states: Ints, cells: Ints) -> None:
-    count, blocks = len(p.kind), len(p.block_start) - 1
-    values, saved, marks = np.empty(count), np.empty(count), np.empty(count, np.int64)
-    every, stack, numeric = np.empty(count, np.int32), np.empty(len(p.cards) + 1, np.int64), False
+    count = len(p.kind)
+    blocks = len(p.block_start) - 1
+    values = np.empty(count)
+    saved = np.empty(count)
+    marks = np.empty(count, np.int64)
+    every = np.empty(count, np.int32)
+    stack = np.empty(len(p.cards) + 1, np.int64)
+    numeric = False
     for node in range(count):
-        every[node], marks[node] = node, -1
+        every[node] = node
+        marks[node] = -1
         numeric |= p.kind[node] >= GAUSSIAN
     for chain in range(first, stop):
-        state, stream = states[chain], int(scramble(key, chain))
+        state = states[chain]
+        stream = int(scramble(key, chain))
         _evaluate(p, every, np.False_, state, values)
         for sweep in range(cells.shape[1]):
             draws = sweep * (blocks + 1)
             for block in range(blocks):
                 nodes = p.nodes[p.block_start[block] : p.block_start[block + 1]]
                 for node in nodes:
-                    saved[node], marks[node] = values[node], block
+                    saved[node] = values[node]
+                    marks[node] = block
                 _evaluate(p, nodes, np.True_, state, values)
                 if _descend(p, values, marks, block, int(scramble(stream, draws + block)), state, stack):
                     _evaluate(p, nodes, np.False_, state, values)

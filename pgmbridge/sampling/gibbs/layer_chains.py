@@ -1,85 +1,114 @@
-"""Block Gibbs on an RBM, by matrix products. Units with evidence are folded into the other layer's biases.
-
-A trained machine changes few units in a sweep, so the product of just the changes is then added to the last one.
-"""
+"""Gibbs chains on an RBM. Units with evidence are folded into the other layer's biases."""
 
 from __future__ import annotations
 
-import itertools
-
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Ints
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.jit import inline_kernel, lean_kernel
-from pgmbridge.core.random import new_key, uniform
+from pgmbridge.inference.approximate.reach import is_easy
 from pgmbridge.inference.boltzmann.engine import Rest
 from pgmbridge.inference.engine import Engine
-from pgmbridge.sampling.gibbs.chains import PROBABLE, Chains, Style
-from pgmbridge.sampling.layers import Matrix, logistic, toss
-from pgmbridge.sampling.reach import is_easy
+from pgmbridge.sampling.gibbs.chains import Chains, Grouping
+from pgmbridge.sampling.gibbs.layers import Layers, Matrix, fire
+from pgmbridge.variational.ascent import LayerAscent
+from pgmbridge.variational.modes import draw_from, heavy_modes
 
 _FEW = 0.25  # if a smaller share of a layer has flipped, adding those rows is quicker than a whole product
 _REFRESH = 32  # sweeps between whole products, which keep rounding errors from adding up
 _SINGLE_PRECISION = 1e3  # fields up to this size are right to about 1e-4 in float32
 
 
-class LayerChains(Chains):
+class LayerChains(Chains, Layers):
     """The units of a layer are independent given the other, so this is the single-site sampler too.
 
     Attributes:
-        rest: The machine of the free units, with its smaller layer first.
-        numbers: Its weights and its two biases, in the precision of the sweeps.
+        conditioned: The machine of the free units, whose smaller layer counts as the visible one.
+        dtype: The precision of the sweeps.
     """
 
-    def __init__(self, engine: Engine, evidence: Evidence, style: Style, count: int, rng: np.random.Generator) -> None:
-        machine = engine.structure
-        assert isinstance(machine, Boltzmann)
-        if style.blocks or style.entries:
+    def __init__(self, engine: Engine, evidence: Evidence, grouping: Grouping, rng: np.random.Generator) -> None:
+        assert isinstance(engine.structure, Boltzmann)
+        if grouping.blocks or grouping.entries:
             raise InvalidQuery("An RBM is sampled a layer at a time. To choose other blocks, convert it to 'mn' first.")
-        self.rest, self._rng = Rest(machine, evidence).possible(), rng
-        free, (small, large) = self.rest.machine, self.rest.machine.weights.shape
-        sizes = np.abs(free.weights)
-        largest = np.append(sizes.sum(axis=1), sizes.sum(axis=0)).max(initial=0)
-        biases = np.abs(np.append(free.visible_bias, free.hidden_bias)).max(initial=0)
-        kind = np.float32 if max(largest, biases) < _SINGLE_PRECISION else np.float64
-        self.numbers = tuple(np.ascontiguousarray(x, kind) for x in (free.weights, free.visible_bias, free.hidden_bias))
-        self._minus = [np.negative(weights, order="C") for weights in (self.numbers[0], self.numbers[0].T)]
-        self._layers = [_positions(units) for units in np.split(self.rest.free, [small])]
-        self.blocks, self.doubtful = [], np.zeros(len(evidence.values), np.bool_)
+        super().__init__(engine, evidence, rng)
+        self.conditioned = Rest(engine.structure, evidence).possible()
+        machine = self.conditioned.machine
+        sizes = np.abs(machine.weights)
+        fields = np.concatenate([sizes.sum(axis=1), sizes.sum(axis=0), machine.visible_bias, machine.hidden_bias])
+        self.dtype = np.float32 if np.abs(fields).max(initial=0) < _SINGLE_PRECISION else np.float64
+        self._up = _Product(machine.weights.astype(self.dtype), machine.hidden_bias.astype(self.dtype))
+        self._down = _Product(machine.weights.T.astype(self.dtype), machine.visible_bias.astype(self.dtype))
+        self._visible, self._hidden = map(_positions, np.split(self.conditioned.free, [len(sizes)]))
         self.how = "Each sweep draws one layer given the other and then back, by matrix products."
-        self.cost = 1e-6 + 2e-9 * (small + large) + 5e-11 * small * large
-        # Each chain has its own share of units that are on, and half of the chains start from the larger layer.
-        first, second = (toss(np.repeat(rng.random((count, 1)), n, axis=1).astype(kind), rng) for n in (small, large))
-        first[::2] = toss(logistic(second[::2] @ self.numbers[0].T, self.numbers[1]), rng)
-        self.state = np.repeat(np.nan_to_num(self.rest.values).astype(np.int8)[None], count, axis=0)
-        self.state[:, self._layers[0]], self.state[:, self._layers[1]] = first, second
-        if count >= 4 and is_easy(engine, evidence):
-            self.state[PROBABLE] = engine.sample(count // 4, evidence, rng).T
+        self.cost = costs.seconds(calls=1, entries=2 * sum(sizes.shape), products=sizes.size / 2)
+
+    def hidden_fields(self, visible: Matrix) -> Matrix:
+        return self._up.fields(visible)
+
+    def visible_fields(self, hidden: Matrix) -> Matrix:
+        return self._down.fields(hidden)
+
+    def spread_starts(self, count: int) -> Ints:
+        """Each has its own share of units that are on, and half of them start from the hidden layer."""
+        state = self._rows(self._rng.random((count, len(self.conditioned.free))) < self._rng.random((count, 1)))
+        state[::2, self._visible] = fire(self.visible_fields(self._units(state[::2], self._hidden)), self._rng)
+        return state
+
+    def probable_starts(self, count: int, seconds: float) -> Ints:
+        if is_easy(self._engine, self._evidence):
+            return self._engine.sample(count, self._evidence, self._rng).T
+        ascent = LayerAscent(self.conditioned.machine)
+        modes = heavy_modes(ascent, seconds, self._rng)[:count]
+        return self._rows(np.array([draw_from(mode, ascent.cards, self._rng) for mode in modes]))
 
     def advance(self, sweeps: int) -> Ints:
-        count, kind, key = len(self.state), self.numbers[0].dtype, new_key(self._rng)
-        cells = np.empty((count, sweeps, self.state.shape[1]), np.int8)
-        if len(self.rest.free) < self.state.shape[1]:
+        cells = np.empty((len(self.state), sweeps, self.state.shape[1]), np.int8)
+        if len(self.conditioned.free) < self.state.shape[1]:
             cells[:] = self.state[:, None]
-        units = [np.ascontiguousarray(self.state[:, layer]) for layer in self._layers]
-        before = [layer.copy() for layer in units]
-        fields, odds = ([np.empty(layer.shape, kind) for layer in units] for _ in range(2))  # logs, then plain, of off
-        flips, places, draws = 0, np.empty(self.state.shape[1], np.int64), 0
-        with np.errstate(over="ignore", under="ignore"):
-            for sweep, (source, target) in itertools.product(range(sweeps), ((0, 1), (1, 0))):
-                if sweep % _REFRESH and flips < _FEW * units[source].size:
-                    _add_flips(units[source], before[source], self._minus[source], fields[target], places)
-                else:
-                    np.matmul(units[source].astype(kind), self._minus[source], out=fields[target])
-                    fields[target] -= self.numbers[1 + target]
-                units[target], before[target] = before[target], units[target]
-                flips = _fire(np.exp(fields[target], out=odds[target]), key, draws, before[target], units[target])
-                cells[:, sweep, self._layers[target]], draws = units[target], draws + units[target].size
+        visible = self._units(self.state, self._visible)
+        for sweep in range(sweeps):
+            visible, cells[:, sweep, self._hidden] = self.sweep(visible, self._rng)
+            cells[:, sweep, self._visible] = visible
         self.state = cells[:, -1].copy()
         return cells
+
+    def _units(self, state: Ints, layer: Ints | slice) -> Matrix:
+        return np.ascontiguousarray(state[:, layer], self.dtype)
+
+    def _rows(self, free_units: Ints) -> Ints:
+        """Whole states, from those of the free units."""
+        state = np.tile(np.nan_to_num(self.conditioned.values).astype(np.int8), (len(free_units), 1))
+        state[:, self.conditioned.free] = free_units
+        return state
+
+
+class _Product:
+    """units @ weights + bias. A trained machine changes few units in a sweep, so the last result is then updated."""
+
+    def __init__(self, weights: Matrix, bias: Matrix) -> None:
+        self._weights = np.ascontiguousarray(weights)
+        self._bias = bias
+        self._units = self._fields = np.empty(0)
+        self._places = np.empty(len(weights) + 1, np.int64)
+        self._calls = 0
+        self._flips = 0
+
+    def fields(self, units: Matrix) -> Matrix:
+        comparable = units.shape == self._units.shape
+        self._calls += 1
+        if comparable and self._calls % _REFRESH and self._flips < _FEW * units.size:
+            self._flips = _add_flips(units, self._units, self._weights, self._fields, self._places)
+        else:
+            self._flips = int(np.count_nonzero(units != self._units)) if comparable else units.size
+            self._fields = units @ self._weights
+            self._fields += self._bias
+        self._units = units
+        return self._fields.copy()
 
 
 def _positions(units: Ints) -> Ints | slice:
@@ -88,23 +117,14 @@ def _positions(units: Ints) -> Ints | slice:
 
 
 @lean_kernel
-def _fire(odds: Matrix, key: int, counter: int, before: Ints, units: Ints) -> int:
-    """Draw the units from their odds of being off, and return how many changed."""
+def _add_flips(units: Matrix, before: Matrix, weights: Matrix, fields: Matrix, places: Ints) -> int:
+    """Add (units − before) @ weights to the fields, four rows at a time. Returns the number of flips."""
     flips = 0
-    for chain in range(len(odds)):
-        own, old, new, first = odds[chain], before[chain], units[chain], counter + chain * odds.shape[1]
-        for i in range(len(own)):
-            on = uniform(key, first + i) * (1.0 + own[i]) < 1.0
-            flips += on != old[i]
-            new[i] = on
-    return flips
-
-
-@lean_kernel
-def _add_flips(units: Ints, before: Ints, weights: Matrix, fields: Matrix, places: Ints) -> None:
-    """Add (units − before) @ weights to the fields, four rows at a time."""
     for chain in range(len(units)):
-        new, old, total, count = units[chain], before[chain], fields[chain], 0
+        new = units[chain]
+        old = before[chain]
+        total = fields[chain]
+        count = 0
         for i in range(len(new)):
             places[np.uint64(count)] = i
             count += new[i] != old[i]
@@ -115,10 +135,12 @@ def _add_flips(units: Ints, before: Ints, weights: Matrix, fields: Matrix, place
             d, s = _flip(new, weights, places, k + 3, count)
             for j in range(len(total)):
                 total[j] += (p * a[j] + q * b[j]) + (r * c[j] + s * d[j])
+        flips += count
+    return flips
 
 
 @inline_kernel
-def _flip(units: Ints, weights: Matrix, places: Ints, k: int, count: int) -> tuple[Matrix, np.float32]:
+def _flip(units: Matrix, weights: Matrix, places: Ints, k: int, count: int) -> tuple[Matrix, np.float32]:
     """The row and the sign of flip number k, or a sign of 0 if there are not so many."""
     i = places[min(k, count - 1)]
-    return weights[i], np.float32((2 * units[i] - 1) * (k < count))
+    return weights[i], np.float32(2 * units[i] - 1 if k < count else 0)

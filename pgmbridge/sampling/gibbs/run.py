@@ -1,126 +1,85 @@
-"""Running Gibbs chains, and judging whether they have mixed."""
+"""Starting Gibbs chains, running them, and judging whether they have mixed."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.data import code_type
-from pgmbridge.core.errors import InvalidQuery, listing
+from pgmbridge.core.errors import listing
 from pgmbridge.core.progress import progress
-from pgmbridge.core.random import Seed, generator
-from pgmbridge.inference.forward import draw_numbers
-from pgmbridge.sampling.batches import LEAST_SWEEPS, Batches
+from pgmbridge.inference.approximate.diagnostics import Diagnostics
+from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import error_bound
-from pgmbridge.sampling.gibbs.chains import Chains, Style, count_visits, far_apart
+from pgmbridge.sampling.gibbs.batches import LEAST_SWEEPS, Batches
+from pgmbridge.sampling.gibbs.chains import Chains, Grouping
 from pgmbridge.sampling.gibbs.circuit_chains import CircuitChains
 from pgmbridge.sampling.gibbs.layer_chains import LayerChains
 from pgmbridge.sampling.gibbs.network_chains import NetworkChains
-from pgmbridge.sampling.questions import Question
-from pgmbridge.sampling.reports import Diagnostics
-from pgmbridge.sampling.runs import PATIENCE, Goal, Run, Verdict, pursue, whole
+from pgmbridge.sampling.runs import PATIENCE, Goal, Run, Verdict
 
-MOST_RHAT = 1.05
+_MOST_RHAT = 1.05
 _MOST_DRIFT = 1.5
-_TRAPPED = 2.0  # an R-hat of the burn-in that calls for larger blocks
+_TRAPPED = 2.0  # an R-hat of the burn-in
 _PROOF = 10  # chains that met only late must go on for this many times as long
-_CANDIDATES = 64  # starting states, of which the chains take those that are furthest apart after a few sweeps
-_SETTLING = 8
+_CANDIDATES, _SETTLING = 64, 8  # starting states, and the sweeps after which those furthest apart are kept
+_PILOTS = 4  # the fewest chains in a burn-in
 _BURN_IN = 200
-_GROUP = list | tuple | set | frozenset
-_TRACE_SWEEPS, _TRACE_CELLS = 1000, 2**22
-
-
-def posterior(
-    question: Question,
-    *,
-    n: int | None = None,
-    tolerance: float | None = None,
-    seconds: float | None = None,
-    chains: int | None = None,
-    burn_in: int | None = None,
-    blocks: Any = None,
-    block_entries: int | None = None,
-    seed: Seed = None,
-) -> tuple[Floats, Diagnostics]:
-    goal = Goal.of(n, tolerance, seconds)
-    run = GibbsRun(question, goal, chains, burn_in, _style(question, blocks, block_entries), generator(seed))
-    diagnostics = run.mix()
-    return run.estimate(), diagnostics
-
-
-def draws(
-    question: Question,
-    count: int,
-    rng: np.random.Generator,
-    *,
-    chains: int | None = None,
-    burn_in: int | None = None,
-    thin: int = 1,
-    blocks: Any = None,
-    block_entries: int | None = None,
-) -> tuple[NDArray[Any], Diagnostics]:
-    """Every `thin`th sweep of each chain in turn. A few draws could not show that the chains mix, so they first run
-    until they do, unless the user has set the burn-in."""
-    goal, thin = Goal(tolerance=1.0, patience=PATIENCE), whole("thin", thin)
-    run = GibbsRun(question, goal, chains, burn_in, _style(question, blocks, block_entries), rng)
-    kept = -(-count // run.step)
-    mixed = burn_in is not None or run.mix().converged
-    cells = np.empty((len(question.variables), kept, run.step), code_type(question.variables.cards))
-    with progress("Sampling", kept * thin) as advance:
-        for done in range(0, kept * thin, run.piece // run.step):
-            sweeps = min(run.piece // run.step, kept * thin - done)
-            new = run.advance(sweeps * run.step)[:, -done % thin :: thin]
-            cells[:, -(-done // thin) :][:, : new.shape[1]] = new.T
-            advance(sweeps)
-    verdict = run.judge()
-    if verdict.problem and mixed and (burn_in is None or run.draws < run.least):
-        pursue(run, goal if burn_in is None else Goal(draws=run.least))
-        verdict = run.judge()
-    cases = np.ascontiguousarray(cells.reshape(len(cells), -1)[:, :count])
-    if question.dag is not None:
-        draw_numbers(question.dag, cases, question.evidence, rng)
-    return cases, run.report(verdict)
+_TRACE_SWEEPS = 1000
+_TRACE_CELLS = 2**22
 
 
 class GibbsRun(Run):
     """Chains that have been started and burnt in, and the counts of their states since."""
 
     def __init__(
-        self, question: Question, goal: Goal, chains: Any, burn_in: Any, style: Style, rng: np.random.Generator
+        self,
+        question: Question,
+        goal: Goal,
+        grouping: Grouping,
+        rng: np.random.Generator,
+        *,
+        chains: int | None,
+        burn_in: int | None,
     ) -> None:
-        self.question, structure = question, question.engine.structure
-        most = 32 if isinstance(structure, Boltzmann) else 8  # a matrix product is cheaper per row with more rows
-        self.step = int(min(max(goal.draws / 2500, 4), most)) if chains is None else whole("chains", chains)
-        burn_in = None if burn_in is None else whole("burn_in", burn_in, 0)
+        is_rbm = isinstance(question.engine.structure, Boltzmann)
+        most = 32 if is_rbm else 8  # a matrix product is cheaper per row with more rows
+        self.question = question
+        self.step = chains or int(min(max(goal.draws / 2500, _PILOTS), most))
+        self.least = 256 * self.step
         require_memory(64 * max(self.step, _CANDIDATES) * len(question.variables), f"Running {self.step:,} chains")
-        self._goal, self._burn_in, self._rng, self.least = goal, burn_in, rng, 256 * self.step
-        self._may_join = style == Style() and not isinstance(structure, Boltzmann)
-        if self._adopt(self._new_chains(style)) > _TRAPPED:
-            self._join_all()
+        self._goal = goal
+        self._burn_in = burn_in
+        self._rng = rng
+        self._may_join = grouping == Grouping() and not is_rbm
+        self._start(self._new_chains(grouping))
 
-    def mix(self) -> Diagnostics:
-        """Pursue the goal. If that sets no limit on draws or time, chains that are stuck or fail get a second try."""
-        if not self._may_join or self._goal.patience == math.inf:
-            return pursue(self, self._goal)
-        if (trial := pursue(self, replace(self._goal, draws=4 * self.least))).converged:
+    def complete(self, goal: Goal) -> Diagnostics:
+        """Chains with the default blocks that have not mixed after a trial start again, once, with every factor counted
+        as near-deterministic, if the blocks that this gives are within reach."""
+        if not self._may_join:
+            return super().complete(goal)
+        self._may_join = False
+        trial = super().complete(replace(goal, draws=min(goal.draws, 4 * self.least), seconds=goal.seconds / 2))
+        if not trial.converged and self._batches.sweeps >= LEAST_SWEEPS and self.judge().problem:
+            joined = self._new_chains(Grouping(all_coupled=True))
+            if not joined.split.any():
+                self._start(joined)
+                self.how = f"Smaller blocks did not mix, so every factor counts as near-deterministic. {self.how}"
+                return super().complete(goal)
+        if trial.converged and (goal.tolerance is not None or self.draws >= goal.draws):
             return trial
-        if self.judge().problem and self._join_all():
-            return pursue(self, self._goal)
-        diagnostics = pursue(self, self._goal)
-        slow = diagnostics.problem and (self.judge().problem or 4 * (diagnostics.ess or 0) < self.draws)
-        if slow and self._join_all():
-            return pursue(self, self._goal)
-        diagnostics.checkpoints[:0] = trial.checkpoints[:-1]
+        diagnostics = super().complete(goal)
+        diagnostics.checkpoints[:0] = [
+            point for point in trial.checkpoints if point.draws < diagnostics.checkpoints[0].draws
+        ]
         return diagnostics
 
     def advance(self, draws: int) -> Ints:
@@ -141,75 +100,97 @@ class GibbsRun(Run):
         if self._batches.sweeps < LEAST_SWEEPS:
             problem = f"{self.draws:,} draws are too few to tell whether the chains mix. Raise `n`, or leave it out."
             return Verdict(1.0, math.nan, problem, LEAST_SWEEPS, rhat=math.nan)
-        mixing, rhats, asked = self._batches.mixing(), self._batches.rhat(), self.question.asked
-        ess, worst = float(mixing.ess[asked].min()), int(rhats.argmax())
-        rhat, error = float(rhats[worst]), error_bound(mixing.standard_errors[asked], ess)
-        verdict = Verdict(error, ess, standard_errors=mixing.standard_errors, rhat=rhat)
-        if mixing.drift.max() > _MOST_DRIFT:
-            self._apart_until = self.draws
-        if rhat > MOST_RHAT:
-            problem = f"The chains disagree on {self.question.describe(worst)} (R-hat {rhat:.3g})."
-            shortfall = (rhat**2 - 1) / (MOST_RHAT**2 - 1)
-        elif mixing.drift.max() > _MOST_DRIFT:
-            column = self.question.describe(int(mixing.drift.argmax()))
-            problem, shortfall = f"The chains have settled on different probabilities of {column}.", 4.0
-        elif self.draws < _PROOF * self._apart_until:
-            problem = f"The chains were still apart after {self._apart_until:,} draws, and may have met by chance."
-            shortfall = _PROOF * self._apart_until / self.draws
-        elif pinned := self._pinned():
-            problem = f"No chain ever moved {listing(pinned, 3)}, which constraints tie to other variables."
-            shortfall = math.inf
-        else:
-            return verdict
-        if self._chains.doubtful.any():
-            advice = "Tied variables are sampled apart; the method 'gibbs' joins them where it can, if given no blocks."
-        else:
-            advice = "Draw more, or use the method 'exact' or 'loopy'."
-        return verdict._replace(problem=f"{problem} {advice}", shortfall=shortfall)
+        mixing = self._batches.mixing()
+        rhats = self._batches.rhat()
+        ess = float(mixing.ess[self.question.asked].min())
+        error = error_bound(mixing.standard_errors[self.question.asked], ess)
+        problem, shortfall = self._trouble(rhats, mixing.drift)
+        if problem and self._chains.split.any():
+            problem += " Coupled variables are sampled apart; 'gibbs' joins them where it can, if given no blocks."
+        return Verdict(error, ess, problem, shortfall, mixing.standard_errors, float(rhats.max()))
 
     def report(self, verdict: Verdict) -> Diagnostics:
-        diagnostics, names = super().report(verdict), self.question.variables.names
+        diagnostics = super().report(verdict)
+        names = self.question.variables.names
         diagnostics.chains = self.step
         diagnostics.blocks = tuple(tuple(names[v] for v in block.tolist()) for block in self._chains.blocks)
         diagnostics.traces = np.concatenate(self._traces, axis=2) if self._traces else None
         return diagnostics
 
-    def _join_all(self) -> bool:
-        """Start again with every factor as a tie, if that leaves no group split. Says whether it did."""
-        may_join, self._may_join = self._may_join, False
-        if not may_join or (joined := self._new_chains(Style(all_tied=True))).doubtful.any():
-            return False
-        self._adopt(joined)
-        self.how = f"Smaller blocks did not mix, so every factor counts as a tie. {self.how}"
-        return True
+    def _trouble(self, rhats: Floats, drift: Floats) -> tuple[str, float]:
+        """Why the chains have not mixed, if so, and by what factor the draws must grow to mend that."""
+        subject = "The chains" if self.step > 1 else "The two halves of the chain"
+        describe = self.question.describe
+        if drift.max() > _MOST_DRIFT:
+            self._apart_until = self.draws
+        if (rhat := float(rhats.max())) > _MOST_RHAT:
+            problem = f"{subject} disagree on {describe(int(rhats.argmax()))} (R-hat {rhat:.3g})."
+            return problem, (rhat**2 - 1) / (_MOST_RHAT**2 - 1)
+        if drift.max() > _MOST_DRIFT:
+            return f"{subject} have settled on different probabilities of {describe(int(drift.argmax()))}.", 4.0
+        if self.draws < _PROOF * self._apart_until:
+            problem = f"{subject} were still apart after {self._apart_until:,} draws, and may have met by chance."
+            return problem, _PROOF * self._apart_until / self.draws
+        if pinned := self._pinned():
+            return f"No chain ever moved {listing(pinned, 3)}, which constraints couple to other variables.", math.inf
+        if self._unseen:
+            return (
+                f"Trial chains from other starts stayed apart on {self._unseen} throughout the burn-in, so this run "
+                "may have seen only one mode. Raise `burn_in`.",
+                math.inf,
+            )
+        return "", 1.0
 
-    def _new_chains(self, style: Style) -> Chains:
-        engine, count = self.question.engine, max(self.step, _CANDIDATES)
+    def _pinned(self) -> list[str]:
+        """The variables whose chains agree only because none of them could move."""
+        suspects = np.flatnonzero(self._chains.split & ~self._moved)
+        stayed = self.estimate()[self.question.first[suspects] + self._chains.state[0, suspects]] == 1
+        return [self.question.variables.names[v] for v in suspects[stayed].tolist()]
+
+    def _new_chains(self, grouping: Grouping) -> Chains:
+        engine = self.question.engine
         kind = {Boltzmann: LayerChains, Circuit: CircuitChains}.get(type(engine.structure), NetworkChains)
-        return kind(engine, self.question.evidence, style._replace(seconds=self._goal.seconds), count, self._rng)
+        return kind(engine, self.question.evidence, grouping._replace(seconds=self._goal.seconds), self._rng)
 
-    def _adopt(self, chains: Chains) -> float:
-        """Choose among these chains and burn them in. Returns the largest R-hat of the burn-in's second half."""
+    def _start(self, chains: Chains) -> None:
+        """Start these chains and burn them in.
+
+        A run of very few chains could not tell that it is trapped, so more take part in the burn-in.
+        """
         first, sizes = self.question.first, self.question.sizes
-        self._chains, self.how, self._moved = chains, chains.how, np.zeros(chains.state.shape[1], np.bool_)
-        self._batches, self._traces, self.draws = Batches(self.step, first, sizes), list[Ints](), 0
+        self._chains = chains
+        self.how = chains.how
+        self.cost = chains.cost + costs.seconds(entries=1.5 * len(sizes), logs=1)
+        self.draws = 0
+        self._batches = Batches(self.step, first, sizes)
+        self._traces: list[Ints] = []
+        self._moved = np.zeros(len(self.question.variables), np.bool_)
         self._apart_until = 0
-        self.cost = chains.cost + 1.5e-9 * len(sizes) + 1e-8
         affordable = min(self._goal.patience, PATIENCE) / 8 / self.cost
-        self._choose(0 if self._burn_in == 0 else min(_SETTLING, int(affordable / len(chains.state))))
-        sweeps = min(_BURN_IN, int(affordable / self.step)) if self._burn_in is None else self._burn_in
-        pilot = Batches(self.step, first, sizes)
+        self._choose_starts(max(self.step, _PILOTS), affordable)
+        sweeps = min(_BURN_IN, int(affordable / len(chains.state))) if self._burn_in is None else self._burn_in
+        pilot = Batches(len(chains.state), first, sizes)
         for codes in self._warm_up(sweeps, sweeps // 2):
             pilot.add(codes)
-        return float(pilot.rhat().max()) if pilot.sweeps >= LEAST_SWEEPS else 1.0
+        self._unseen = ""
+        if len(chains.state) > self.step and pilot.sweeps >= LEAST_SWEEPS and pilot.rhat().max() > _TRAPPED:
+            self._unseen = self.question.describe(int(pilot.rhat().argmax()))
+        chains.state = chains.state[: self.step]
 
-    def _choose(self, sweeps: int) -> None:
-        """Keep the chains that are furthest apart during these sweeps."""
-        chains, question = self._chains, replace(self.question, targets=None)
-        parts = [codes[..., : len(question.sizes)] for codes in self._warm_up(sweeps, sweeps // 4)]
-        codes = np.concatenate(parts, axis=1) if parts else question.codes(chains.state[:, None].T).T
-        visits = count_visits(codes, question.first, question.width)
-        chains.state = chains.state[far_apart(visits, codes.shape[1], self.step)]
+    def _choose_starts(self, count: int, affordable: float) -> None:
+        """Up to half start in probable states, and the rest are those furthest apart after a few sweeps."""
+        chains, goal = self._chains, self._goal
+        candidates = max(count, _CANDIDATES)
+        spread = chains.spread_starts(candidates)
+        probable = chains.probable_starts(candidates // 4, min(1.0, goal.seconds / 8, goal.draws * self.cost / 20))
+        chains.state = np.vstack([probable, spread[len(probable) :]]).astype(spread.dtype)
+        if count == candidates:
+            return
+        sweeps = 0 if self._burn_in == 0 else min(_SETTLING, int(affordable / candidates))
+        parts = list(self._warm_up(sweeps, sweeps // 4)) or [self.question.codes(chains.state[:, None].T).T]
+        variables = len(self.question.variables)
+        columns = np.concatenate(parts, axis=1)[..., :variables] + self.question.first[:variables]
+        chains.state = chains.state[_far_apart(columns, count, kept=min(len(probable), count // 2))]
 
     def _warm_up(self, sweeps: int, skipped: int) -> Iterator[Ints]:
         """Sweeps that do not count, for a quarter of a time limit at most. Yields the codes of all but the first."""
@@ -225,22 +206,21 @@ class GibbsRun(Run):
                     yield np.ascontiguousarray(self.question.codes(cells[:, max(skipped - done, 0) :].T).T)
                 advance(step)
 
-    def _pinned(self) -> list[str]:
-        """The variables whose chains agree only because none of them could move."""
-        suspects, question = np.flatnonzero(self._chains.doubtful & ~self._moved), self.question
-        stayed = self.estimate()[question.first[suspects] + self._chains.state[0, suspects]] == 1
-        return [question.variables.names[v] for v in suspects[stayed].tolist()]
 
+def _far_apart(columns: Ints, count: int, kept: int) -> list[int]:
+    """The first `kept` chains, and then each time the furthest from all earlier ones, by the columns that they visited.
 
-def _style(question: Question, blocks: Any, entries: Any) -> Style:
-    if blocks is not None:
-        if not isinstance(blocks, list | tuple) or not all(isinstance(block, _GROUP) for block in blocks):
-            raise InvalidQuery(
-                f"The option 'blocks' is a list of lists of names, such as [['a', 'b']], not {blocks!r}."
-            )
-        if entries is not None:
-            raise InvalidQuery(
-                "The option 'block_entries' limits the blocks that Gibbs chooses, so leave out 'blocks'."
-            )
-        blocks = [question.variables.positions(block) for block in blocks]
-    return Style(blocks, None if entries is None else whole("block_entries", entries))
+    The axes are (chain, sweep, variable). Distances are relative to the spread within chains, since it is slow
+    variables that tell one mode from another.
+    """
+    width = columns.max() + 1
+    visits = np.array([np.bincount(chain.ravel(), minlength=width) for chain in columns], np.int8)
+    points = visits[:, np.ptp(visits, axis=0) > 0].astype(np.float32)
+    points /= np.sqrt((points * (columns.shape[1] - points)).mean(axis=0) + 1 / len(points))
+    chosen = [0]
+    nearest = np.full(len(points), math.inf)
+    while len(chosen) < count:
+        nearest = np.minimum(nearest, np.square(points - points[chosen[-1]]).sum(axis=1))
+        nearest[chosen[-1]] = -1
+        chosen.append(len(chosen) if len(chosen) < kept else int(nearest.argmax()))
+    return chosen

@@ -10,16 +10,18 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
+from pgmbridge.inference.approximate.constraints import Constrained
+from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.circuit.leaves import leaf_values
-from pgmbridge.sampling.constraints import Constrained
-from pgmbridge.sampling.questions import Question
 
 
 class Tabulated:
     """A question's model without directions or diagrams. A continuous variable's states are its leaves."""
 
     def __init__(self, question: Question, method: str) -> None:
-        structure, evidence, self._question = question.engine.structure, question.evidence, question
+        structure = question.engine.structure
+        evidence = question.evidence
+        self._question = question
         self._choices: dict[int, Ints] = {}
         if isinstance(structure, Boltzmann):
             tables = structure.factors()
@@ -42,8 +44,10 @@ class Tabulated:
     def expand(self, problem: Constrained, beliefs: Floats) -> Floats:
         """The question's columns, from a probability for each state of `problem.tables`, where fixed variables have
         only one. Those of a joint table are left at 0."""
-        question, cards = self._question, problem.tables.cards
-        places, start = spans(question.first[: len(cards)] + np.maximum(problem.fixed, 0), cards), offsets(cards)
+        question = self._question
+        cards = problem.tables.cards
+        places = spans(question.first[: len(cards)] + np.maximum(problem.fixed, 0), cards)
+        start = offsets(cards)
         for v, leaves in self._choices.items():
             own = places[start[v] : start[v + 1]]
             own[:] = question.first[v] + np.searchsorted(question.leaves[v], leaves[own - question.first[v]])

@@ -19,8 +19,8 @@ from pgmbridge.core.mixture import Components, Mixture
 from pgmbridge.core.results import Marginals, Posterior
 from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain
+from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.engine import Engine
-from pgmbridge.sampling.reports import Diagnostics
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +102,18 @@ class Question:
         variable = self.variables.ordered[v]
         return f"{variable.name}={variable.states[column - self.first[v]]}" if variable.states else variable.name
 
-    def answer(self, columns: Floats, diagnostics: Diagnostics) -> Marginals | Table | Mixture:
-        """The labelled result."""
-        if not self.targets:
-            mixtures = {v: self._components(v, columns[self.first[v] :]) for v in self.leaves}
-            return Marginals(self.variables, Posterior(columns[self.shown], mixtures), diagnostics)
+    def marginal(self, columns: Floats, v: int) -> Floats:
+        """One variable's part of the columns."""
+        return columns[self.first[v] : self.first[v] + self.sizes[v]]
+
+    def marginals(self, columns: Floats, diagnostics: Diagnostics) -> Marginals:
+        """The labelled answer to a question without targets."""
+        mixtures = {v: self._components(v, columns[self.first[v] :]) for v in self.leaves}
+        return Marginals(self.variables, Posterior(columns[self.shown], mixtures), diagnostics)
+
+    def joint(self, columns: Floats, diagnostics: Diagnostics) -> Table | Mixture:
+        """The labelled answer to a question with targets."""
+        assert self.targets
         axes = [self.variables.ordered[v] for v in self.targets]
         if not axes[0].states:
             return Mixture(axes[0], self._components(self.targets[0], columns[self.asked]), diagnostics)

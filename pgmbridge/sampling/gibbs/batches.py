@@ -35,10 +35,14 @@ class Batches:
     def __init__(self, chains: int, first: Ints, sizes: Ints) -> None:
         width = int(sizes.sum())
         require_memory(6 * chains * _BATCHES * width, f"Diagnosing {chains:,} chains", "Use fewer chains or targets.")
-        self._counts, self._earlier = np.zeros((_BATCHES, chains, width), np.uint32), np.zeros(width)
-        self._first, self._pairs = first, first[sizes == 2]
+        self._counts = np.zeros((_BATCHES, chains, width), np.uint32)
+        self._earlier = np.zeros(width)
+        self._first = first
+        self._pairs = first[sizes == 2]
         self._all_pairs = np.array_equal(self._pairs, 2 * np.arange(len(first)))
-        self._length, self._summed, self.sweeps = 1, 0, 0
+        self._length = 1
+        self._summed = 0
+        self.sweeps = 0
 
     def add(self, codes: Ints) -> None:
         """Count draws that have the axes (chain, sweep, variable)."""
@@ -49,10 +53,12 @@ class Batches:
                 for batch in range(_BATCHES // 2):
                     np.add(self._counts[2 * batch], self._counts[2 * batch + 1], out=self._counts[batch])
                 self._counts[_BATCHES // 2 :] = 0
-                self._length, self._summed = 2 * self._length, _BATCHES // 2
+                self._length = 2 * self._length
+                self._summed = _BATCHES // 2
             count = min(codes.shape[1] - done, _BATCHES * self._length - self.sweeps)
             _count(codes, done, count, self.sweeps, self._length, self._first, self._all_pairs, self._counts)
-            done, self.sweeps = done + count, self.sweeps + count
+            done = done + count
+            self.sweeps = self.sweeps + count
 
     def frequencies(self) -> Floats:
         full = self.sweeps // self._length
@@ -69,19 +75,24 @@ class Batches:
 
     def mixing(self) -> Mixing:
         """The diagnostics after at least `LEAST_SWEEPS`. A column that never varied has no error."""
-        p, draws = self.frequencies(), self.sweeps * self._counts.shape[1]
+        p = self.frequencies()
+        draws = self.sweeps * self._counts.shape[1]
         mixing = Mixing(np.zeros(len(p)), np.full(len(p), float(draws)), np.ones(len(p)))
         varied = (p > 0) & (p < 1)
         varied[self._pairs] = False  # the first of two states mirrors the second
-        full, columns = self._counts[: self.sweeps // self._length], np.flatnonzero(varied)
+        full = self._counts[: self.sweeps // self._length]
+        columns = np.flatnonzero(varied)
         step = max(_SLAB // (full.shape[0] * full.shape[1]), 1)
         for part in np.split(columns, range(step, len(columns), step)) if len(columns) else ():
             halves = split(np.ascontiguousarray(full.take(part, axis=2).T) / self._length)
-            means, batches = halves.mean(axis=-1), halves.shape[-1]
-            total, variance = halves[0].size, p[part] * (1 - p[part])
+            means = halves.mean(axis=-1)
+            batches = halves.shape[-1]
+            total = halves[0].size
+            variance = p[part] * (1 - p[part])
             error = halves.var(axis=(1, 2), ddof=1) / np.minimum(effective_size(halves), total)
             error = np.maximum(error * total * self._length, variance) / draws
-            mixing.standard_errors[part], mixing.ess[part] = np.sqrt(error), variance / error
+            mixing.standard_errors[part] = np.sqrt(error)
+            mixing.ess[part] = variance / error
             mixing.drift[part] = np.fmax(scale_reduction(means, halves.var(axis=-1), batches), 1)
         for figures in mixing:
             figures[self._pairs] = figures[self._pairs + 1]
@@ -94,7 +105,8 @@ def _count(
 ) -> None:
     for chain in range(len(codes)):
         for sweep in range(count):
-            row, batch = codes[chain, done + sweep], counts[(sweeps + sweep) // length, chain]
+            row = codes[chain, done + sweep]
+            batch = counts[(sweeps + sweep) // length, chain]
             if all_pairs:  # the same, in a form that vectorises
                 for v in range(len(row)):
                     batch[2 * v] += np.uint32(1 - row[v])

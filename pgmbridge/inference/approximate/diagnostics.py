@@ -11,7 +11,7 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.variables import Domain
-from pgmbridge.sampling.convergence import autocorrelation
+from pgmbridge.inference.approximate.autocorrelation import autocorrelation
 
 
 class Checkpoint(NamedTuple):
@@ -67,7 +67,23 @@ class Diagnostics:
         return None if self.ess is None else self.ess / max(self.seconds, 1e-9)
 
     def trace(self, name: str, state: Any = None) -> Ints:
-        """A variable's first draws, with a row per chain: 1 where it is in `state`, or else its state's position."""
+        """A variable's first draws, with a row per chain.
+
+        Args:
+            name: The variable.
+            state: One of its states, to get 1 where it has that state and 0 elsewhere.
+
+        Returns:
+            Up to 1,000 sweeps after the burn-in. Without `state`, each is the position of the variable's state.
+
+        Raises:
+            InvalidQuery: If the method runs no chains.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().marginals(method="gibbs", seed=0).diagnostics.trace("lung", "yes").shape
+            (8, 1000)
+        """
         position = self.variables.position(name)
         if self.traces is None:
             raise InvalidQuery(f"The method {self.method!r} runs no chains, so it has no traces. Use 'gibbs'.")
@@ -75,7 +91,24 @@ class Diagnostics:
         return codes if state is None else (codes == self.variables[name].code(state)).astype(np.int32)
 
     def autocorrelation(self, name: str, state: Any = None, lags: int = 50) -> Floats:
-        """The autocorrelation of a `trace` at lags 0 to `lags`, averaged over the chains."""
+        """The autocorrelation of a `trace`, averaged over the chains.
+
+        Args:
+            name: The variable.
+            state: One of its states, as for `trace`.
+            lags: The largest lag.
+
+        Returns:
+            A number for each lag from 0.
+
+        Raises:
+            InvalidQuery: If the method runs no chains.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().marginals(method="gibbs", seed=0).diagnostics.autocorrelation("lung", lags=5).shape
+            (6,)
+        """
         return autocorrelation(self.trace(name, state), lags).mean(axis=0)
 
     def to_dict(self) -> dict[str, Any]:
@@ -86,7 +119,7 @@ class Diagnostics:
     def __str__(self) -> str:
         figures = [
             (self.draws, "{:,} draws"),
-            (self.iterations, "{:,} iteration" + "s" * (self.iterations != 1)),
+            (self.iterations, counted(self.iterations or 0, "iteration")),
             (self.error, "error at most {:.2g}" if self.converged else "apparent error {:.2g}"),
             (self.ess, "effective sample size {:,.0f}"),
             (self.rhat, "R-hat {:.3f}"),
@@ -111,3 +144,7 @@ class Estimate(float):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Estimate, (float(self), self.diagnostics)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,0 +1,72 @@
+"""Past a first-order transition, Gibbs and AIS give the right answer or refuse, however the states are numbered."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.special import gammaln, logsumexp
+
+import pgmbridge as pb
+from tests.sampling.transitions import friends, memory, potts, shuffled, side_by_side, three_spin
+
+MODELS = {
+    "friends": lambda: shuffled(*friends(16, -7.0, 1.6), seed=1),
+    "potts": lambda: shuffled(*potts(30, 6, 16.0, 5.0), seed=2),
+    "three spins": lambda: shuffled(*three_spin(40, 0.1, 45), seed=3),
+    "one part of a model": lambda: shuffled(*side_by_side(friends(12, -7.0, 1.4), potts(30, 4, 16.0, 5.0)), seed=4),
+    "rbm": lambda: memory(200, 40, seed=5),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("chains", [None, 1])
+def test_gibbs_finds_the_heavy_mode_or_refuses(name, chains):
+    model, heavy = MODELS[name]()
+    found = model.marginals(method="gibbs", n=2000, chains=chains, seed=0, check=False)
+    last = list(heavy)[-1]
+    assert not found.diagnostics.converged or found[last][heavy[last]] > 0.9
+
+
+@pytest.mark.parametrize("name", ["friends", "potts", "three spins", "rbm"])
+def test_ais_is_not_below_the_weight_of_one_assignment(name):
+    model, heavy = MODELS[name]()
+    found = model.log_partition(method="ais", n=30, steps=200, seed=0, check=False)
+    assert found + found.diagnostics.error >= model.log_partition(heavy)
+    assert not found.diagnostics.converged or found >= model.log_partition(heavy) - 1
+
+
+def test_the_friendships_of_thirty_people():
+    model, heavy = shuffled(*friends(30, -7.0, 0.77), seed=0)
+    assert model.log_partition(heavy) == pytest.approx(81.2)
+    assert model.log_partition(method="mean-field") >= model.log_partition(heavy)
+    with pytest.raises(pb.NotConverged, match="disagree") as raised:
+        model.marginals(method="gibbs", n=2000, seed=0)
+    assert "'exact'" not in str(raised.value)
+
+
+def test_a_mode_of_negligible_weight_is_no_reason_to_refuse():
+    count, colours, coupling, field = 40, 4, 8.0, 5.0
+    model, heavy = shuffled(*potts(count, colours, coupling, field), seed=0)
+    k = np.arange(count + 1)  # how many variables have the last colour
+    logs = gammaln(count + 1) - gammaln(k + 1) - gammaln(count - k + 1) + (count - k) * math.log(colours - 1)
+    logs += coupling / count * k * (k - 1) / 2 - field * k
+    found = model.marginals(method="gibbs", n=8000, seed=0)
+    assert found["x0"][heavy["x0"]] == pytest.approx(np.exp(logs - logsumexp(logs)) @ k / count, abs=0.003)
+    estimate = model.log_partition(method="ais", steps=300, seed=0)
+    assert estimate == pytest.approx(logsumexp(logs), abs=estimate.diagnostics.error)
+
+
+def test_one_chain_is_not_said_to_disagree_with_others():
+    table = np.exp(3.0 * np.eye(2))
+    model = pb.MarkovNetwork(dict.fromkeys("abc", (0, 1)), [(tuple(pair), table) for pair in ("ab", "bc", "ac")])
+    runs = (model.marginals(None, "single-site-gibbs", n=1000, chains=1, seed=s, check=False) for s in range(10))
+    problems = " ".join(run.diagnostics.problem for run in runs)
+    assert "The two halves of the chain" in problems
+    assert "The chains" not in problems
+
+
+def test_exact_inference_is_advised_only_where_it_is_within_reach():
+    for side, advised in ((3, True), (60, False)):
+        with pytest.raises(pb.NotConverged) as raised:
+            pb.catalog.grid(side, side, coupling=0.2).marginals(method="gibbs", n=8, burn_in=0)
+        assert ("'exact'" in str(raised.value)) == advised
