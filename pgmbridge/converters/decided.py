@@ -127,7 +127,8 @@ class _Descent:
         alone = {part.variable for part in scope.parts if part.size == 1}
         for variable in filter(alone.__contains__, variables[: branches.start[1]].tolist()):
             states = self._fixed[branches.nodes[variables == variable]]
-            if states.min() >= 0 and np.bincount(sum_of * self._circuit.cards[variable] + states).max() == 1:
+            fixed = len(states) == len(sum_of) and states.min() >= 0  # a branch that is a sum has no leaf of its own
+            if fixed and np.bincount(sum_of * self._circuit.cards[variable] + states).max() == 1:
                 return variable, states
         raise _DoesNotApply
 

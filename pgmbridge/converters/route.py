@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -58,6 +59,10 @@ class Route(ABC):
     @property
     def width(self) -> int | None:
         return None if self.plan is None else self.plan.width
+
+    def hidden_sums(self) -> Sequence[tuple[int, ...]]:
+        """From an SPN: for each variable that the route adds, the numbers of the sums that it stands for."""
+        return ()
 
     @cached_property
     def network(self) -> Network:

@@ -77,12 +77,17 @@ class AddDiagrams(Route):
         hidden = [Variable(name, states[card]) for name, card in zip(names, cards, strict=True)]
         return self.target.from_structure(Domain([*spn.variables.ordered, *hidden]), network, [*spn.latent, *names])
 
+    def hidden_sums(self) -> list[tuple[int, ...]]:
+        normal = numbered_normal_form(self.source.structure)
+        return [(node,) for node in normal.at[normal.sums[::-1]].tolist()]
+
     def sums(self) -> list[int]:
-        """The source's sum that each hidden variable stands for. Its number is carried in its unused `at`."""
-        circuit = self.source.structure
-        numbered = np.where(circuit.kind == SUM, np.arange(len(circuit)), circuit.at)
-        normal = normal_form(replace(circuit, at=numbered))
-        return normal.at[normal.sums[::-1]].tolist()
+        return [node for (node,) in self.hidden_sums()]
+
+
+def numbered_normal_form(circuit: Circuit) -> Circuit:
+    """The normal form, in which the otherwise unused `at` of each sum is its number in the circuit."""
+    return normal_form(replace(circuit, at=np.where(circuit.kind == SUM, np.arange(len(circuit)), circuit.at)))
 
 
 @dataclass(frozen=True, kw_only=True)

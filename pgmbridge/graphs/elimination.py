@@ -41,7 +41,7 @@ def plan_elimination(
         return Plan.of(graph, greedy_order(graph, is_late, Scoring(HEURISTICS[heuristic])))
     plan = Plan.of(graph, greedy_order(graph, is_late, Scoring(WEIGHTED_MIN_FILL)))
     if plan.size > _SWEPT_FROM:
-        plan = min(plan, Plan.of(graph, _swept_order(graph, is_late)), key=lambda plan: plan.size)
+        plan = min(plan, Plan.of(graph, swept_order(graph, is_late)), key=lambda plan: plan.size)
     return improve(plan, uses, late, attempt=1)
 
 
@@ -162,7 +162,7 @@ def _grow_region(parent: Ints, sizes: np.ndarray, maximal: Bools, key: int, limi
     return region
 
 
-def _swept_order(graph: Hypergraph, late: Bools) -> Ints:
+def swept_order(graph: Hypergraph, late: Bools) -> Ints:
     """The reverse Cuthill-McKee order, which sweeps across a grid where greedy passes leave large fronts."""
     from scipy.sparse import csgraph, csr_array
 

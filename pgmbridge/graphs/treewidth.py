@@ -7,9 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmbridge.core.arrays import owners
 from pgmbridge.graphs.chordal import perfect_plan
-from pgmbridge.graphs.elimination import THOROUGH, plan_elimination
+from pgmbridge.graphs.elimination import THOROUGH, plan_elimination, swept_order
+from pgmbridge.graphs.greedy import MIN_SIZE, Scoring, greedy_order
+from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.graphs.skeleton import GraphLike, skeleton_of
+
+_LISTABLE = 2000  # variables, however wide the graph
 
 
 class Bounds(NamedTuple):
@@ -34,6 +39,20 @@ def treewidth_bounds(graph: GraphLike) -> Bounds:
     if lower < upper:
         upper = min(upper, plan_elimination(binary, uses=THOROUGH).width)
     return Bounds(lower, upper)
+
+
+def width_bound(graph: Hypergraph) -> int:
+    """The width of a quick elimination order, even where the triangulated graph would be too large to list.
+
+    There it is the largest front of a sweep: a variable is in the front from its first neighbour's turn to its own.
+    """
+    late = np.zeros(len(graph.cards), np.bool_)
+    if len(late) <= _LISTABLE or len(greedy_order(graph, late, Scoring(MIN_SIZE), give_up=2.0**64)):
+        return plan_elimination(graph, uses=0).width
+    turn = np.argsort(swept_order(graph, late))
+    enters = turn.copy()
+    np.minimum.at(enters, graph.scope, np.minimum.reduceat(turn[graph.scope], graph.start[:-1])[owners(graph.start)])
+    return int(np.max(np.cumsum(np.bincount(enters, minlength=len(turn)) - 1)))
 
 
 def _minor_min_width(neighbours: list[set[int]]) -> int:

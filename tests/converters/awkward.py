@@ -74,3 +74,30 @@ def assert_same(source, result, names=None, normalized=False):
     if normalized:
         expected = expected - np.logaddexp.reduce(expected, axis=None)
     np.testing.assert_allclose(log_table(result, names), expected, rtol=0, atol=1e-9)
+
+
+def tangled_spn(seed, most_variables=5):
+    """Has no one structure, and shared nodes, nested sums and products, repeated children, zeros and indicators."""
+    rng = np.random.default_rng(seed)
+    states = {f"x{i}": range(rng.choice([1, 2, 2, 3])) for i in range(rng.integers(1, most_variables + 1))}
+    made = {}
+
+    def node(scope, sums):
+        if scope in made and rng.random() < 0.4:
+            return made[scope][rng.integers(len(made[scope]))]
+        if sums and rng.random() < 0.75:
+            weights = rng.choice([0, 0.5, 1, 3], rng.integers(1, 5))
+            weights[rng.integers(len(weights))] += 0.2
+            new = pb.Sum([node(scope, sums - 1) for _ in weights], weights)
+        elif len(scope) > 1:
+            cuts = np.unique(rng.integers(1, len(scope), 2))
+            parts = np.split(rng.permutation(scope), cuts)
+            new = pb.Product([node(tuple(sorted(part.tolist())), min(sums + 1, 2)) for part in parts])
+        elif rng.random() < 0.4:
+            new = pb.Indicator(scope[0], int(rng.choice(states[scope[0]])))
+        else:
+            new = pb.Categorical(scope[0], rng.dirichlet(np.ones(len(states[scope[0]]))))
+        made.setdefault(scope, []).append(new)
+        return new
+
+    return pb.SPN(node(tuple(states), 2), states)

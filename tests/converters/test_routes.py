@@ -115,8 +115,7 @@ def test_round_trips_through_diagrams_do_not_blow_up(kinds):
     for kind in kinds:
         model = pb.convert(model, kind)
     assert model.size <= 40 * spn.size
-    with pytest.raises(pb.TooLarge):
-        pb.convert(model, model.kind, tables=True)
+    assert pb.convert(model, model.kind, tables=True).size <= spn.size
     back = pb.convert(model, "spn")
     assert back.size <= spn.size
     assert list(back.variables) == list(spn.variables)
