@@ -25,7 +25,6 @@ from pgmbridge.sampling.convergence import weights_error
 from pgmbridge.sampling.runs import PATIENCE
 from pgmbridge.sampling.tempering import LayerPath, TablePath
 from pgmbridge.variational.ascent import Fit
-from pgmbridge.variational.modes import heavy_modes
 
 _FIRST_STEPS = 250
 _LEAST_ESS = 10
@@ -71,7 +70,7 @@ class Annealing:
         self._path = kind(question, self._runs, self._rng)
 
     def log_partition(self) -> tuple[float, Diagnostics]:
-        modes = heavy_modes(self._path.ascent, 1.0, self._rng)
+        modes = self._path.modes(1.0)
         last = self._rounds()
         missed = self._missed(modes, last)
         error = last.error + missed

@@ -17,7 +17,8 @@ from pgmbridge.sampling.gibbs.chains import Grouping
 from pgmbridge.sampling.gibbs.layer_chains import LayerChains
 from pgmbridge.sampling.gibbs.layers import Layers, Matrix
 from pgmbridge.sampling.gibbs.sweep import Incidence, Sweep
-from pgmbridge.variational.ascent import LayerAscent, TableAscent, soft_logs
+from pgmbridge.variational.ascent import Fit, LayerAscent, TableAscent, both_states, soft_logs
+from pgmbridge.variational.modes import heavy_modes
 
 
 class Path(ABC):
@@ -30,6 +31,7 @@ class Path(ABC):
 
     cost: float
     ascent: TableAscent | LayerAscent
+    _rng: np.random.Generator
 
     @abstractmethod
     def start(self) -> float:
@@ -45,6 +47,10 @@ class Path(ABC):
     @abstractmethod
     def states(self) -> Ints:
         """A row for each run, with the state of each variable of `ascent`."""
+
+    def modes(self, seconds: float) -> list[Fit]:
+        """The heavy modes that a search finds in about this much work."""
+        return heavy_modes(self.ascent, seconds, self._rng)
 
     def finish(self) -> Floats | float:
         """The gain in log weight from the last distribution to the model itself."""
@@ -93,7 +99,8 @@ class LayerPath(Path, Layers):
         for _ in range(25):
             chains.advance(4)
         machine = chains.conditioned.machine
-        on = (chains.state[:, chains.conditioned.free].sum(axis=0) + 2) / (len(chains.state) + 4)
+        self._settled = chains.state[:, chains.conditioned.free]
+        on = (self._settled.sum(axis=0) + 2) / (len(chains.state) + 4)
         base = np.log(on / (1 - on)).astype(chains.dtype)
         rest = (np.append(machine.visible_bias, machine.hidden_bias) - base).astype(chains.dtype)
         self._visible_base, self._hidden_base = np.split(base, [len(machine.weights)])
@@ -104,6 +111,9 @@ class LayerPath(Path, Layers):
         self._rng = rng
         self.ascent = LayerAscent(machine)
         self.cost = costs.seconds(calls=40) + runs * chains.cost
+
+    def modes(self, seconds: float) -> list[Fit]:
+        return heavy_modes(self.ascent, seconds, self._rng, both_states(self._settled.astype(np.float64)))
 
     def hidden_fields(self, visible: Matrix) -> Matrix:
         fields = (self._beta * visible) @ self._weights

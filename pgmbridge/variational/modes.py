@@ -39,10 +39,16 @@ _COLD = 1e12  # an inverse temperature at which only the best state is left
 _MARGIN, _MARGIN_EACH = 10.0, 0.1
 
 
-def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator) -> list[Fit]:
-    """The distinct modes that may hold a fair share of the weight, the heaviest first, in about this much work."""
+def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator, starts: Floats | None = None) -> list[Fit]:
+    """The distinct modes that may hold a fair share of the weight, the heaviest first, in about this much work.
+
+    `starts` are further rows of beliefs to climb from.
+    """
     count = int(np.clip(seconds / (ascent.cost * _ITERATIONS / 2), _FEWEST_STARTS, _MOST_STARTS))
-    fits = explore(ascent, count, Iterations(_ITERATIONS, _TOLERANCE), rng)
+    limit = Iterations(_ITERATIONS, _TOLERANCE)
+    fits = explore(ascent, count, limit, rng)
+    if starts is not None:
+        fits = _distinct(fits + ascent.fit(starts, limit))
     return _distinct(fits[:1] + [_combined(ascent, fits[0], fit, _MARGIN, _MARGIN_EACH) for fit in fits[1:]])
 
 
@@ -86,7 +92,7 @@ def _distinct(fits: list[Fit]) -> list[Fit]:
     """The best first and, of equally good ones, that which has settled furthest."""
     kept: list[Fit] = []
     for fit in sorted(fits, key=lambda fit: (-round(fit.bound, 6), fit.change)):
-        if all(np.abs(fit.beliefs - other.beliefs).max() > _DISTINCT for other in kept):
+        if all(np.abs(fit.beliefs - other.beliefs).max(initial=0) > _DISTINCT for other in kept):
             kept.append(fit)
     return kept
 
