@@ -56,3 +56,4 @@ from .models.nodes import (
 )
 from .models.rbm import RBM as RBM
 from .models.spn import SPN as SPN
+from .models.steps import Step as Step, Steps as Steps

@@ -50,10 +50,10 @@ class Grid:
         return f"… and {self.total - len(self.rows):,} more rows" if self.total > len(self.rows) else ""
 
     def cells(self) -> list[list[str]]:
-        """The rows as text. Of several labels, a first one that repeats the one above is left blank."""
+        """The rows as text. Of two labels, a first one that repeats the one above is left blank."""
         cells = [[*map(str, row[: self.labels]), *map(digits, row[self.labels :])] for row in self.rows]
         for i in range(len(cells) - 1, 0, -1):
-            if self.labels > 1 and cells[i][0] == cells[i - 1][0]:
+            if self.labels == 2 and cells[i][0] == cells[i - 1][0]:
                 cells[i][0] = ""
         return cells
 

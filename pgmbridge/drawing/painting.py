@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 import math
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 from matplotlib import font_manager, path as outlines, rc_context
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.patches import BoxStyle, PathPatch
 from matplotlib.textpath import text_to_path
@@ -20,6 +22,7 @@ _PIXELS_PER_POINT = 3
 _MOST_PIXELS = 25e6
 _LONGEST_SIDE = 30_000
 _OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+_UNDATED: Any = {"CreationDate": None}
 _SETTINGS: Any = {
     "pdf.fonttype": 42,
     "text.usetex": False,
@@ -39,16 +42,29 @@ def paint(scene: Scene, extension: str) -> bytes:
     )
     file = io.BytesIO()
     with rc_context(_SETTINGS):
-        figure = Figure((scene.width / 72, scene.height / 72))
-        place = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + figure.transFigure
-        for depth, shape in enumerate(scene.shapes):
-            if isinstance(shape, Text):
-                _write(figure, shape, transform=place, zorder=depth)
-            elif shape.fill or shape.stroke:
-                figure.add_artist(_patch(shape, transform=place, zorder=depth))
-        undated = {"CreationDate": None} if extension == "pdf" else None
-        figure.savefig(file, format=extension, dpi=72 * zoom, transparent=True, metadata=undated)
+        undated = _UNDATED if extension == "pdf" else None
+        _figure(scene).savefig(file, format=extension, dpi=72 * zoom, transparent=True, metadata=undated)
     return file.getvalue()
+
+
+def paint_pages(scenes: Iterable[Scene]) -> bytes:
+    """The contents of a PDF file with a page for each scene."""
+    file = io.BytesIO()
+    with rc_context(_SETTINGS), PdfPages(file, metadata=_UNDATED) as pages:
+        for scene in scenes:
+            pages.savefig(_figure(scene), transparent=True)
+    return file.getvalue()
+
+
+def _figure(scene: Scene) -> Figure:
+    figure = Figure((scene.width / 72, scene.height / 72))
+    place = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + figure.transFigure
+    for depth, shape in enumerate(scene.shapes):
+        if isinstance(shape, Text):
+            _write(figure, shape, transform=place, zorder=depth)
+        elif shape.fill or shape.stroke:
+            figure.add_artist(_patch(shape, transform=place, zorder=depth))
+    return figure
 
 
 def _patch(shape: Box | Path, **placing: Any) -> PathPatch:

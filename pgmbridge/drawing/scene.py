@@ -151,14 +151,16 @@ def column(scenes: Iterable[Scene], gap: float, align: float = 0.5) -> Scene:
     return Scene(shapes, width, max(y - gap, 0))
 
 
-def flow(scenes: Iterable[Scene], width: float, gap: float, leading: float, align: float = 0.5) -> Scene:
-    """Scenes in as many centred rows of about this width as they need."""
+def flow(
+    scenes: Iterable[Scene], width: float, gap: float, leading: float, align: float = 0.5, side: float = 0.5
+) -> Scene:
+    """Scenes in as many rows of about this width as they need. `align` is as for `row`, and `side` as for `column`."""
     rows: list[list[Scene]] = [[]]
     for scene in scenes:
         if rows[-1] and sum(part.width + gap for part in rows[-1]) + scene.width > width:
             rows.append([])
         rows[-1].append(scene)
-    return column((row(parts, gap, align) for parts in rows), leading)
+    return column((row(parts, gap, align) for parts in rows), leading, side)
 
 
 def paragraph(text: str, width: float, size: float = 12.0, colour: str = MUTED, bold: bool = False) -> Scene:

@@ -47,10 +47,10 @@ def _entry(value: float) -> str:
     return f"{value:.4g}" if value < 1e4 or value >= 1e9 else f"{value:,.0f}"
 
 
-def table_glyph(table: Table) -> Glyph:
+def table_glyph(table: Table, most: int = 16) -> Glyph:
     """A table on a card."""
-    face = table_scene(table)
-    label = "\n".join(map(printable, table.to_text(16).splitlines()))
+    face = table_scene(table, most)
+    label = "\n".join(map(printable, table.to_text(most).splitlines()))
     body = Box(0j, face.width + 16, face.height + 12, 4, _CARD, PALE, 0.8)
     return Glyph(body, face.at(-complex(face.width, face.height) / 2), label)
 

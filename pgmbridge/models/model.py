@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pgmbridge.drawing.picture import Picture
+    from pgmbridge.models.steps import Steps
 
 
 class Model(ABC):
@@ -462,6 +463,58 @@ class Model(ABC):
             0.0224
         """
         return reasoning.mutual_information(self, a, b, given, context)
+
+    # Showing the working
+
+    @takes_given
+    def steps(
+        self,
+        targets: Names = (),
+        given: Given = None,
+        method: str | None = None,
+        order: Iterable[str] | str | None = None,
+        **options: Any,
+    ) -> Steps:
+        """Work a question as a textbook does: numbered steps, each with its formula, tables, cost and picture.
+
+        Args:
+            targets: The variables that are asked about.
+            given: The evidence, as for `query`.
+            method: The algorithm, which decides what `.result` is.
+
+                - "elimination", the default: `query`'s table or, without targets, the weight of the evidence.
+                - "mpe": max-product elimination, which gives `mpe(given, over=targets)`.
+                - "junction-tree": `query`'s table or, without targets, `marginals`.
+                - "loopy": the same for one target at most, estimated by loopy belief propagation. Its options are
+                  `tolerance=1e-6`, `iterations=200`, `damping=0.0` and `check=True`.
+                - "ancestral": one draw from a Bayesian network, with `.assignment` and `.weight`. It takes `seed`.
+                - "gibbs": the assignment after an update of each target, or of every unobserved variable. It takes
+                  `seed`, and `start`, an assignment whose gaps are drawn from the posterior.
+                - "tracing": the SPN that an elimination of the unobserved variables leaves.
+                - "passes", an SPN's default and only method: as for "loopy", but exact.
+            order: The order in which to eliminate, draw or update variables; those that need no turn are skipped.
+                For an elimination it may name a heuristic such as "min-fill", and by default a good one is found.
+            **options: The method's own, and `positions`, `rows` or `like` as for `draw`.
+
+        Returns:
+            A sequence of steps that prints, shows itself in a notebook, and has `.result` and `.save("slides.pdf")`.
+
+        Raises:
+            InvalidQuery: If the method does not suit the model, or a name, a state or an option is unknown.
+            ImpossibleEvidence: If the evidence has probability zero.
+            TooLarge: Past 40 variables, 120 factors, 1,000 entries in a table or 300 edges in an SPN.
+            NotRepresentable: If a number to be shown lies beyond the range of a float.
+            NotConverged: If loopy messages do not settle. Its `result` holds the steps.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> steps = pb.catalog.student().steps("I", given={"G": "g3"}, order=["D", "L", "S"])
+            >>> steps[1].formula, round(steps.result["i1"], 3)
+            ('τ1(I) = Σ_D P(D) · P(G=g3 | I, D)', 0.079)
+        """
+        from pgmbridge.models import lessons  # loads NetworkX and Graphviz
+
+        return lessons.steps(self, targets, given, method, order, options)
 
     # Pictures
 

@@ -1,0 +1,119 @@
+"""Variable elimination, for sums and for maxima (Koller and Friedman 2009, algorithms 9.1 and 13.1)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from pgmbridge.core.display import digits
+from pgmbridge.core.results import Explanation
+from pgmbridge.core.table import Table
+from pgmbridge.textbook.exercise import Exercise
+from pgmbridge.textbook.lesson import Arithmetic, Focus, InteractionBoard, Lesson, Move
+from pgmbridge.textbook.notation import called, over, product, times, written
+
+
+class Bucket(NamedTuple):
+    """One elimination: the factors that mention a variable, their product, and what is left of that without it."""
+
+    variable: str
+    factors: list[Table]
+    product: Table
+    message: Table
+
+
+def eliminate(
+    factors: list[Table], order: Sequence[str], maximized: Collection[str] = ()
+) -> tuple[list[Table], list[Bucket]]:
+    """Sum out, or maximise out, one variable after another. Returns the factors that remain, and the buckets."""
+    buckets = []
+    for i, variable in enumerate(order, start=1):
+        used = [factor for factor in factors if variable in factor.variables]
+        psi = called(product(used), f"ψ{i}")
+        tau = called(psi.max_out(variable) if variable in maximized else psi.sum_out(variable), f"τ{i}")
+        factors = [factor for factor in factors if factor not in used] + [tau]
+        buckets.append(Bucket(variable, used, psi, tau))
+    return factors, buckets
+
+
+def trace_back(buckets: Sequence[Bucket]) -> dict[str, Hashable]:
+    """The best assignment. The last variable to go chooses first, and each earlier one knows the later choices."""
+    assignment: dict[str, Hashable] = {}
+    for bucket in reversed(buckets):
+        assignment |= bucket.product.reduce(assignment).argmax()
+    return assignment
+
+
+def sum_lesson(exercise: Exercise) -> Lesson:
+    """The posterior of the targets or, without any, the weight of the evidence."""
+    kept = [name for name in exercise.targets if name not in exercise.observed]
+    order = exercise.elimination_order(kept=kept)
+    left, buckets = eliminate(exercise.factors, order)
+    joint = product(left)
+    moves = [exercise.opening(Focus(links=_links(exercise.factors))), *_eliminations(exercise, buckets)]
+    focus = Focus(current=kept, done=order, links=moves[-1].focus.links)
+    if not exercise.targets:
+        formula = f"{exercise.weight} = {times(left)} = {digits(joint.total)}"
+        moves.append(Move("Multiply what is left", formula, left, Arithmetic.of(left), focus))
+        return Lesson("Variable elimination", moves, InteractionBoard(), joint.total)
+    answer = exercise.answer(joint, exercise.targets)
+    formula = f"{answer.name} = {times(left)} / {exercise.weight}\n{exercise.weight} = {digits(joint.total)}"
+    cost = Arithmetic.total([Arithmetic.of(left), Arithmetic.normalizing(joint)])
+    moves.append(Move("Multiply what is left, and normalise", formula, [*left, answer], cost, focus))
+    return Lesson("Variable elimination", moves, InteractionBoard(), answer)
+
+
+def max_lesson(exercise: Exercise, log_partition: float) -> Lesson:
+    """The most probable assignment of the targets or, without any, of the unobserved variables that are not latent."""
+    wanted = exercise.targets or [name for name in exercise.free if name not in exercise.latent]
+    maximized = [name for name in wanted if name not in exercise.observed]
+    order = exercise.elimination_order(late=maximized)
+    left, buckets = eliminate(exercise.factors, order, maximized)
+    choices = [bucket for bucket in buckets if bucket.variable in maximized]
+    best = trace_back(choices)
+    moves = [
+        exercise.opening(Focus(links=_links(exercise.factors))),
+        *_eliminations(exercise, buckets, maximized),
+        *_choices(exercise, choices, best),
+    ]
+    weight = product(left).total
+    states = best | dict(exercise.observed)
+    formula = f"{written(wanted, states)}\nweight = {times(left)} = {digits(weight)}"
+    if not exercise.directed:
+        formula += f"\nprobability = weight / Z = {digits(math.exp(math.log(weight) - log_partition))}"
+    focus = Focus(states=best, links=_links(exercise.factors), done=[name for name in order if name not in best])
+    moves.append(Move("The most probable assignment", formula, left, Arithmetic.of(left), focus))
+    result = Explanation({name: states[name] for name in wanted}, math.log(weight), log_partition)
+    return Lesson("Max-product elimination", moves, InteractionBoard(), result)
+
+
+def _eliminations(exercise: Exercise, buckets: Sequence[Bucket], maximized: Collection[str] = ()) -> Iterator[Move]:
+    links = _links(exercise.factors)
+    for i, (variable, factors, psi, tau) in enumerate(buckets):
+        verb, operator = ("Maximise", "max") if variable in maximized else ("Sum", "Σ")
+        formula = f"{tau.name} = {over(operator, [variable])}{times(factors)}"
+        tables = [*factors, psi, tau] if len(factors) > 1 else [*factors, tau]
+        links = links | _links([tau])
+        focus = Focus([variable], tau.variables, [bucket.variable for bucket in buckets[:i]], links=links)
+        cost = Arithmetic.of(factors, tau)
+        if variable in maximized:
+            cost = Arithmetic(cost.multiplications, comparisons=cost.additions)
+        yield Move(f"{verb} out {variable}", formula, tables, cost, focus)
+
+
+def _choices(exercise: Exercise, buckets: Sequence[Bucket], best: dict[str, Hashable]) -> Iterator[Move]:
+    chosen: dict[str, Hashable] = {}
+    for variable, factors, psi, tau in reversed(buckets):
+        symbol = psi.name.partition("(")[0]
+        row = psi.reduce(chosen).named(f"{symbol}({written(psi.variables, chosen)})")
+        definition = f"{psi.name} = {times(factors)}"
+        chosen = chosen | {variable: best[variable]}
+        formula = f"{variable} = {over('argmax', [variable])}{row.name} = {best[variable]}\n{definition}"
+        focus = Focus([variable], tau.variables, states=chosen, links=_links(exercise.factors))
+        yield Move(f"Trace back: choose {variable}", formula, [row], Arithmetic(comparisons=len(row) - 1), focus)
+
+
+def _links(factors: Sequence[Table]) -> set[frozenset[str]]:
+    return {frozenset(pair) for factor in factors for pair in combinations(factor.variables, 2)}
