@@ -6,6 +6,7 @@ it shows finds nothing to remove.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from html import escape
 
 from pgmbridge.drawing.scene import DASHES, Box, Path, Scene, Shape, Text
@@ -14,15 +15,27 @@ from pgmbridge.drawing.style import FONTS, INK, printable
 
 def to_svg(scene: Scene, description: str) -> str:
     """One `<svg>` element. `description` is what a screen reader says."""
-    width = _short(scene.width)
-    height = _short(scene.height)
+    frame = Box(complex(scene.width, scene.height) / 2, scene.width, scene.height)
+    return enclosed([elements(scene.shapes)], frame, description, "img")
+
+
+def enclosed(parts: Iterable[str], frame: Box, description: str, role: str) -> str:
+    """An `<svg>` element around some others, showing what lies within the frame."""
+    width, height = _short(frame.width), _short(frame.height)
+    corner = frame.corners()[0]
     head = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-        f'role="img" aria-label="{escape(printable(description))}" style="max-width:100%;height:auto" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="{_short(corner.real)} {_short(corner.imag)} {width} {height}" '
+        f'role="{role}" aria-label="{escape(printable(description))}" style="max-width:100%;height:auto" '
         f'font-family="{",".join(FONTS)},sans-serif" font-weight="normal" text-anchor="middle" fill="none" '
         'stroke-width="1.3" stroke-linejoin="round">'
     )
-    return "\n".join([head, *filter(None, map(_element, scene.shapes)), "</svg>\n"])
+    return "\n".join([head, *parts, "</svg>\n"])
+
+
+def elements(shapes: Iterable[Shape]) -> str:
+    """The shapes as SVG elements, a line each."""
+    return "\n".join(filter(None, map(_element, shapes)))
 
 
 def _element(shape: Shape) -> str:

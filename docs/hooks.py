@@ -1,0 +1,65 @@
+"""Hooks for MkDocs that add the README, the figures, the lessons and the API reference to the manual's pages."""
+
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import nbformat
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from nbconvert import MarkdownExporter
+
+import pgmbridge
+
+ROOT = Path(__file__).parents[1]
+LESSONS = sorted((ROOT / "examples").glob("*.ipynb"))
+MODULES = ["pgmbridge"] + [f"pgmbridge.{n}" for n in pgmbridge.__all__ if inspect.ismodule(getattr(pgmbridge, n))]
+
+
+def on_config(config: MkDocsConfig) -> None:
+    """List the manual's pages in the order of the README's table."""
+    table = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+    config.nav = [
+        {"Start": "index.md"},
+        {"Manual": list(dict.fromkeys(re.findall(r"\(docs/([\w-]+\.md)", table)))},
+        {"Lessons": ["examples/README.md", *(f"examples/{lesson.stem}.md" for lesson in LESSONS)]},
+        {"API": [{module: f"api/{module}.md"} for module in MODULES]},
+    ]
+
+
+def on_files(files: Files, config: MkDocsConfig) -> None:
+    """Add the pages and pictures that live outside this folder, or are generated."""
+    added: dict[str, str | bytes] = {
+        "index.md": (ROOT / "README.md").read_text(encoding="utf-8"),
+        "examples/README.md": (ROOT / "examples" / "README.md").read_text(encoding="utf-8"),
+    }
+    added |= {f"figures/{path.name}": path.read_bytes() for path in (ROOT / "figures").glob("*.svg")}
+    added |= {f"api/{module}.md": reference(module) for module in MODULES}
+    for lesson in LESSONS:
+        folder = {"output_files_dir": lesson.stem}
+        text, resources = MarkdownExporter().from_notebook_node(nbformat.read(lesson, as_version=4), folder)
+        added[f"examples/{lesson.stem}.md"] = text
+        added |= {f"examples/{name}": content for name, content in resources["outputs"].items()}
+    for address, content in added.items():
+        files.append(File.generated(config, address, content=content))
+
+
+def on_page_markdown(markdown: str, page, **_) -> str:
+    """Turn links within the repository into links within the site, whose top folder is this one."""
+    if "/" not in page.file.src_uri:
+        markdown = markdown.replace("](../README.md", "](index.md").replace("](../", "](")
+    return re.sub(r"\]\((\.\./)?docs/", r"](\1", markdown).replace(".ipynb)", ".md)")
+
+
+def reference(name: str) -> str:
+    """A page with every public class and function of a module, for mkdocstrings to fill in from the docstrings."""
+    module = importlib.import_module(name)
+    entries = [f"# {name}"]
+    for public in module.__all__:
+        value = getattr(module, public)
+        if inspect.isclass(value) or inspect.isfunction(value):
+            entries.append(f"::: {value.__module__}.{value.__qualname__}")
+        elif public == "settings":
+            entries.append(f"::: {type(value).__module__}.{type(value).__qualname__}")
+    return "\n\n".join(entries)

@@ -1,0 +1,1 @@
+"""A notebook widget that shows one distribution in several forms, and sets evidence on all of them with a click."""
