@@ -32,6 +32,7 @@ from .core.table import Table as Table
 from .core.variables import Variable as Variable
 from .data.reading import load_data as load_data
 from .data.writing import save_data as save_data
+from .explorer.launch import explore as explore
 from .extensions.decisions.spmn import SPMN as SPMN
 from .extensions.neural.export import to_torch as to_torch
 from .extensions.sequences.recurrent import RecurrentSPN as RecurrentSPN
