@@ -28,6 +28,9 @@ def convert(
         typer.Option(metavar="NAMES", help="Every variable in the order of elimination, by commas, or min-fill."),
     ] = None,
     tables: Annotated[bool, typer.Option("--tables", help="Write decision diagrams as tables.")] = False,
+    minimal: Annotated[
+        bool, typer.Option("--minimal", help="For bn: no hidden variable, and no arc that could be removed.")
+    ] = False,
     cost: Annotated[bool, typer.Option("--cost", help="Only predict the size and memory.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -44,10 +47,10 @@ def convert(
     if order is not None and ("," in order or order in source.variables):
         names = by_commas(order)
     if cost:
-        predicted = pb.cost(source, target, names, tables)
+        predicted = pb.cost(source, target, names, tables, minimal)
         print_json(predicted.to_dict()) if as_json else print(predicted)
         return
-    account = pb.explain(source, target, names, tables)
+    account = pb.explain(source, target, names, tables, minimal)
     if output is not None:
         pb.save(account.model, output)
     if as_json:

@@ -62,7 +62,9 @@ class Cost(Report):
         ]
 
 
-def cost(model: Model, kind: Kind | None = None, order: Order = None, tables: bool = False) -> Cost:
+def cost(
+    model: Model, kind: Kind | None = None, order: Order = None, tables: bool = False, minimal: bool = False
+) -> Cost:
     """Predict the width, size and memory of exact inference or of a conversion, without doing it.
 
     Args:
@@ -70,6 +72,7 @@ def cost(model: Model, kind: Kind | None = None, order: Order = None, tables: bo
         kind: The kind to convert to. Without it, the prediction is for exact inference.
         order: As for `convert`.
         tables: As for `convert`.
+        minimal: As for `convert`.
 
     Returns:
         A `Cost`, which prints itself.
@@ -86,10 +89,10 @@ def cost(model: Model, kind: Kind | None = None, order: Order = None, tables: bo
     """
     check_model(model)
     if kind is None:
-        if tables:
-            raise InvalidQuery("`tables` is an option of a conversion, so name the kind to convert to.")
+        if tables or minimal:
+            raise InvalidQuery("`tables` and `minimal` are options of a conversion, so name the kind to convert to.")
         return _inference(model, order)
-    chosen = route(model, kind, order, tables)
+    chosen = route(model, kind, order, tables, minimal)
     task = f"Conversion: {model.title} → {chosen.target.title}"
     return _cost(task, chosen.width, chosen.forecast(), UNITS[chosen.target.kind])
 

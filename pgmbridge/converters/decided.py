@@ -254,9 +254,9 @@ def _tree_of_scopes(circuit: Circuit) -> tuple[_Scope, Ints]:
 
     for s in np.argsort(circuit.scopes.size[examples]).tolist():
         scope = scopes[count + s]
-        for part in dict.fromkeys(map(outermost, number[nodes[start[s] : start[s + 1]]].tolist())):
-            scope.parts.append(scopes[part])
-            around[part] = count + s
+        for inner in dict.fromkeys(map(outermost, number[nodes[start[s] : start[s + 1]]].tolist())):
+            scope.parts.append(scopes[inner])
+            around[inner] = count + s
         if sum(part.size for part in scope.parts) != scope.size:
             raise _DoesNotApply
     root = _Scope(count, [scope for s, scope in enumerate(scopes) if around[s] == s])

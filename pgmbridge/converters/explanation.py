@@ -9,11 +9,12 @@ from typing import Any
 
 from pgmbridge import drawing, graphs
 from pgmbridge.converters.cost import UNITS
+from pgmbridge.converters.minimal.thinning import compelled_parents
 from pgmbridge.converters.reports import Report, Rows, counted
 from pgmbridge.converters.reread import Keep
 from pgmbridge.converters.route import Route
 from pgmbridge.converters.routes import Kind, route
-from pgmbridge.converters.spn_to_bn import AddDiagrams, Recover
+from pgmbridge.converters.spn_to_bn import Recover
 from pgmbridge.core.budget import format_count
 from pgmbridge.drawing.picture import Picture
 from pgmbridge.graphs.equivalence import Independence
@@ -37,11 +38,13 @@ class Conversion(Report):
         route: The steps taken, in words.
         order: The variables in the order of their elimination; empty if the route eliminates none.
         width: The width of that elimination, or None.
+        minimal: Whether the result was asked to be a minimal Bayesian network.
         added: The names of the hidden variables that the conversion added.
         summed_out: The names of the source's latent variables that the result does not have.
     """
 
-    def __init__(self, chosen: Route) -> None:
+    def __init__(self, chosen: Route, minimal: bool = False) -> None:
+        self.minimal = minimal
         self._route = chosen
         self.source: Model = chosen.source
         self.model = chosen.run()
@@ -74,11 +77,28 @@ class Conversion(Report):
         return [] if plan is None else plan_fill(skeleton_of(self.source), plan)
 
     @cached_property
+    def fixed_arcs(self) -> list[Edge]:
+        """The arcs of a minimal network that have the same direction in every Markov equivalent one."""
+        return [arc for arc, fixed in self._arcs.items() if fixed]
+
+    @cached_property
+    def arbitrary_arcs(self) -> list[Edge]:
+        """Its other arcs, which an equally small network for the same distribution has the other way round."""
+        return [arc for arc, fixed in self._arcs.items() if not fixed]
+
+    @cached_property
+    def _arcs(self) -> dict[Edge, bool]:
+        if not self.minimal:
+            return {}
+        names = self.model.variables.names
+        parents = dict(enumerate(map(frozenset, self.model.structure.parents)))  # type: ignore[union-attr]
+        compelled = compelled_parents(parents)
+        return {(names[u], names[v]): u in compelled[v] for v in parents for u in sorted(parents[v])}
+
+    @cached_property
     def hidden(self) -> dict[str, tuple[int, ...]]:
         """For a network made from an SPN, the numbers of the sum nodes that each added variable stands for."""
-        if not isinstance(self._route, AddDiagrams):
-            return {}
-        return {name: (node,) for name, node in zip(self.added, self._route.sums(), strict=True)}
+        return dict(zip(self.added, self._route.hidden_sums(), strict=False))
 
     @cached_property
     def lost(self) -> list[Independence]:
@@ -111,6 +131,8 @@ class Conversion(Report):
             "order": self.order,
             "moral_edges": None if self.crowded else self.moral_edges,
             "fill_edges": self.fill_edges,
+            "fixed_arcs": self.fixed_arcs,
+            "arbitrary_arcs": self.arbitrary_arcs,
             "added": self.added,
             "summed_out": self.summed_out,
             "lost": [statement._asdict() for statement in self.lost],
@@ -163,13 +185,15 @@ class Conversion(Report):
             ("width", [] if self.width is None else [str(self.width)]),
             ("moral edges", moral if self._moralizes else []),
             ("fill edges", _edges(self.fill_edges) if self.order else []),
+            ("direction fixed", _edges(self.fixed_arcs, "→") if self.minimal else []),
+            ("direction arbitrary", _edges(self.arbitrary_arcs, "→") if self.minimal else []),
             ("hidden variables added", counted(self.added)),
             ("summed out", counted(self.summed_out)),
             ("no longer shown", [repr(statement) for statement in self.lost]),
         ]
 
 
-def explain(model: Model, kind: Kind, order: Order = None, tables: bool = False) -> Conversion:
+def explain(model: Model, kind: Kind, order: Order = None, tables: bool = False, minimal: bool = False) -> Conversion:
     """Convert a model, and give an account of the route and of what it added and hid.
 
     Args:
@@ -177,6 +201,7 @@ def explain(model: Model, kind: Kind, order: Order = None, tables: bool = False)
         kind: "bn", "mn", "fg", "rbm" or "spn", or the class.
         order: As for `convert`.
         tables: As for `convert`.
+        minimal: As for `convert`.
 
     Returns:
         A `Conversion`, which prints and draws itself. The converted model is its `model`.
@@ -190,8 +215,8 @@ def explain(model: Model, kind: Kind, order: Order = None, tables: bool = False)
         >>> account.moral_edges, account.lost[0]
         ([('tub', 'lung'), ('bronc', 'either')], tub ⊥ lung)
     """
-    return Conversion(route(model, kind, order, tables))
+    return Conversion(route(model, kind, order, tables, minimal), minimal)
 
 
-def _edges(edges: list[Edge]) -> list[str]:
-    return counted([f"{u}–{v}" for u, v in edges[:10]], len(edges)) or ["none"]
+def _edges(edges: list[Edge], link: str = "–") -> list[str]:
+    return counted([f"{u}{link}{v}" for u, v in edges[:10]], len(edges), limit=10) or ["none"]

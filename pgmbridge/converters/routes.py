@@ -8,6 +8,7 @@ from typing import Literal, TypeVar, overload
 import numpy as np
 
 from pgmbridge.converters.bn_to_spn import Trace
+from pgmbridge.converters.minimal.route import Minimize
 from pgmbridge.converters.mn_to_bn import Eliminate
 from pgmbridge.converters.rbm_to_spn import Enumerate
 from pgmbridge.converters.reread import Keep, Reread, is_conditional
@@ -35,7 +36,9 @@ _DENSE = 40  # a graph with this many edges per vertex has at least this treewid
 
 
 @overload
-def convert(model: Model, kind: Literal["bn"], order: Order = ..., tables: bool = ...) -> BayesianNetwork: ...
+def convert(
+    model: Model, kind: Literal["bn"], order: Order = ..., tables: bool = ..., minimal: bool = ...
+) -> BayesianNetwork: ...
 @overload
 def convert(model: Model, kind: Literal["mn"], order: Order = ..., tables: bool = ...) -> MarkovNetwork: ...
 @overload
@@ -45,10 +48,10 @@ def convert(model: Model, kind: Literal["rbm"]) -> RBM: ...
 @overload
 def convert(model: Model, kind: Literal["spn"], order: Order = ...) -> SPN: ...
 @overload
-def convert(model: Model, kind: type[M], order: Order = ..., tables: bool = ...) -> M: ...
+def convert(model: Model, kind: type[M], order: Order = ..., tables: bool = ..., minimal: bool = ...) -> M: ...
 @overload
-def convert(model: Model, kind: str, order: Order = ..., tables: bool = ...) -> Model: ...
-def convert(model: Model, kind: Kind, order: Order = None, tables: bool = False) -> Model:
+def convert(model: Model, kind: str, order: Order = ..., tables: bool = ..., minimal: bool = ...) -> Model: ...
+def convert(model: Model, kind: Kind, order: Order = None, tables: bool = False, minimal: bool = False) -> Model:
     """Write a model's distribution, exactly, as a model of another kind.
 
     Args:
@@ -58,6 +61,8 @@ def convert(model: Model, kind: Kind, order: Order = None, tables: bool = False)
             heuristic such as "min-fill". By default a good order is searched for. Continuous variables and counts
             always go first.
         tables: For "bn", "mn" and "fg": whether the result must have plain tables and no decision diagram.
+        minimal: For "bn": whether to give plain tables over the model's own variables, with no arc that could be
+            removed. It is worked out from the numbers alone, so a round trip ends with the network that it began with.
 
     Returns:
         A model with the same distribution and, unless it is a Bayesian network, the same partition function.
@@ -73,14 +78,18 @@ def convert(model: Model, kind: Kind, order: Order = None, tables: bool = False)
         >>> spn = pb.convert(pb.catalog.asia(), "spn")
         >>> round(spn.query("lung", given={"xray": "yes"})["yes"], 4)
         0.4887
+        >>> pb.convert(spn, "bn", minimal=True).parents["either"]
+        ('tub', 'lung')
     """
-    return route(model, kind, order, tables).run()
+    return route(model, kind, order, tables, minimal).run()
 
 
-def route(model: Model, kind: Kind, order: Order = None, tables: bool = False) -> Route:
+def route(model: Model, kind: Kind, order: Order = None, tables: bool = False, minimal: bool = False) -> Route:
     """The route that `convert` takes, planned but not run."""
     check_model(model)
     target = class_of(kind)
+    if minimal:
+        return _minimal(model, target, order)
     if tables and not issubclass(target, NetworkModel):
         raise InvalidQuery(f"An {target.title} has no tables, so tables=True applies only to 'bn', 'mn' and 'fg'.")
     chosen = ROUTES[model.kind][target.kind](model, target, order)
@@ -117,6 +126,16 @@ def _to_bn(model: NetworkModel, target: type[Model], order: Order) -> Route:
     if order is None and has_diagrams(model) and is_conditional(model.structure):
         return Reread(model, target)
     return Eliminate(model, target, order)
+
+
+def _minimal(model: Model, target: type[Model], order: Order) -> Route:
+    if target.kind != "bn":
+        raise InvalidQuery(f"minimal=True removes arcs, so it applies only to 'bn' and not to {target.kind!r}.")
+    if order is not None:
+        raise InvalidQuery("minimal=True finds the order of the variables itself, so it takes none.")
+    if isinstance(model, NetworkModel) and has_diagrams(model) and (spn := network_to_spn(model)) is not None:
+        return Recover(model, target, then=_minimal(spn, target, None))
+    return Minimize(model, target, with_hidden=lambda: convert(model, "bn", tables=True).structure.tables)
 
 
 def _recovering(otherwise: type[Route]) -> Callable[..., Route]:

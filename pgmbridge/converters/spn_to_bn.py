@@ -81,9 +81,6 @@ class AddDiagrams(Route):
         normal = numbered_normal_form(self.source.structure)
         return [(node,) for node in normal.at[normal.sums[::-1]].tolist()]
 
-    def sums(self) -> list[int]:
-        return [node for (node,) in self.hidden_sums()]
-
 
 def numbered_normal_form(circuit: Circuit) -> Circuit:
     """The normal form, in which the otherwise unused `at` of each sum is its number in the circuit."""

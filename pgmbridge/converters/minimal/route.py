@@ -1,0 +1,143 @@
+"""The route to a minimal Bayesian network."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pgmbridge.converters.minimal.determinism import pruned, substitute
+from pgmbridge.converters.minimal.starts import Start, start_from_factors, start_from_spn
+from pgmbridge.converters.minimal.tables import ENTRY_BYTES, LogTable, Tables, as_factors
+from pgmbridge.converters.minimal.thinning import thin
+from pgmbridge.converters.route import Forecast, Route, require_discrete
+from pgmbridge.core import costs
+from pgmbridge.core.arrays import Ints
+from pgmbridge.core.budget import format_count, require_memory, require_time, settings
+from pgmbridge.core.diagrams import Network
+from pgmbridge.core.errors import TooLarge
+from pgmbridge.core.factors import Factors
+from pgmbridge.core.ordering import topological_order
+from pgmbridge.core.weights import Weights
+from pgmbridge.graphs.elimination import plan_elimination
+from pgmbridge.graphs.plan import Hypergraph
+from pgmbridge.inference.conditionals import directed_form
+from pgmbridge.models.model import Model
+
+_ADVICE = "pgmbridge.approximate(model, 'bn', max_size=…) gives the closest network that fits."
+_LOGS_PER_ENTRY = 30  # over all the tests that read an entry of the start
+_MOST_INFERRED = 2e8  # entries of a junction tree that is worth building for a start that is far smaller
+
+
+def minimal_tables(start: Tables, cards: Ints, rank: Sequence[int]) -> Tables:
+    """Thin a network, exchange parents for functions of them, and go on for as long as that saves parameters."""
+    best = None
+    tables = start
+    while (joints := family_joints(tables, cards)) is not None:
+        joints = thin(joints, rank)
+        thinned = {v: joint.conditional(v) for v, joint in joints.items()}
+        if best is not None and _parameters(thinned, cards) >= _parameters(best, cards):
+            break
+        best = thinned
+        if not (exchanged := substitute(joints, cards)):
+            break
+        tables = best | exchanged
+    if best is None:  # the network is too wide for its families' distributions, so each table is looked at alone
+        return {v: pruned(table, v, sorted(set(table.variables) - {v})) for v, table in start.items()}
+    return best
+
+
+def family_joints(tables: Tables, cards: Ints) -> Tables | None:
+    """The joint distribution of each variable with its parents, or None if the network is too wide.
+
+    The work is in logs throughout, since a probability that underflowed would pass for impossible.
+    """
+    factors = as_factors(list(tables.values()), cards)
+    graph = Hypergraph.of(factors)
+    try:
+        plans = plan_elimination(graph, heuristic="min-fill"), plan_elimination(graph, uses=_LOGS_PER_ENTRY)
+    except TooLarge:
+        return None
+    plan = min(plans, key=lambda plan: plan.size)
+    if plan.sizes.sum() > min(settings.memory / ENTRY_BYTES, max(_MOST_INFERRED, 4 * len(factors.weights))):
+        return None
+    chordal = directed_form(factors, plan).tables
+    cliques: Tables = {}
+    for v in plan.order[::-1].tolist():
+        *parents, _ = chordal.scopes[v]
+        cliques[v] = LogTable.of(chordal, v) if cards[v] > 1 else tables[v]
+        if parents:  # they lie in the family of the last of them
+            cliques[v] = cliques[v].times(cliques[parents[-1]].marginal(parents))
+    turn = np.argsort(plan.order).tolist()
+    return {v: cliques[min(scope, key=turn.__getitem__)].marginal(scope) for v, (scope, _) in tables.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Minimize(Route):
+    """Any model to plain tables over its own variables, with no arc that could be removed.
+
+    Attributes:
+        with_hidden: For an SPN, gives its plain tables with hidden variables.
+    """
+
+    with_hidden: Callable[[], Factors]
+
+    def steps(self) -> list[str]:
+        return [
+            *self._factoring_steps(),
+            self._start.step,
+            "Delete each arc whose ends are independent given the other parents, in this graph or an equivalent one.",
+            "Where the direction of an arc is arbitrary, follow the order of the variables."
+            if not self._start.written
+            else "Where the direction of an arc is arbitrary, keep it.",
+        ]
+
+    def forecast(self) -> Forecast:
+        # Thinning adds no parameter, and a table has at most two entries for each.
+        return Forecast(2 * self._start.entries, ENTRY_BYTES * self._start.entries, exact=False)
+
+    def run(self) -> Model:
+        entries = self._start.entries
+        what = f"Thinning a Bayesian network of {format_count(entries)} entries"
+        require_memory(ENTRY_BYTES * entries, what, _ADVICE)
+        require_time(costs.seconds(logs=_LOGS_PER_ENTRY * entries), what, _ADVICE)
+        cards = self.source.structure.cards
+        start = self._start.build()
+        tables = minimal_tables(start, cards, self._rank(start))
+        kept = {v: start[v] for v, table in tables.items() if table.variables == start[v].variables}
+        return self._model(_network(tables | kept, cards))
+
+    @cached_property
+    def _start(self) -> Start:
+        require_discrete(self.source, "A minimal Bayesian network")
+        if self.source.kind == "spn":
+            return start_from_spn(self.source, self.with_hidden)
+        return start_from_factors(self.network.tabulated())
+
+    def _rank(self, start: Tables) -> list[int]:
+        """Arcs keep the directions that they were written with. Otherwise they leave the latent variables, and then
+        follow the model's order."""
+        if self._start.written:
+            order = topological_order({v: set(table.variables) - {v} for v, table in start.items()})
+        else:
+            order = self.source.variables.positions([*self.source.latent, *self.source.visible])
+        return np.argsort(order).tolist()
+
+
+def _parameters(tables: Tables, cards: Ints) -> int:
+    return sum(table.logs.size // cards[v] * (cards[v] - 1) for v, table in tables.items())
+
+
+def _network(tables: Tables, cards: Ints) -> Network:
+    """The tables with each variable's own axis last. A row that cannot occur gets the uniform distribution."""
+    scopes = []
+    arrays = []
+    for v, (variables, logs) in sorted(tables.items()):
+        rows = np.moveaxis(logs, variables.index(v), -1)
+        scopes.append([*(u for u in variables if u != v), v])
+        arrays.append(np.where(rows.max(axis=-1, keepdims=True) > -math.inf, rows, -math.log(cards[v])))
+    factors = Factors.of(cards, scopes, arrays, in_logs=True)
+    return Network(replace(factors, weights=Weights.from_logs(factors.weights.stored)), directed=True)
