@@ -12,11 +12,13 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import FormatError, InvalidModel, PGMError, nearest
+from pgmbridge.core.factors import Factors
 from pgmbridge.core.ordering import find_cycle
-from pgmbridge.core.variables import Variable, discrete
+from pgmbridge.core.variables import Domain, Variable, discrete
 from pgmbridge.core.weights import ROUNDING
 from pgmbridge.io.source import MAX_SCOPE, Source, numbers
 from pgmbridge.models.bayesian import BayesianNetwork
+from pgmbridge.models.directed import checked_network
 
 _STAND_IN = "\0"
 
@@ -82,7 +84,7 @@ class Draft:
         child, *parents = [self._variables[name] for name in names]
         rows = math.prod([len(parent.states) for parent in parents])
         family = self._families[child.name] = Family(child, parents, rows, at)
-        self.source.reserve(family.rows * len(child.states), lambda cause: self.error(cause, at))
+        self.source.reserve(rows * len(child.states), lambda cause: self.error(cause, at), rows)
         return family
 
     def numbers(self, words: list[str], count: int, what: str, at: int) -> Floats:
@@ -108,12 +110,14 @@ class Draft:
         for name, at in self._declared_at.items():
             if name not in self._tables:
                 raise self.error(f"Variable {name!r} has no table. The file may be cut short.", at)
-        parents = {name: [parent.name for parent in family.parents] for name, family in self._families.items()}
+        domain = Domain(self._variables.values())
+        parents = {name: [parent.name for parent in self._families[name].parents] for name in domain.names}
+        scopes = [list(map(domain.position, [*parents[name], name])) for name in domain.names]
         try:
-            with np.errstate(over="ignore"):
-                return BayesianNetwork(self._variables, parents, self._tables)
+            network = checked_network(domain, Factors.of(domain.cards, scopes, [self._tables[v] for v in domain.names]))
         except InvalidModel as error:
             raise self.error(str(error), self._families[self._culprit(parents)].at, InvalidModel) from None
+        return BayesianNetwork.from_structure(domain, network)
 
     def _culprit(self, parents: dict[str, list[str]]) -> str:
         """The variable that the network's own checks stopped at."""

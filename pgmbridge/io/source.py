@@ -61,6 +61,7 @@ class Source:
         self.path = Path(path)
         self.note: str | None = None
         self._entries = 0
+        self._bytes = 0
 
     @cached_property
     def data(self) -> bytes:
@@ -126,12 +127,13 @@ class Source:
         found = next(islice(re.finditer(r"\S+", self.text), index, None), None)
         return found.start() if found else len(self.text.rstrip())
 
-    def reserve(self, entries: int, fail: Callable[[str], PGMError]) -> None:
-        """Count a table that is about to be made against the limits."""
+    def reserve(self, entries: int, fail: Callable[[str], PGMError], rows: int = 0) -> None:
+        """Count a table that is about to be made against the limits, with the `rows` whose totals will be checked."""
+        self._bytes += 32 * entries + 40 * rows
         self._entries += entries
         if self._entries > MAX_ENTRIES:
             raise fail(f"The tables have {format_count(self._entries)} entries or more; the limit is {MAX_ENTRIES:,}.")
-        require_memory(32 * self._entries, f"Holding the tables of {self.path}")
+        require_memory(self._bytes, f"Holding the tables of {self.path}")
 
 
 def numbers(words: list[str], fail: Callable[[str, int], PGMError]) -> Floats:

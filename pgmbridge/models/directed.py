@@ -69,6 +69,14 @@ def directed_network(
     return network
 
 
+def checked_network(domain: Domain, tables: Factors) -> Network:
+    """The network of one conditional table for each variable, in their order, as a file gives them."""
+    with np.errstate(over="ignore"):
+        network = Network(_normalized(domain, tables), directed=True)
+    _check_acyclic(domain, network)
+    return network
+
+
 def named_parents(name: str, table: object) -> list[str] | None:
     """The parents that a variable's table names itself, as only a `Table` over that variable does."""
     if isinstance(table, Table) and name in table.variables:
@@ -88,11 +96,14 @@ def _normalized(domain: Domain, tables: Factors) -> Factors:
     rows = np.diff(tables.start) // cards
     lengths = np.repeat(cards, rows)
     totals = np.add.reduceat(values, offsets(lengths)[:-1])
-    if fault := first_fault(np.abs(totals - 1) > ROUNDING, offsets(rows)):
+    misses = np.abs(totals - 1)
+    if misses.max(initial=0) < NORMALIZED:
+        return tables
+    if fault := first_fault(misses > ROUNDING, offsets(rows)):
         factor, row = fault
         axes = [domain.ordered[i] for i in tables.scopes[factor]]
         raise _not_a_distribution(axes, tables.table(factor), row - int(rows[:factor].sum()))
-    divisors = np.where(np.abs(totals - 1) < NORMALIZED, 1, totals)
+    divisors = np.where(misses < NORMALIZED, 1, totals)
     return replace(tables, weights=Weights(values / np.repeat(divisors, lengths)))
 
 

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import pickle
 import re
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -121,6 +122,19 @@ def test_the_limit_on_decompressed_size(load_text, monkeypatch):
 def test_the_memory_budget(load_text):
     with pb.settings.using(memory=1e6), pytest.raises(pb.TooLarge, match="Holding the tables"):
         load_text("a.bif", wide_bif(20))
+
+
+@pytest.mark.parametrize("default", ["0.5, 0.5", "0.501, 0.5"])
+def test_a_default_row_is_refused_or_stays_within_the_budget(load_text, default):
+    roots = "".join(f"probability (v{i}) {{ table 0.5, 0.5; }}" for i in range(1, 16))
+    text = wide_bif(15).replace("0.5, 0.5", default) + roots
+    load_text("a.bif", text)
+    tracemalloc.start()
+    load_text("a.bif", text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    with pb.settings.using(memory=peak), pytest.raises(pb.TooLarge):
+        load_text("a.bif", text)
 
 
 def test_a_pickle_is_named(load_text):
