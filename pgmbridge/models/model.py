@@ -546,8 +546,9 @@ class Model(ABC):
             around: Show only these variables, and those near them.
             radius: How many edges away from `around` still counts as near; by default 2.
             limit: The most nodes to show. Of a model that has more, a part is shown, with a caption that says so.
-            against: Other evidence, such as `{}` for none, whose posteriors to show beside these. Or another model:
-                its edges that differ are marked, and in the view "posterior" its posteriors are shown too.
+            against: Other evidence, such as `{}` for none, whose posteriors to show beside these. Or a result of
+                `marginals`. Or another model: its edges that differ are marked, and in the view "posterior" its
+                posteriors are shown too.
             positions: The (x, y) of some or all variables, in any unit, with y growing upwards.
             rows: Lists of names, one for each row from the top. None leaves a place empty.
             like: A model or a picture whose layout to take.

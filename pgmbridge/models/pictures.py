@@ -10,6 +10,7 @@ from pgmbridge import drawing, graphs
 from pgmbridge.core.errors import InvalidQuery, check_choice
 from pgmbridge.core.evidence import Evidence, Given, Likelihood
 from pgmbridge.core.factors import table_size
+from pgmbridge.core.results import Marginals
 from pgmbridge.core.table import Table, conditional_table, table_of
 from pgmbridge.core.variables import Names, Variable
 from pgmbridge.drawing import glyphs
@@ -156,7 +157,9 @@ def in_words(variable: Variable, value: Any) -> str:
 
 def _with_posteriors(model: Model, marks: Marks, request: Request) -> tuple[Marks, str]:
     marks = replace(marks, posteriors=model.marginals(request.given, **request.options))
-    if hasattr(request.against, "items"):
+    if isinstance(request.against, Marginals):
+        marks = replace(marks, others=request.against)
+    elif hasattr(request.against, "items"):
         marks = replace(marks, others=model.marginals(request.against, **request.options))
     elif request.against is not None:
         marks = replace(marks, others=request.against.marginals(request.given, **request.options))
@@ -185,9 +188,15 @@ def _set_against(model: Model, sketch: Sketch, view: str, request: Request) -> S
     """Mark the edges that differ from the other model's, and say whose the second bars are."""
     other = request.against
     if view == "posterior":
-        is_evidence = hasattr(other, "items")
-        own = _evidence_in_words(model, request.given) if is_evidence else "this model"
-        theirs = _evidence_in_words(model, other) if is_evidence else "the other model"
+        if isinstance(other, Marginals):
+            own, theirs = (
+                "this answer",
+                f"the {other.diagnostics.method} estimate" if other.diagnostics else "the other",
+            )
+        elif hasattr(other, "items"):
+            own, theirs = _evidence_in_words(model, request.given), _evidence_in_words(model, other)
+        else:
+            own, theirs = "this model", "the other model"
         keys = [glyphs.line_key(own, BLUE, 4.5), glyphs.line_key(theirs, ORANGE, 4.5)]
         sketch = replace(sketch, legend=[*sketch.legend, *keys])
     if not _has_edges_to_compare(model, other):
