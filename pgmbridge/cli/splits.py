@@ -50,7 +50,8 @@ def prepared(
         return {role: table.drop(columns=list(types), errors="ignore") for role, table in tables.items()}, {}
     discrete_only = kind in ("bn", "mn", "fg") and bins is None
     domain = dataset(pd.concat(tables.values()), types=types, prefer_discrete=discrete_only).domain
-    tables, known = {role: table[list(domain.names)] for role, table in tables.items()}, dict(domain)
+    tables = {role: table[list(domain.names)] for role, table in tables.items()}
+    known = dict(domain)
     if (discrete_only or bins is not None) and not domain.cards.all():
         count = _BINS if bins is None else bins
         tables = {role: discretize(table, count, tables["train"], known) for role, table in tables.items()}

@@ -9,10 +9,9 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Bools, Floats, Ints
@@ -20,6 +19,9 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.errors import InvalidQuery, UnknownName, listing, nearest
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.variables import Domain, Variable
+
+if TYPE_CHECKING:  # each function imports pandas itself, so that loading and querying a model do without it
+    import pandas as pd
 
 BLANKS = frozenset({"", "?", "NaN", "nan"})
 """The texts that mean "missing" in any table, unless the variable has such a state."""
@@ -41,6 +43,8 @@ def is_one_case(data: object) -> bool:
 
 def as_frame(domain: Domain, data: Data, latent: Sequence[str] = ()) -> pd.DataFrame:
     """The user's data as a DataFrame. An array has a column for each variable, or for each that is not latent."""
+    import pandas as pd
+
     if isinstance(data, pd.DataFrame):
         return data
     cases = [data] if is_one_case(data) else data
@@ -93,6 +97,8 @@ def decode(domain: Domain, cells: NDArray[Any], index: pd.Index | None = None) -
 
     Numbers and Booleans make plain columns. Other labels make categorical ones, with the states in order.
     """
+    import pandas as pd
+
     if cells.dtype.kind == "i" and all(_counts_from_zero(variable) for variable in domain.ordered):
         return pd.DataFrame(cells.T.astype(np.int64, copy=False), index, list(domain.names), copy=False)
     if all(variable.kind == "continuous" for variable in domain.ordered):
@@ -103,13 +109,15 @@ def decode(domain: Domain, cells: NDArray[Any], index: pd.Index | None = None) -
 
 def decode_column(variable: Variable, values: NDArray[Any]) -> Any:
     """One variable's complete cells as a column of labels."""
+    import pandas as pd
+
     if not variable.states:
         return np.rint(values).astype(np.int64) if variable.kind == "count" else values.astype(np.float64)
     codes = values if values.dtype.kind == "i" else values.astype(np.int64)
     labels = _labels(variable.states, tuple(map(type, variable.states)))
-    if isinstance(labels, pd.CategoricalDtype):
-        return pd.Categorical.from_codes(codes, dtype=labels, validate=False)
-    return labels[codes]
+    if isinstance(labels, np.ndarray):
+        return labels[codes]
+    return pd.Categorical.from_codes(codes, dtype=labels, validate=False)
 
 
 def with_cells(domain: Domain, frame: pd.DataFrame, cells: Floats, changed: Bools) -> pd.DataFrame:
@@ -130,6 +138,8 @@ def code_type(cards: Ints) -> type[np.number[Any]]:
 
 def _frame(columns: dict[Any, Any], index: pd.Index | None, copy: bool) -> pd.DataFrame:
     """Columns of objects stay so: left to guess, pandas would turn the label None among strings into NaN."""
+    import pandas as pd
+
     for key, column in columns.items():
         if column.dtype.type is np.object_:
             columns[key] = pd.Series(np.asarray(column), index, object)
@@ -150,6 +160,8 @@ def _made_plain(array: NDArray[Any]) -> NDArray[Any]:
 @functools.lru_cache(maxsize=4096)
 def _labels(states: tuple[Hashable, ...], types: tuple[type, ...]) -> NDArray[Any] | pd.CategoricalDtype:
     """What turns codes into a column. `types` keeps (0, 1) and (False, True) apart in the cache."""
+    import pandas as pd
+
     if set(types) in ({int}, {float}, {bool}) and type((numbers := np.array(states)).item(0)) is types[0]:
         return numbers
     if set(types) == {str}:
@@ -191,11 +203,12 @@ def _encode_numbers(domain: Domain, positions: list[int], data: Any) -> Floats |
     """The cells, if each number is its own code: one compiled pass. Anything else is left to the general route."""
     if not all(_written_as_positions(domain.ordered[i].states) for i in positions):
         return None
-    if isinstance(data, pd.DataFrame) and not domain.cards.any() and positions == list(range(len(domain))):
+    if not _is_plain(data) and not domain.cards.any() and positions == list(range(len(domain))):
         _require_room(domain, len(data))
         cells = np.ascontiguousarray(data.to_numpy(np.float64, copy=True).T)  # pandas stores columns, so one copy
         return None if np.isinf(cells).any() else cells
-    cells, numbers = _blank(domain, positions, len(data)), np.asarray(data)
+    cells = _blank(domain, positions, len(data))
+    numbers = np.asarray(data)
     return cells if _copy_codes(numbers, np.array(positions), domain.cards, cells) else None
 
 
@@ -220,6 +233,8 @@ def _copy_codes(numbers: NDArray[Any], positions: Ints, cards: Ints, cells: Floa
 
 
 def _encode_column(variable: Variable, column: pd.Series) -> Floats:
+    import pandas as pd
+
     array = column.array
     if not variable.states and column.dtype.kind in "iufb":
         numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -252,6 +267,8 @@ def not_a_value(variable: Variable, cell: object) -> str:
 
 def is_missing(variable: Variable, cell: object) -> bool:
     """Whether a cell stands for a missing value of this variable."""
+    import pandas as pd
+
     if variable.find(cell) is not None:
         return False
     if isinstance(cell, str):

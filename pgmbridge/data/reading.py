@@ -126,7 +126,9 @@ class _Table:
 
     def inferred(self, name: str) -> Any:
         """A column as numbers or Booleans if every cell is one, and otherwise as categories."""
-        texts, gaps, codes = self.texts[name], self.gaps[name], self.codes[name]
+        texts = self.texts[name]
+        gaps = self.gaps[name]
+        codes = self.codes[name]
         if (numerals := self.numerals(name)) is not None and (numbers := _numbers(numerals)) is not None:
             return numbers[codes]
         if set(texts) - gaps <= {"False", "True"}:
@@ -203,7 +205,8 @@ class _Table:
 
     def refuse_slips(self, name: str) -> None:
         """A label that the file puts in double quotes is meant as it stands."""
-        texts, codes = self.texts[name], self.codes[name]
+        texts = self.texts[name]
+        codes = self.codes[name]
         last = texts[codes[-1]]
         found = list(slips([text for text in texts if text not in self.gaps[name]]))
         if " " in last and self.ends_in_a_lone_cell(name) and (NOTE.match(last) or self.sheets[-1].ends_apart()):

@@ -25,7 +25,7 @@ _ENTRY = re.compile(r"\s*+(?:(table|default)\b|\((.*)\))?(.*)", re.IGNORECASE | 
 
 
 def read(source: Source) -> BayesianNetwork:
-    return _Reader(source).network()
+    return _BifReader(source).network()
 
 
 def write(model: BayesianNetwork, note: str) -> Iterator[str]:
@@ -49,9 +49,10 @@ def _quoted(label: str) -> str:
     return label if plain else f'"{label}"'
 
 
-class _Reader:
+class _BifReader:
     def __init__(self, source: Source) -> None:
-        self.quotations, self.draft = Quotations(source), Draft(source)
+        self.quotations = Quotations(source)
+        self.draft = Draft(source)
         if any(mark in source.text for mark in ('"', "/", "property")):
             self.quotations.take_out(_ASIDES)
         self.text = source.text
@@ -59,9 +60,12 @@ class _Reader:
         self.orders: dict[tuple[Any, ...], tuple[list[list[str]], Ints]] = {}
 
     def network(self) -> BayesianNetwork:
-        text, at, tables = self.text, 0, []
+        text = self.text
+        at = 0
+        tables = []
         while (block := _BLOCK.match(text, at)) and block[1]:
-            keyword, start = block[1].lower(), block.start(1)
+            keyword = block[1].lower()
+            start = block.start(1)
             if not (at := text.find("}", block.end()) + 1):
                 raise self.draft.error(f"This {keyword} block has no closing brace. The file may be cut short.", start)
             if keyword == "variable":
@@ -114,7 +118,8 @@ class _Reader:
 
     def regular_rows(self, family: Family, body: str) -> Floats | None:
         """The table, if it is one keyed row for each assignment of the parents. Its words are taken by column."""
-        count, keys = family.rows, len(family.parents)
+        count = family.rows
+        keys = len(family.parents)
         width = keys + len(family.child.states) + 2
         words = body.replace(",", " ").replace(";", " ").replace("(", "( ").replace(")", " ) ").split()
         if len(words) != count * width or words[::width].count("(") + words[keys + 1 :: width].count(")") < 2 * count:
@@ -145,20 +150,27 @@ class _Reader:
 
     def entries(self, family: Family, at: int, stop: int) -> Floats:
         """The table from any mixture of entries, one at a time."""
-        draft, name, card = self.draft, family.child.name, len(family.child.states)
-        rows, given, default = np.empty((family.rows, card)), np.zeros(family.rows, np.bool_), None
+        draft = self.draft
+        name = family.child.name
+        card = len(family.child.states)
+        rows = np.empty((family.rows, card))
+        given = np.zeros(family.rows, np.bool_)
+        default = None
         for entry in self.text[at:stop].split(";"):
             found = _ENTRY.match(entry)
             assert found is not None
-            here, at = at + len(entry) - len(entry.lstrip()), at + len(entry) + 1
-            keyword, words = (found[1] or "").lower(), found[3].replace(",", " ").split()
+            here = at + len(entry) - len(entry.lstrip())
+            at = at + len(entry) + 1
+            keyword = (found[1] or "").lower()
+            words = found[3].replace(",", " ").split()
             if keyword == "default":
                 default = draft.numbers(words, card, f"The default row of {name!r}", here)
             elif found[2] is not None and not keyword:
                 row = self.row(family, found[2], here)
                 if given[row]:
                     raise draft.error(f"The table of {name!r} has the row {family.row_name(row)} twice.", here)
-                rows[row], given[row] = draft.numbers(words, card, f"This row of {name!r}", here), True
+                rows[row] = draft.numbers(words, card, f"This row of {name!r}", here)
+                given[row] = True
             elif keyword:
                 if given.any():
                     raise draft.error(f"The probabilities of {name!r} are given twice.", here)
@@ -174,7 +186,8 @@ class _Reader:
         return rows
 
     def row(self, family: Family, key: str, at: int) -> int:
-        row, labels = 0, self.labels(key, len(family.parents))
+        row = 0
+        labels = self.labels(key, len(family.parents))
         if len(labels) != len(family.parents):
             raise self.draft.error(
                 f"A row of {family.child.name!r} needs a state for each of its {len(family.parents)} parents and a "

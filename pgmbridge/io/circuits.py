@@ -12,8 +12,9 @@ import numpy as np
 from pgmbridge.core.arrays import offsets
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT, SUM, DagBuilder
-from pgmbridge.core.errors import PGMError
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM, DagBuilder
+from pgmbridge.core.errors import PGMError, listing
+from pgmbridge.core.leaves import family_of
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.core.weights import NORMALIZED, ROUNDING, Weights
 from pgmbridge.io.source import MAX_ENTRIES, MAX_STATES, Source
@@ -23,14 +24,14 @@ MAX_SMOOTHING = 20_000_000
 """Edges that smoothing may add."""
 
 
-class Node(NamedTuple):
+class FileNode(NamedTuple):
     """A node as a file gives it.
 
     Attributes:
         place: What the reader needs to say where it is.
         children: Positions of earlier nodes in the list.
         values: A sum's weights, a categorical leaf's probabilities (the last may be left out if zero), an indicator's
-            state, or a Gaussian's mean and standard deviation.
+            state, or the stored numbers of a leaf over numbers.
         variable: A leaf's variable, by the number that becomes its name.
     """
 
@@ -45,7 +46,9 @@ Fail = Callable[[str, int], PGMError]
 """Makes an `InvalidModel` error from its cause and a node's `place`."""
 
 
-def assemble(source: Source, nodes: list[Node], states: Mapping[int, Sequence[int]], in_logs: bool, fail: Fail) -> SPN:
+def assemble(
+    source: Source, nodes: list[FileNode], states: Mapping[int, Sequence[int]], in_logs: bool, fail: Fail
+) -> SPN:
     """The SPN whose root is the last node. `states` is empty for a continuous variable."""
     used = _below_root(nodes)
     numbers = sorted({nodes[n].variable for n in used} - {-1})
@@ -56,7 +59,7 @@ def assemble(source: Source, nodes: list[Node], states: Mapping[int, Sequence[in
         raise source.error(f"Its leaves have {entries:,} probabilities; the limit is {MAX_ENTRIES:,}.")
     require_memory(48 * entries, f"Holding the leaves of {source.path}")
     domain = Domain(Variable(str(v), tuple(states[v]), "discrete" if states[v] else "continuous") for v in numbers)
-    builder = _Builder(domain, in_logs, fail)
+    builder = _CircuitBuilder(domain, in_logs, fail)
     made = [0] * len(nodes)
     for n in used:
         node = nodes[n]
@@ -67,7 +70,7 @@ def assemble(source: Source, nodes: list[Node], states: Mapping[int, Sequence[in
     return SPN.from_structure(domain, circuit)
 
 
-def _below_root(nodes: list[Node]) -> list[int]:
+def _below_root(nodes: list[FileNode]) -> list[int]:
     reached = [False] * (len(nodes) - 1) + [True]
     for n in reversed(range(len(nodes))):
         if reached[n]:
@@ -76,12 +79,14 @@ def _below_root(nodes: list[Node]) -> list[int]:
     return [n for n, used in enumerate(reached) if used]
 
 
-class _Builder(DagBuilder):
+class _CircuitBuilder(DagBuilder):
     """Keeps each node's scope as a bit mask. Equal scopes share one, so memory follows the distinct scopes."""
 
     def __init__(self, domain: Domain, in_logs: bool, fail: Fail) -> None:
         super().__init__(domain.cards)
-        self.domain, self.in_logs, self.fail = domain, in_logs, fail
+        self.domain = domain
+        self.in_logs = in_logs
+        self.fail = fail
         self.zero, self.one = (-math.inf, 0.0) if in_logs else (0.0, 1.0)
         self.weights: list[float] = []
         self.places: list[int] = []
@@ -90,7 +95,7 @@ class _Builder(DagBuilder):
         self.fillers: dict[int, int] = {}
         self.added = 0
 
-    def add(self, node: Node, children: list[int]) -> int:
+    def add(self, node: FileNode, children: list[int]) -> int:
         if node.kind >= INDICATOR:
             return self.leaf(node)
         if not children:
@@ -118,21 +123,22 @@ class _Builder(DagBuilder):
         self.scopes.append(self.distinct[scope])
         self.places.append(place)
 
-    def leaf(self, node: Node) -> int:
+    def leaf(self, node: FileNode) -> int:
         v = self.domain.position(str(node.variable))
         self.record(1 << v, node.place)
         if node.kind == INDICATOR:
             return self.indicator(v, int(node.values[0]))
-        if node.kind == GAUSSIAN:
-            mean, std = node.values
-            if not (math.isfinite(mean) and 0 < std < math.inf):
-                raise self.fail("A Gaussian needs a finite mean and a positive standard deviation.", node.place)
-            return self.gaussian(v, mean, std)
+        if node.kind >= NUMERIC:
+            family = family_of(node.kind)
+            if not family(np.array([node.values])).is_valid(self.domain.ordered[v].kind):
+                raise self.fail(f"No {family.name} leaf has the numbers {listing(node.values)}.", node.place)
+            return self.numeric(node.kind, v, node.values)
         return self.categorical(v, [*node.values] + [self.zero] * (int(self.domain.cards[v]) - len(node.values)))
 
     def smoothed(self, child: int, scope: int, place: int) -> int:
         """The child times the constant 1 on each variable that it lacks, which leaves every value as it was."""
-        parts, lacking = [child], scope & ~self.scopes[child]
+        parts = [child]
+        lacking = scope & ~self.scopes[child]
         self.added += lacking.bit_count()
         if self.added > MAX_SMOOTHING:
             raise self.fail(f"Smoothing this circuit would add over {MAX_SMOOTHING:,} edges, the limit.", place)
@@ -140,21 +146,24 @@ class _Builder(DagBuilder):
             v = lacking.bit_length() - 1
             lacking ^= 1 << v
             if v not in self.fillers:
-                name, card = self.domain.names[v], int(self.domain.cards[v])
+                name = self.domain.names[v]
+                card = int(self.domain.cards[v])
                 if not card:
                     raise self.fail(f"This sum is not smooth: a child lacks the continuous variable {name}.", place)
-                states = [self.leaf(Node(place, INDICATOR, (), (state,), int(name))) for state in range(card)]
+                states = [self.leaf(FileNode(place, INDICATOR, (), (state,), int(name))) for state in range(card)]
                 self.fillers[v] = self.inner(SUM, states, (), 1 << v, place)
             parts.append(self.fillers[v])
         return self.inner(PRODUCT, parts, (), scope, place)
 
     def circuit(self, root: int) -> Circuit:
-        dag, weights = self.dag(), np.array(self.weights, dtype=np.float64)
+        dag = self.dag()
+        weights = np.array(self.weights, dtype=np.float64)
         if (wrong := ~((weights >= self.zero) & (weights < math.inf))).any():
             node = int(np.searchsorted(dag.start, wrong.argmax(), side="right")) - 1
             raise self.fail(f"Weights are finite and not negative, but one is {weights[wrong][0]}.", self.places[node])
         tabled = np.flatnonzero(dag.kind == CATEGORICAL)
-        lengths, tables = dag.cards[dag.variable[tabled]], Weights(dag.tables.stored, self.in_logs)
+        lengths = dag.cards[dag.variable[tabled]]
+        tables = Weights(dag.tables.stored, self.in_logs)
         with np.errstate(over="ignore", invalid="ignore"):
             totals = np.add.reduceat(np.where(tables.linear >= 0, tables.linear, np.nan), offsets(lengths)[:-1])
         if (wrong := ~(np.abs(totals - 1) <= ROUNDING)).any():

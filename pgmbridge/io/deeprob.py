@@ -11,11 +11,13 @@ import numpy as np
 
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, PRODUCT, SUM
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM
 from pgmbridge.core.errors import FormatError, InvalidModel, PGMError
+from pgmbridge.core.leaves import family_of
+from pgmbridge.core.leaves.gaussian import Gaussians
 from pgmbridge.core.ordering import Cycle, topological_order
 from pgmbridge.core.weights import NORMALIZED
-from pgmbridge.io.circuits import Node, assemble
+from pgmbridge.io.circuits import FileNode, assemble
 from pgmbridge.io.labels import MALFORMED, parse_json
 from pgmbridge.io.notes import MARK
 from pgmbridge.io.plain import plain
@@ -26,7 +28,7 @@ _CLASSES = ("Sum", "Product", "Bernoulli", "Categorical", "Gaussian", "BinaryCLT
 
 
 def read(source: Source) -> SPN:
-    reader = _Reader(source)
+    reader = _JsonReader(source)
     try:
         reader.read(parse_json(source, source.text, "It"))
     except PGMError:
@@ -42,11 +44,12 @@ def read(source: Source) -> SPN:
 
 def write(model: SPN, note: str) -> Iterator[str]:
     """The root has id 0. NetworkX reads the links from "edges" or, before its version 3.6, from "links"."""
-    circuit, variables = model.structure.normalized, model.variables.ordered
-    if (circuit.kind == POISSON).any():
-        raise FormatError("DeeProb-kit JSON cannot hold Poisson leaves. A .pgmb file can.")
+    circuit = model.structure.normalized
+    variables = model.variables.ordered
     require_memory(16.0 * circuit.scopes.size.sum(), "Listing the scope of every node", "Save it as .pgmb.")
-    weights, links, scopes = plain(circuit.weights).tolist(), [], dict[int, list[int]]()
+    weights = plain(circuit.weights).tolist()
+    links = []
+    scopes = dict[int, list[int]]()
     plain(circuit.tables)
     graph = json.dumps({"note": note} if note else {})
     yield f'{{"directed": true, "multigraph": false, "graph": {graph}, "nodes": [\n'
@@ -67,8 +70,10 @@ def write(model: SPN, note: str) -> Iterator[str]:
 
 
 def _leaf(circuit: Circuit, n: int, states: list[int]) -> dict[str, Any]:
-    if circuit.kind[n] == GAUSSIAN:
-        mean, std = circuit.params[circuit.at[n] : circuit.at[n] + 2].tolist()
+    if circuit.kind[n] >= NUMERIC:
+        if (family := family_of(int(circuit.kind[n]))) is not Gaussians:
+            raise FormatError(f"DeeProb-kit JSON cannot hold {family.name.title()} leaves. A .pgmb file can.")
+        mean, std = circuit.numbers(n).tolist()
         return {"class": "Gaussian", "params": {"mean": mean, "stddev": std}}
     probabilities = circuit.probabilities(n).tolist()
     if states == [0, 1] and math.isclose(1 - probabilities[1], probabilities[0], rel_tol=NORMALIZED):
@@ -82,13 +87,13 @@ def _integer(value: Any) -> int:
     return int(value)
 
 
-class _Reader:
+class _JsonReader:
     """Turns the document into `nodes`. `id` is the node being read, for messages."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.id: int | None = None
-        self.nodes: list[Node] = []
+        self.nodes: list[FileNode] = []
         self.states: dict[int, list[int]] = {}
 
     def fail(self, cause: str, place: int) -> PGMError:
@@ -134,34 +139,35 @@ class _Reader:
         self.states = {v: sorted(states) for v, states in found.items()}
 
     def add(self, place: int, entry: Any, children: list[int]) -> None:
-        kind, node = entry["class"], None
+        """Add one of the file's nodes. A Chow-Liu tree becomes several, with its root last."""
+        kind = entry["class"]
         if kind == "Product":
-            node = Node(place, PRODUCT, children)
+            self.nodes.append(FileNode(place, PRODUCT, children))
         elif kind == "Sum":
             if len(weights := list(map(float, entry["weights"]))) != len(children):
                 raise ValueError(f"it has {len(weights)} weights for {len(children)} children")
-            node = Node(place, SUM, children, weights)
+            self.nodes.append(FileNode(place, SUM, children, weights))
         elif children:
             raise ValueError("it is a leaf with children")
         elif kind == "BinaryCLT":
             self.add_tree(place, list(map(int, entry["scope"])), entry["params"])
         else:
-            [v], params = map(int, entry["scope"]), entry["params"]
-            if kind == "Gaussian":
-                node = Node(place, GAUSSIAN, (), (float(params["mean"]), float(params["stddev"])), v)
-            elif kind == "Bernoulli":
-                node = self.leaf(place, v, {0: 1 - float(params["p"]), 1: float(params["p"])})
-            else:
-                node = self.leaf(place, v, dict(zip(params["categories"], params["probabilities"], strict=True)))
-        if node is not None:
-            self.nodes.append(node)
+            [v] = map(int, entry["scope"])
+            self.nodes.append(self.univariate(place, kind, v, entry["params"]))
 
-    def leaf(self, place: int, v: int, probabilities: dict[int, float]) -> Node:
+    def univariate(self, place: int, kind: str, v: int, params: Any) -> FileNode:
+        if kind == "Gaussian":
+            return FileNode(place, Gaussians.kind, (), (float(params["mean"]), float(params["stddev"])), v)
+        if kind == "Bernoulli":
+            return self.leaf(place, v, {0: 1 - float(params["p"]), 1: float(params["p"])})
+        return self.leaf(place, v, dict(zip(params["categories"], params["probabilities"], strict=True)))
+
+    def leaf(self, place: int, v: int, probabilities: dict[int, float]) -> FileNode:
         self.source.reserve(len(self.states[v]), self.source.error)
         values = [float(probabilities.get(state, 0.0)) for state in self.states[v]]
         if values.count(1.0) == 1 and values.count(0.0) == len(values) - 1:
-            return Node(place, INDICATOR, (), (values.index(1.0),), v)
-        return Node(place, CATEGORICAL, (), values, v)
+            return FileNode(place, INDICATOR, (), (values.index(1.0),), v)
+        return FileNode(place, CATEGORICAL, (), values, v)
 
     def add_tree(self, place: int, scope: list[int], params: Any) -> None:
         """A Chow-Liu tree as sums and products. `params[i][a][b]` is log P(variable i = b | its parent = a)."""
@@ -177,8 +183,8 @@ class _Reader:
             for value in (0, 1):
                 self.nodes.append(self.leaf(place, scope[i], {value: 1.0}))
                 if others := messages.get((i, value)):
-                    self.nodes.append(Node(place, PRODUCT, [len(self.nodes) - 1, *others]))
+                    self.nodes.append(FileNode(place, PRODUCT, [len(self.nodes) - 1, *others]))
                 branches.append(len(self.nodes) - 1)
             for value in (0, 1) if parents[i] >= 0 else (0,):
                 messages.setdefault((parents[i], value), []).append(len(self.nodes))
-                self.nodes.append(Node(place, SUM, branches, tables[i][value]))
+                self.nodes.append(FileNode(place, SUM, branches, tables[i][value]))

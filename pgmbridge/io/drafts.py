@@ -66,7 +66,8 @@ class Draft:
                 self._checked.add(discrete(name, labels).states)
             except InvalidModel as error:
                 raise self.error(str(error), at, InvalidModel) from None
-        self._variables[name], self._declared_at[name] = Variable(name, labels), at
+        self._variables[name] = Variable(name, labels)
+        self._declared_at[name] = at
 
     def family(self, names: Sequence[str], at: int) -> Family:
         """The family of a variable that is named before its parents, once its table is seen to fit the limits."""

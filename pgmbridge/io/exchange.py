@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pgmbridge.converters.to_tables import with_tables
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing
 from pgmbridge.core.variables import Domain, Variable, discrete
@@ -16,11 +17,31 @@ from pgmbridge.models.markov import FactorGraph, MarkovNetwork
 from pgmbridge.models.model import Model
 from pgmbridge.models.rbm import RBM
 
+if TYPE_CHECKING:
+    import pgmpy.models
+    from sklearn.neural_network import BernoulliRBM
 
-def from_pgmpy(model: Any) -> Model:
+    PgmpyModel = pgmpy.models.DiscreteBayesianNetwork | pgmpy.models.DiscreteMarkovNetwork | pgmpy.models.FactorGraph
+
+
+def from_pgmpy(model: PgmpyModel) -> Model:
     """A pgmpy `DiscreteBayesianNetwork`, `DiscreteMarkovNetwork` or `FactorGraph`, with its labels and numbers.
 
     A node that is not a string is named by its text. States are matched by label, in whatever order a table has them.
+
+    Args:
+        model: The pgmpy model, with a table for every node.
+
+    Returns:
+        A `BayesianNetwork`, `MarkovNetwork` or `FactorGraph`.
+
+    Raises:
+        InvalidModel: It is of another class, lacks a table, or has tables that disagree with each other or its graph.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> from_pgmpy(to_pgmpy(pb.catalog.asia())).parents["dysp"]
+        ('bronc', 'either')
     """
     from pgmpy import models
     from pgmpy.factors.discrete import DiscreteFactor
@@ -41,7 +62,8 @@ def from_pgmpy(model: Any) -> Model:
     nodes = dict.fromkeys([*(node for node in model.nodes if not isinstance(node, DiscreteFactor)), *known])
     if bare := [node for node in nodes if node not in known]:
         raise InvalidModel(f"The pgmpy model has no table for {listing(bare)}. Add or fit its tables first.")
-    domain, latent = Domain(known[node] for node in nodes), [str(node) for node in getattr(model, "latents", ())]
+    domain = Domain(known[node] for node in nodes)
+    latent = [str(node) for node in getattr(model, "latents", ())]
     tables = [([str(node) for node in factor.variables], _aligned(factor, known)) for factor in factors]
     if not directed:
         return (FactorGraph if isinstance(model, models.FactorGraph) else MarkovNetwork)(domain, tables, latent)
@@ -52,23 +74,40 @@ def from_pgmpy(model: Any) -> Model:
     return BayesianNetwork(domain, parents, {names[0]: np.moveaxis(table, 0, -1) for names, table in tables}, latent)
 
 
-def to_pgmpy(model: Model) -> Any:
+def to_pgmpy(model: Model) -> PgmpyModel:
     """A pgmpy `DiscreteBayesianNetwork`, `DiscreteMarkovNetwork` (for an RBM too) or `FactorGraph`.
 
     Factors over the same variables are multiplied into one, because pgmpy counts equal factors only once.
+    Decision diagrams become tables, which may add latent variables.
+
+    Args:
+        model: Any model but an SPN.
+
+    Returns:
+        The pgmpy model, with the same labels, numbers and latent variables.
+
+    Raises:
+        NotRepresentable: The model is an SPN, has a variable that is not discrete, or has weights beyond a float.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> to_pgmpy(pb.catalog.asia()).check_model()
+        True
     """
     if model.kind == "spn":
         raise NotRepresentable("pgmpy has no sum-product networks. Pass pgmbridge.convert(spn, 'bn').")
     from pgmpy import models
     from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 
+    model = with_tables(model)
     states = {name: list(variable.states) for name, variable in model.variables.items()}
     if model.kind == "bn":
         network = models.DiscreteBayesianNetwork()
         network.add_nodes_from(states)
         for name, parents, rows in conditionals(model):
             network.add_edges_from([(parent, name) for parent in parents])
-            labels, cards = {v: states[v] for v in (name, *parents)}, [len(states[parent]) for parent in parents]
+            labels = {v: states[v] for v in (name, *parents)}
+            cards = [len(states[parent]) for parent in parents]
             network.add_cpds(TabularCPD(name, len(states[name]), rows.T.copy(), parents or None, cards or None, labels))
         network.latents = set(model.latent)
         return network
@@ -84,8 +123,22 @@ def to_pgmpy(model: Model) -> Any:
     return network
 
 
-def from_sklearn(machine: Any) -> RBM:
-    """A fitted scikit-learn `BernoulliRBM`. Visible units take the names of the columns that it was fitted to."""
+def from_sklearn(machine: BernoulliRBM) -> RBM:
+    """A fitted scikit-learn `BernoulliRBM`. Visible units take the names of the columns that it was fitted to.
+
+    Args:
+        machine: The fitted estimator.
+
+    Returns:
+        The RBM with its weights and biases.
+
+    Raises:
+        InvalidModel: It is not a fitted `BernoulliRBM`.
+
+    Examples:
+        >>> from_sklearn(to_sklearn(RBM([[2.0], [-1.0]]))).weights.tolist()
+        [[2.0], [-1.0]]
+    """
     if not hasattr(machine, "intercept_hidden_"):
         raise InvalidModel(f"from_sklearn takes a fitted BernoulliRBM, and this {type(machine).__name__} is not one.")
     names = [str(name) for name in machine.feature_names_in_] if hasattr(machine, "feature_names_in_") else None
@@ -93,8 +146,22 @@ def from_sklearn(machine: Any) -> RBM:
     return RBM(machine.components_.T, machine.intercept_visible_, machine.intercept_hidden_, names, hidden)
 
 
-def to_sklearn(model: RBM) -> Any:
-    """A fitted scikit-learn `BernoulliRBM`, in which a unit's first state is 0 and its second is 1."""
+def to_sklearn(model: RBM) -> BernoulliRBM:
+    """A fitted scikit-learn `BernoulliRBM`, in which a unit's first state is 0 and its second is 1.
+
+    Args:
+        model: An RBM.
+
+    Returns:
+        The estimator, which keeps the names of the visible units.
+
+    Raises:
+        NotRepresentable: The model is of another kind.
+
+    Examples:
+        >>> to_sklearn(RBM([[2.0], [-1.0]])).components_.tolist()
+        [[2.0, -1.0]]
+    """
     if not isinstance(model, RBM):
         raise NotRepresentable("scikit-learn holds only RBMs. Pass pgmbridge.convert(model, 'rbm').")
     from sklearn.neural_network import BernoulliRBM
@@ -102,8 +169,10 @@ def to_sklearn(model: RBM) -> Any:
     visible, hidden = model.weights.shape
     machine = BernoulliRBM(n_components=hidden)
     machine.components_ = model.weights.T.copy()
-    machine.intercept_visible_, machine.intercept_hidden_ = model.visible_bias.copy(), model.hidden_bias.copy()
-    machine.n_features_in_, machine._n_features_out = visible, hidden
+    machine.intercept_visible_ = model.visible_bias.copy()
+    machine.intercept_hidden_ = model.hidden_bias.copy()
+    machine.n_features_in_ = visible
+    machine._n_features_out = hidden
     if (names := list(model.variables.names[:visible])) != [f"v{i}" for i in range(visible)]:
         machine.feature_names_in_ = np.array(names, dtype=object)
     return machine
@@ -113,7 +182,8 @@ def _aligned(factor: Any, known: dict[Any, Variable]) -> Floats:
     """A pgmpy factor's values with each axis in the order of its variable's states."""
     table = np.asarray(factor.values, dtype=np.float64)
     for axis, node in enumerate(factor.variables):
-        variable, labels = known[node], tuple(factor.state_names[node])
+        variable = known[node]
+        labels = tuple(factor.state_names[node])
         if labels != variable.states:
             if len(labels) != len(variable.states) or set(labels) != set(variable.states):
                 raise InvalidModel(

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
-from pgmbridge.core.errors import FormatError, InvalidQuery
+from pgmbridge.core.errors import FormatError, InvalidQuery, NotRepresentable
 from pgmbridge.core.files import PathLike, extension, text_output
 from pgmbridge.io.notes import Spelling, find_note, respelled, restored
 from pgmbridge.io.source import Source
@@ -68,7 +68,8 @@ def load(path: PathLike) -> Model:
         FormatError: The file is malformed, is past a limit, or holds something that is not one of the five kinds.
         InvalidModel: Its numbers or its graph do not make a valid model.
     """
-    form, source = format_of(path), Source(path)
+    form = format_of(path)
+    source = Source(path)
     if form.spelling is None:
         return form.code.read(source)
     source.require_room()
@@ -103,6 +104,12 @@ def save(model: Model, path: PathLike) -> None:
         return
     if not model.variables:
         raise FormatError(f"{form.title} cannot hold a model with no variables. A .pgmb file can.")
+    from pgmbridge.converters.to_tables import with_tables
+
+    try:
+        model = with_tables(model)
+    except NotRepresentable as error:
+        raise FormatError(f"{form.title} holds only tables. {error} A .pgmb file holds it as it is.") from None
     spelled, note, change = respelled(model, form.spelling, integers=model.kind == "spn")
     with text_output(path) as file:
         file.writelines(form.code.write(spelled, note))

@@ -25,9 +25,11 @@ Attributes = dict[str, list[str]]
 
 
 def read(source: Source) -> BayesianNetwork:
-    quotations, draft = Quotations(source), Draft(source)
+    quotations = Quotations(source)
+    draft = Draft(source)
     quotations.take_out(_ASIDES, _unescaped)
-    text, potentials = source.text.rstrip(), []
+    text = source.text.rstrip()
+    potentials = []
     wrapper = _CLASS.match(text) if text.endswith("}") else None
     at, stop = (wrapper.end(), len(text[:-1].rstrip())) if wrapper else (0, len(text))
     while at < stop:
@@ -35,9 +37,12 @@ def read(source: Source) -> BayesianNetwork:
             at = stop - len(text[at:stop].lstrip())
             found = excerpt(quotations.shown(text[at:stop]))
             raise draft.error(f"Expected a whole block in braces at {found}. The file may be cut short.", at)
-        head, here, at = _HEAD.match(block[1]), block.start(1), block.end()
+        head = _HEAD.match(block[1])
+        here = block.start(1)
+        at = block.end()
         assert head is not None
-        keyword, names = head[1].lower(), quotations.restore(head[2].translate(_PUNCTUATION).split())
+        keyword = head[1].lower()
+        names = quotations.restore(head[2].translate(_PUNCTUATION).split())
         if keyword in _OTHER_NODES:
             raise draft.unsupported(f"Node {(names or [''])[-1]!r} is of the type {keyword}", here)
         attributes = _attributes(draft, quotations, block[2], block.start(2))
@@ -82,7 +87,8 @@ def _attributes(draft: Draft, quotations: Quotations, body: str, at: int) -> Att
     attributes: Attributes = {}
     for statement in body.split(";"):
         name, equals, value = statement.partition("=")
-        here, at = at + len(statement) - len(statement.lstrip()), at + len(statement) + 1
+        here = at + len(statement) - len(statement.lstrip())
+        at = at + len(statement) + 1
         if not statement.strip():
             continue
         name = name.strip()
@@ -96,7 +102,8 @@ def _attributes(draft: Draft, quotations: Quotations, body: str, at: int) -> Att
 
 def _states(attributes: Attributes) -> list[str]:
     """States with no label are named after their values, their intervals or their positions."""
-    labels, values = attributes.get("states", []), attributes.get("state_values", [])
+    labels = attributes.get("states", [])
+    values = attributes.get("state_values", [])
     known = {"interval": interval_labels(values), "boolean": ["false", "true"]}
     values = known.get("".join(attributes.get("subtype", ())), values)
     return [label or (values[i] if len(values) == len(labels) else str(i)) for i, label in enumerate(labels)]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
 from pgmbridge.core.errors import FormatError, InvalidModel
-from pgmbridge.io.circuits import Node, assemble
+from pgmbridge.io.circuits import FileNode, assemble
 from pgmbridge.io.source import MAX_STATES, Source, excerpt
 from pgmbridge.models.spn import SPN
 
@@ -27,7 +27,9 @@ _SYNTAX = {
 
 
 def read(source: Source) -> SPN:
-    reader, header, last = _Reader(), None, 0
+    reader = _JuiceReader()
+    header = None
+    last = 0
     for line, text in enumerate(source.text.split("\n"), 1):
         words = text.split()
         if not words or words[0].startswith("c"):
@@ -65,7 +67,8 @@ def read(source: Source) -> SPN:
 
 
 def write(model: SPN, note: str) -> Iterator[str]:
-    circuit, names = model.structure.normalized, model.variables.names
+    circuit = model.structure.normalized
+    names = model.variables.names
     if not circuit.cards.all():
         variable = model.variables.ordered[int(circuit.cards.argmin())]
         able = "A .json or .pgmb" if variable.kind == "continuous" else "A .pgmb"
@@ -96,28 +99,29 @@ def write(model: SPN, note: str) -> Iterator[str]:
             yield f"C {n} 0 {int(names[v]) + 1} {' '.join(map(repr, values))}\n"
 
 
-class _Reader:
+class _JuiceReader:
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[FileNode] = []
         self.ids: dict[str, int] = {}
         self.cards: dict[int, int] = {}
         self.pairs: dict[tuple[int, int], int] = {}
 
     def add(self, line: int, letter: str, words: list[str]) -> int:
         """Add a line's node, and return its position. `words` follow the id and the vtree."""
-        number, rest = int(words[0]), words[1:]
+        number = int(words[0])
+        rest = words[1:]
         if letter in "PSD":
             width = "PSD".index(letter) + 1
             if len(rest) != width * number:
                 raise ValueError
             children = [self.ids[word] for word in rest[::width]]
             if letter == "P":
-                return self.append(Node(line, PRODUCT, children))
+                return self.append(FileNode(line, PRODUCT, children))
             if letter == "D":
                 children = [
                     self.pair(line, prime, self.ids[sub]) for prime, sub in zip(children, rest[1::3], strict=True)
                 ]
-            return self.append(Node(line, SUM, children, list(map(float, rest[width - 1 :: width]))))
+            return self.append(FileNode(line, SUM, children, list(map(float, rest[width - 1 :: width]))))
         if letter == "L" and not rest:
             return self.leaf(line, INDICATOR, abs(number), [number > 0], 2)
         if letter == "I" and len(rest) == 1 and 0 <= int(rest[0]) < MAX_STATES:
@@ -133,14 +137,14 @@ class _Reader:
         if number < 1:
             raise ValueError
         self.cards[number - 1] = max(card, self.cards.get(number - 1, 0))
-        return self.append(Node(line, kind, (), values, number - 1))
+        return self.append(FileNode(line, kind, (), values, number - 1))
 
     def pair(self, line: int, prime: int, sub: int) -> int:
         """The product of a prime and a sub, which many decisions may share."""
         if (prime, sub) not in self.pairs:
-            self.pairs[prime, sub] = self.append(Node(line, PRODUCT, (prime, sub)))
+            self.pairs[prime, sub] = self.append(FileNode(line, PRODUCT, (prime, sub)))
         return self.pairs[prime, sub]
 
-    def append(self, node: Node) -> int:
+    def append(self, node: FileNode) -> int:
         self.nodes.append(node)
         return len(self.nodes) - 1

@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pgmbridge.core.errors import FormatError, InvalidModel
 from pgmbridge.io.source import Source
@@ -34,6 +33,9 @@ def label_to_json(label: Any) -> Any:
             return [label_to_json(item) for item in label]
         case bytes():
             return {"bytes": label.hex()}
+    import pandas as pd
+
+    match label:
         case pd.Interval():
             return {"interval": [label_to_json(label.left), label_to_json(label.right), label.closed]}
         case pd.Timestamp():
@@ -56,8 +58,12 @@ def label_from_json(value: Any) -> Any:
         case {"bytes": text}:
             return bytes.fromhex(text)
         case {"interval": [left, right, closed]}:
+            import pandas as pd
+
             return pd.Interval(label_from_json(left), label_from_json(right), closed)
         case {"timestamp": text}:
+            import pandas as pd
+
             return pd.Timestamp(text)
         case {"datetime": text}:
             return datetime.datetime.fromisoformat(text)

@@ -17,7 +17,9 @@ from pgmbridge.models.model import Model
 
 
 def read(source: Source) -> FactorGraph:
-    words, scopes, tables = Words(source), [], []
+    words = Words(source)
+    scopes = []
+    tables = []
     cards: dict[int, int] = {}
     for f in range(words.integer("the number of factors", 1)):
         scopes.append(words.scope(f))
@@ -26,7 +28,9 @@ def read(source: Source) -> FactorGraph:
             if cards.setdefault(name, card) != card:
                 raise words.error(f"Variable {name} has {card} states in factor {f}, but had {cards[name]} before.")
         source.reserve(size := math.prod(shape), words.error)
-        count, first, places = words.integer(f"the number of entries in factor {f}", 0, size), words.taken, []
+        count = words.integer(f"the number of entries in factor {f}", 0, size)
+        first = words.taken
+        places = []
         for _ in range(count):
             places.append(words.integer(f"a position in factor {f}", 0, size - 1))
             words.take(1, f"the end of factor {f}")
@@ -45,7 +49,8 @@ def read(source: Source) -> FactorGraph:
 
 
 def write(model: Model, note: str) -> Iterator[str]:
-    factors, names = covering(plain_factors(model)), model.variables.names
+    factors = covering(plain_factors(model))
+    names = model.variables.names
     yield f"{len(factors)}\n"
     for f, scope in enumerate(factors.scopes):
         table = factors.table(f).ravel(order="F")

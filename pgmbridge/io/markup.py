@@ -35,7 +35,7 @@ class Element:
 
 def parse_xml(source: Source, root: str) -> Element:
     """The tree of a file whose outermost element must have this tag."""
-    builder = _Builder(source)
+    builder = _TreeBuilder(source)
     try:
         builder.parser.Parse(source.data, True)
     except PGMError:
@@ -52,9 +52,10 @@ def parse_xml(source: Source, root: str) -> Element:
     return top
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self, source: Source) -> None:
-        self.source, self.open = source, [Element("", {}, 0)]
+        self.source = source
+        self.open = [Element("", {}, 0)]
         self.parser = parser = expat.ParserCreate(namespace_separator="}")
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self.start, lambda _: self.open.pop()

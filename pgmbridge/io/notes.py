@@ -52,11 +52,16 @@ def respelled(model: Model, spelling: Spelling, integers: bool) -> tuple[Model, 
 
     `integers` says that the format's reader gives states as integers, and not as strings.
     """
-    variables, entries, change, latent = [], {}, "", set(model.latent)
+    variables = []
+    entries = {}
+    change = ""
+    latent = set(model.latent)
     for variable, name in zip(model.variables.ordered, spelling.names(model.variables.names), strict=True):
-        states, entry = spelling.states(variable.states), dict[str, Any]()
+        states = spelling.states(variable.states)
+        entry = dict[str, Any]()
         if name != variable.name:
-            entry["name"], change = variable.name, change or f"the variable {variable.name!r} as {name!r}"
+            entry["name"] = variable.name
+            change = change or f"the variable {variable.name!r} as {name!r}"
         for label, text in zip(variable.states, states, strict=True):
             if str(label) != text:
                 change = change or f"the state {label!r} of {variable.name!r} as {text!r}"
@@ -86,15 +91,20 @@ def restored(source: Source, model: Model, spelling: Spelling) -> Model:
     """The model with what the file's note adds. Where the file was edited since and disagrees, the file wins."""
     if source.note is None:
         return model
-    note, structure = parse_json(source, source.note, "The comment that holds its labels"), model.structure
+    note = parse_json(source, source.note, "The comment that holds its labels")
+    structure = model.structure
     try:
-        entries, variables, latent = note.get("variables", {}), [], []
+        entries = note.get("variables", {})
+        variables = []
+        latent = []
         for variable in model.variables.ordered:
             entry = entries.get(variable.name, {})
-            name, labels = str(entry.get("name", variable.name)), label_from_json(entry.get("states", []))
+            name = str(entry.get("name", variable.name))
+            labels = label_from_json(entry.get("states", []))
             agrees = labels and spelling.states(labels) == list(map(str, variable.states))
             variables.append(discrete(name, labels) if agrees else Variable(name, variable.states, variable.kind))
-            latent += [name] * bool(entry.get("latent"))
+            if entry.get("latent"):
+                latent.append(name)
         if isinstance(structure, Circuit):
             if not math.isfinite(log_scale := float(note.get("log_scale", 0.0))):
                 raise ValueError("the constant factor is not finite")
@@ -113,7 +123,8 @@ def _spelled(labels: Sequence[Hashable], pattern: str | None, free: bool) -> lis
         rising = numerals and all(int(a) < int(b) for a, b in pairwise(texts))
         return texts if rising else [str(i) for i in range(len(texts))]
     firsts = {text: i for i, text in reversed(list(enumerate(texts))) if re.fullmatch(pattern, text)}
-    taken, numbers = set(firsts), count(2)
+    taken = set(firsts)
+    numbers = count(2)
     for i, text in enumerate(texts):
         if firsts.get(text) != i:
             stem = re.sub("[^A-Za-z0-9]+", "_", text)

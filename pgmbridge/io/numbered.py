@@ -35,7 +35,9 @@ class Words:
     def __init__(self, source: Source) -> None:
         if "#" in source.text:
             source.rewrite(_COMMENT)
-        self.source, self.words, self.taken = source, source.text.split(), 0
+        self.source = source
+        self.words = source.text.split()
+        self.taken = 0
 
     def error(self, cause: str, index: int | None = None, kind: type[PGMError] = FormatError) -> PGMError:
         """An error at a word, by default the last one read."""

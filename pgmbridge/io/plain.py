@@ -63,7 +63,8 @@ def plain(weights: Weights) -> Floats:
 
 def conditionals(model: Model) -> Iterator[tuple[str, list[str], Floats]]:
     """Each variable of a Bayesian network, its parents, and its table with a row for each of their assignments."""
-    factors, names = plain_factors(model), model.variables.names
+    factors = plain_factors(model)
+    names = model.variables.names
     for v, scope in enumerate(factors.scopes):
         yield names[v], [names[parent] for parent in scope[:-1]], factors.table(v).reshape(-1, factors.cards[v])
 
@@ -77,7 +78,8 @@ def row_texts(rows: Floats, separator: str = " ") -> Iterator[str]:
 
 def _centered(factors: Factors) -> Factors:
     """Each table divided by the geometric mean of its largest and smallest positive entries."""
-    logs, starts = factors.weights.logs, factors.start[:-1]
+    logs = factors.weights.logs
+    starts = factors.start[:-1]
     top = np.maximum.reduceat(logs, starts)
     bottom = np.minimum.reduceat(np.where(factors.weights.positive, logs, np.inf), starts)
     some = top > -np.inf

@@ -20,7 +20,8 @@ _STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="0000
 
 
 def read(source: Source) -> BayesianNetwork:
-    root, draft = parse_xml(source, "smile"), Draft(source, line=int)
+    root = parse_xml(source, "smile")
+    draft = Draft(source, line=int)
     nodes = [node for group in root.all("nodes") for node in group.children]
     layouts = {
         layout.attributes.get("app", "").partition(" ")[0]: layout
@@ -62,7 +63,8 @@ def write(model: BayesianNetwork, note: str) -> Iterator[str]:
     yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="pgmbridge" name="unknown">\n'
     placed: Counter[int] = Counter()
     for name in model.variables:
-        x, y = 40 + 140 * placed[depth[name]], 40 + 100 * depth[name]
+        x = 40 + 140 * placed[depth[name]]
+        y = 40 + 100 * depth[name]
         placed[depth[name]] += 1
         yield f'      <node id="{name}"><name>{name}</name>{_STYLE}'
         yield f"<position>{x} {y} {x + 110} {y + 50}</position></node>\n"
@@ -89,7 +91,8 @@ def _listed(draft: Draft, family: Family, node: Element) -> Floats:
 
 
 def _deterministic(draft: Draft, family: Family, node: Element) -> Floats:
-    child, results = family.child, node.words("resultingstates")
+    child = family.child
+    results = node.words("resultingstates")
     if len(results) != family.rows:
         raise draft.error(
             f"Node {child.name!r} needs {family.rows} resulting states, but has {len(results)}.", node.line
@@ -108,7 +111,8 @@ def _noisy_max(draft: Draft, family: Family, node: Element) -> Floats:
     `strengths` lists each parent's states from the strongest to the weakest, and `parameters` has a row for each in
     that order, followed by the leak's.
     """
-    name, card = family.child.name, len(family.child.states)
+    name = family.child.name
+    card = len(family.child.states)
     cards = [len(parent.states) for parent in family.parents]
     what = f"The list of parameters of {name!r}"
     causes = draft.numbers(node.words("parameters"), (sum(cards) + 1) * card, what, node.line).reshape(-1, card)
@@ -116,7 +120,8 @@ def _noisy_max(draft: Draft, family: Family, node: Element) -> Floats:
         raise draft.error(f"{what} has a row that is not a distribution.", node.line, InvalidModel)
     causes /= causes.sum(axis=1, keepdims=True)
     strengths = draft.numbers(node.words("strengths"), sum(cards), f"The list of strengths of {name!r}", node.line)
-    rows, first = causes[-1:], 0
+    rows = causes[-1:]
+    first = 0
     for parent, count in zip(family.parents, cards, strict=True):
         order = strengths[first : first + count]
         if sorted(order.tolist()) != list(range(count)):

@@ -13,7 +13,8 @@ from pgmbridge.models.bayesian import BayesianNetwork
 
 
 def read(source: Source) -> BayesianNetwork:
-    root, draft = parse_xml(source, "bif"), Draft(source, line=int)
+    root = parse_xml(source, "bif")
+    draft = Draft(source, line=int)
     if len(networks := root.all("network")) != 1:
         raise draft.error(f"Expected one <NETWORK>, but found {len(networks)}.", root.line)
     for element in networks[0].all("variable"):

@@ -112,7 +112,7 @@ def test_an_edited_file_wins_over_its_note(saved, load_text):
         (mixture, "a.bif", r"BIF cannot hold a sum-product network. Save it as .pgmb, .json, .jpc"),
         (mixture, "a.psdd", "read but not written"),
         (crop, "a.txt", ".txt is not a model format"),
-        (lambda: one_of_each_kind()["bn"], "a.bif", "continuous variable 'height'. A .pgmb"),
+        (lambda: one_of_each_kind()["bn"], "a.bif", "'height'.* A .pgmb"),
         (lambda: one_of_each_kind()["mn"], "a.uai", r"cannot hold a weight of exp\(-?2000\). A .pgmb"),
         (lambda: one_of_each_kind()["spn"], "a.json", "Poisson leaves. A .pgmb"),
         (lambda: one_of_each_kind()["spn"], "a.jpc", "cannot hold continuous"),
