@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from pgmbridge.converters.route import Forecast, Route
-from pgmbridge.core.arrays import offsets
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.ordering import find_cycle
 from pgmbridge.models.model import Model
 
 _TABLE_BYTES = 32  # per entry of a table that is being made, at the peak
@@ -51,16 +47,3 @@ class Reread(Route):
         if self.target.kind == "bn":
             return self._model(Network(replace(network.tables, log_scale=0.0), network.diagrams, directed=True))
         return self._model(replace(network, directed=False))
-
-
-def is_conditional(network: Network) -> bool:
-    """Whether each factor is the distribution of a different variable given the rest of its scope, with no cycle."""
-    scopes = network.scopes
-    if not all(scopes) or sorted(scope[-1] for scope in scopes) != list(range(len(network.cards))):
-        return False
-    if find_cycle({scope[-1]: scope[:-1] for scope in scopes}):
-        return False
-    tables = network.tables
-    cards = tables.cards[tables.own]
-    rows = offsets(np.repeat(cards, np.diff(tables.start) // cards))[:-1]
-    return bool(np.all(np.abs(np.add.reduceat(tables.weights.linear, rows) - 1) < 1e-12))

@@ -11,7 +11,7 @@ from pgmbridge.converters.bn_to_spn import Trace
 from pgmbridge.converters.minimal.route import Minimize
 from pgmbridge.converters.mn_to_bn import Eliminate
 from pgmbridge.converters.rbm_to_spn import Enumerate
-from pgmbridge.converters.reread import Keep, Reread, is_conditional
+from pgmbridge.converters.reread import Keep, Reread
 from pgmbridge.converters.route import Route, has_diagrams
 from pgmbridge.converters.spn_to_bn import AddDiagrams, Recover, network_to_spn
 from pgmbridge.converters.to_rbm import AddUnits
@@ -123,7 +123,7 @@ def _to_bn(model: NetworkModel, target: type[Model], order: Order) -> Route:
     """Eliminating would tabulate diagrams, so those that came from a Bayesian network are given back their arcs."""
     if order is None and model.kind == "bn":
         return Keep(model, target)
-    if order is None and has_diagrams(model) and is_conditional(model.structure):
+    if order is None and has_diagrams(model) and model.structure.is_conditional:
         return Reread(model, target)
     return Eliminate(model, target, order)
 
@@ -139,10 +139,10 @@ def _minimal(model: Model, target: type[Model], order: Order) -> Route:
 
 
 def _recovering(otherwise: type[Route]) -> Callable[..., Route]:
-    """Go by way of the SPN that a network's diagrams spell out, if they spell one out."""
+    """Go by way of the SPN that a network spells out, if it spells one out."""
 
     def choose(model: NetworkModel, target: type[Model], order: Order) -> Route:
-        spn = network_to_spn(model) if order is None and has_diagrams(model) else None
+        spn = network_to_spn(model) if order is None else None
         return otherwise(model, target, order) if spn is None else Recover(model, target, then=route(spn, target))
 
     return choose

@@ -18,8 +18,8 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.inference.circuit.normal import normal_form
-from pgmbridge.inference.circuit.recovery import recover
-from pgmbridge.models.factored import NetworkModel
+from pgmbridge.inference.recovered import RecoveredEngine
+from pgmbridge.inference.relays import RelayEngine
 from pgmbridge.models.model import Model
 from pgmbridge.models.spn import SPN
 
@@ -42,16 +42,17 @@ def spn_to_bn(circuit: Circuit, directed: bool = True) -> Network:
     return Network(priors if directed else priors.scaled(normal.log_scale), diagrams, directed)
 
 
-def network_to_spn(model: NetworkModel) -> SPN | None:
-    """The SPN that a model's diagrams describe, or None unless they do and it sums out latent variables only."""
-    found = recover(model.structure)
-    if found is None:
+def network_to_spn(model: Model) -> SPN | None:
+    """The SPN that a network spells out, or None unless it does and that sums out latent variables only."""
+    if not isinstance(engine := model.engine, RecoveredEngine):
         return None
+    circuit, visible, hidden, *_ = engine.embedding
     latent = set(model.latent)
-    if not latent.issuperset(model.variables.names[v] for v in found.hidden.tolist()):
+    if not latent.issuperset(model.variables.names[v] for v in hidden.tolist()):
         return None
-    domain = model.variables.take(found.visible)
-    return SPN.from_structure(domain, found.circuit, [name for name in domain if name in latent])
+    domain = model.variables.take(visible)
+    circuit = normal_form(circuit) if isinstance(engine, RelayEngine) else circuit
+    return SPN.from_structure(domain, circuit, [name for name in domain if name in latent])
 
 
 class AddDiagrams(Route):
@@ -89,12 +90,12 @@ def numbered_normal_form(circuit: Circuit) -> Circuit:
 
 @dataclass(frozen=True, kw_only=True)
 class Recover(Route):
-    """A network of decision diagrams back to the SPN that they spell out, and on from there by the route `then`."""
+    """A network back to the SPN that it spells out, and on from there by the route `then`."""
 
     then: Route
 
     def steps(self) -> list[str]:
-        first = "Rebuild the SPN from the decision diagrams, which sums out the hidden variables that they test."
+        first = "Rebuild the SPN that the network spells out, which sums out the hidden variables of its sums."
         return [first] if isinstance(self.then, Keep) else [first, *self.then.steps()]
 
     def forecast(self) -> Forecast:

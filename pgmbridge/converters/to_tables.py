@@ -120,7 +120,7 @@ def _from_spn(spn: SPN) -> Form:
     if wiring.has_off and _may_be_within(normal, wiring.size):
         diagrams = AddDiagrams(spn, MarkovNetwork)
         model = diagrams.run()
-        if _written_size(model.structure) <= wiring.size:
+        if model.structure.written_size <= wiring.size:
             steps = [*AddDiagrams(spn, BayesianNetwork).steps(), _WRITE_OUT]
             return Form(model.variables, model.latent, model.structure.tabulated(), steps, diagrams.hidden_sums())
     steps = ["Group the sums into regions, and give each a hidden variable whose state is the child that is taken."]
@@ -136,10 +136,6 @@ def _may_be_within(normal: Circuit, entries: float) -> bool:
     return log_sizes / len(normal.cards) <= math.log(entries)
 
 
-def _written_size(network: Network) -> float:
-    return len(network.tables.weights) + (0.0 if network.diagrams is None else network.diagrams.table_sizes.sum())
-
-
 def _sums_drawn(normal: Circuit, wiring: Wiring) -> list[tuple[int, ...]]:
     """For each added variable, the source's sums whose choice it holds."""
     number = dict(zip(normal.sums.tolist(), normal.at[normal.sums].tolist(), strict=True))
@@ -151,8 +147,8 @@ def _from_diagrams(model: Model) -> Form:
     network = model.structure
     assert isinstance(network, Network)
     assert network.diagrams is not None
-    if _written_size(network) > SMALL_TABLE and (spn := network_to_spn(model)) is not None:
-        if _written_size(network) > _most_entries(spn.structure):
+    if network.written_size > SMALL_TABLE and (spn := network_to_spn(model)) is not None:
+        if network.written_size > _most_entries(spn.structure):
             form = _from_spn(spn)
             return form._replace(steps=["Rebuild the SPN from the decision diagrams.", *form.steps])
         return Form(model.variables, model.latent, network.tabulated(), [_WRITE_OUT])

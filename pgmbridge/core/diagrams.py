@@ -12,6 +12,7 @@ from pgmbridge.core.arrays import Bools, Floats, Ints, last_of, offsets, owners,
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.dag import CATEGORICAL, PRODUCT, TEST, Dag, post_order
 from pgmbridge.core.factors import Factors, table_size, table_sizes
+from pgmbridge.core.ordering import find_cycle
 from pgmbridge.core.weights import Weights
 
 MAXIMUM = PRODUCT
@@ -205,6 +206,22 @@ class Network:
     def parents(self) -> list[tuple[int, ...]]:
         """In a directed network, the parents of each variable."""
         return [self.scopes[factor][:-1] for factor in self.factor_of.tolist()]
+
+    @property
+    def written_size(self) -> float:
+        """The entries of all factors if the diagrams were written out."""
+        return len(self.tables.weights) + (0.0 if self.diagrams is None else float(self.diagrams.table_sizes.sum()))
+
+    @cached_property
+    def is_conditional(self) -> bool:
+        """Whether each factor is the distribution of another variable given the rest of its scope, with no cycle."""
+        scopes = self.scopes
+        if not all(scopes) or sorted(scope[-1] for scope in scopes) != list(range(len(self.cards))):
+            return False
+        cards = self.cards[self.tables.own]
+        rows = offsets(np.repeat(cards, np.diff(self.tables.start) // cards))[:-1]
+        totals = np.add.reduceat(self.tables.weights.linear, rows)
+        return bool(np.all(np.abs(totals - 1) < 1e-12)) and not find_cycle({s[-1]: s[:-1] for s in scopes})
 
     def tabulated(self) -> Factors:
         """Every factor as a table, in order. All variables must be discrete."""

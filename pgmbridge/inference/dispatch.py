@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 from pgmbridge.core.diagrams import Network
-from pgmbridge.inference.diagrams import diagram_engine
+from pgmbridge.inference.chains import ChainEngine
+from pgmbridge.inference.circuit.recovery import recover
+from pgmbridge.inference.diagrams import DiagramEngine
 from pgmbridge.inference.engine import Engine
+from pgmbridge.inference.hybrid import HybridEngine
 from pgmbridge.inference.junction.engine import FactorEngine
+from pgmbridge.inference.relays import relay_engine
 
 
 def network_engine(network: Network) -> Engine:
-    """A junction tree for tables. Diagrams get a circuit rebuilt from them where they allow one."""
-    return FactorEngine(network) if network.diagrams is None else diagram_engine(network)
+    """Passes over a circuit if the network spells one out, and else a junction tree, with long diagrams as chains."""
+    if network.diagrams is None:
+        return relay_engine(network) or FactorEngine(network)
+    if (found := recover(network)) is not None:
+        return DiagramEngine(network, found)
+    return ChainEngine.of(network) if network.cards.all() else HybridEngine(network)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Floats, Ints, offsets
+from pgmbridge.core.chains import chained
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence
@@ -17,11 +18,11 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.mixture import Components
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
+from pgmbridge.inference.chains import ChainEngine
 from pgmbridge.inference.circuit.leaves import leaf_modes
 from pgmbridge.inference.circuit.rows import leaf_log
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.forward import draw_numbers
-from pgmbridge.inference.junction.engine import FactorEngine
 
 
 class HybridEngine(Engine):
@@ -35,8 +36,9 @@ class HybridEngine(Engine):
     def __init__(self, network: Network) -> None:
         assert network.diagrams is not None
         self.structure, self._diagrams = network, network.diagrams
-        self._factors, self._leaves = network.by_leaf()
-        self._engine = FactorEngine(Network(self._factors, directed=network.directed))
+        self._engine = ChainEngine(network, chained(network))
+        self._leaves = self._engine.tables.leaves
+        self._cards = self._engine.tables.factors.cards[: len(network.cards)]
 
     def log_weight(self, evidence: Evidence) -> float:
         engine, given, log_scale = self._question(evidence)
@@ -44,12 +46,12 @@ class HybridEngine(Engine):
 
     def marginals(self, evidence: Evidence) -> Posterior:
         engine, given, _ = self._question(evidence)
-        flat, start, mixtures = engine.marginals(given).flat, offsets(self._factors.cards), {}
+        flat, start, mixtures = engine.marginals(given).flat, offsets(self._cards), {}
         for v, leaves in self._leaves.items():
             at, params = self._diagrams.at[leaves], self._diagrams.params
             mixture = Components(flat[start[v] : start[v + 1]], params[at], params[at + 1])
             mixtures[v] = mixture if math.isnan(evidence.values[v]) else Components.point(evidence.values[v])
-        return Posterior(flat[np.repeat(self.structure.cards > 0, self._factors.cards)], mixtures)
+        return Posterior(flat[np.repeat(self.structure.cards > 0, self._cards)], mixtures)
 
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
         engine, given, _ = self._question(evidence)
@@ -95,5 +97,5 @@ class HybridEngine(Engine):
             soft = evidence.soft | {v: weights.linear for v, weights in densities.items()}
             return self._engine, Evidence(values, soft), log_scale
         tables = [weights.logs for weights in densities.values()]
-        more = Factors.of(self._factors.cards, [(v,) for v in densities], tables, in_logs=True)
-        return FactorEngine(Network(self._factors.times(more))), Evidence(values, evidence.soft), log_scale
+        more = Factors.of(self._cards, [(v,) for v in densities], tables, in_logs=True)
+        return self._engine.times(more), Evidence(values, evidence.soft), log_scale

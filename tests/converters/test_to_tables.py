@@ -84,6 +84,7 @@ def test_one_sum_keeps_its_variable_and_its_explanation():
     account, default = pb.explain(spn, "bn", tables=True), pb.explain(spn, "bn")
     np.testing.assert_allclose(Oracle(account.model).logs, Oracle(default.model).logs)
     assert account.model.variables["H0"] == default.model.variables["H0"]
+    assert account.hidden == default.hidden
     assert "<svg" in account.draw().svg
 
 

@@ -8,7 +8,6 @@ from scipy import stats
 
 import pgmbridge as pb
 from pgmbridge.converters.spn_to_bn import network_to_spn
-from pgmbridge.inference import diagrams
 from pgmbridge.inference.diagrams import DiagramEngine
 from tests.inference.circuit.agreement import assert_exact
 from tests.inference.circuit.examples import hidden_chain, mixed_spn, tangled_spn
@@ -19,7 +18,7 @@ SMALL = [spn for seed in range(40) if 1 < len((spn := tangled_spn(seed, 4)).norm
 
 @pytest.mark.parametrize("k", range(10))
 def test_the_network_is_the_spn_with_hidden_variables(k, monkeypatch):
-    monkeypatch.setattr(diagrams, "_SMALL_TABLES", 0)
+    monkeypatch.setattr("pgmbridge.inference.recovered._SMALL_TABLES", 0)
     spn = SMALL[k]
     network = pb.convert(spn, "fg") if k % 2 else pb.convert(spn, "bn")
     expected = log_weights(spn) - (0 if k % 2 else spn.log_partition())

@@ -1,0 +1,86 @@
+"""Exact inference on a network whose long diagrams have become chains of tables, with the helpers out of sight."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.chains import Chained, chained
+from pgmbridge.core.data import code_type
+from pgmbridge.core.diagrams import Network
+from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.factors import Factors
+from pgmbridge.core.results import Posterior
+from pgmbridge.inference.engine import Engine
+from pgmbridge.inference.junction.engine import FactorEngine
+
+
+class ChainEngine(Engine):
+    """A junction tree over the network's variables and the helpers of `core.chains`, which are summed out."""
+
+    structure: Network
+
+    def __init__(self, network: Network, tables: Chained) -> None:
+        self.structure = network
+        self.tables = tables
+        self._count = len(network.cards)
+        self._tree = FactorEngine(Network(tables.factors, directed=network.directed))
+
+    @classmethod
+    def of(cls, network: Network) -> Engine:
+        """This engine, or a plain junction tree if every diagram is small enough to be written out."""
+        tables = chained(network)
+        return (
+            cls(network, tables)
+            if len(tables.serves)
+            else FactorEngine(Network(tables.factors, None, network.directed))
+        )
+
+    def times(self, factors: Factors) -> ChainEngine:
+        """The engine for the product with more factors."""
+        tables = self.tables._replace(factors=self.tables.factors.times(factors))
+        return ChainEngine(replace(self.structure, directed=False), tables)
+
+    def log_weight(self, evidence: Evidence) -> float:
+        return self._tree.log_weight(self._extended(evidence))
+
+    def marginals(self, evidence: Evidence) -> Posterior:
+        states = self.tables.factors.cards[: self._count].sum()
+        return Posterior(self._tree.marginals(self._extended(evidence)).flat[:states])
+
+    def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
+        return self._tree.joint(targets, self._extended(evidence))
+
+    def log_weights(self, cells: Floats) -> Floats:
+        return self._tree.log_weights(self._padded(cells))
+
+    def best_guesses(self, cells: Floats) -> Floats:
+        return self._tree.best_guesses(self._padded(cells))[: self._count]
+
+    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
+        """A decision diagram's family determines its helpers, so they too can be maximised once all of it is."""
+        diagrams = self.structure.diagrams
+        assert diagrams is not None
+        settled = evidence.observed
+        settled[over] = True
+        start, scope = diagrams.flat_scopes
+        is_settled = np.logical_and.reduceat(settled[scope], start[:-1])
+        determined = self._count + np.flatnonzero((is_settled & ~diagrams.is_noisy)[self.tables.serves])
+        values, log_weight = self._tree.maximize(np.append(over, determined), self._extended(evidence))
+        return values[: len(over)], log_weight
+
+    def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
+        cells = self._tree.sample(count, self._extended(evidence), rng)[: self._count]
+        return cells.astype(code_type(self.tables.factors.cards[: self._count]), copy=False)
+
+    def _extended(self, evidence: Evidence) -> Evidence:
+        return replace(evidence, values=self._padded(evidence.values))
+
+    def _padded(self, cells: Floats) -> Floats:
+        """The values of one case or of many, followed by missing ones for the helpers."""
+        return np.concatenate([cells, np.full((len(self.tables.serves), *cells.shape[1:]), np.nan)])

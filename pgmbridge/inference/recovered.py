@@ -1,0 +1,249 @@
+"""Exact inference on a network that spells out a circuit, in time linear in that circuit whatever the treewidth.
+
+The hidden variables pick one induced tree. On that tree, a hidden variable's state is the edge that is taken below
+its sum. Off the tree it has a fixed distribution, and bears on nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmbridge.core import costs
+from pgmbridge.core.arrays import Floats, Ints, offsets, owners
+from pgmbridge.core.budget import format_count, require_time
+from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.dag import SUM
+from pgmbridge.core.diagrams import Network
+from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
+from pgmbridge.core.evidence import Evidence, impossible
+from pgmbridge.core.factors import table_size
+from pgmbridge.core.passes import log_upward
+from pgmbridge.core.results import Posterior
+from pgmbridge.core.weights import Weights
+from pgmbridge.inference.circuit.bounds import best_tree
+from pgmbridge.inference.circuit.engine import CircuitEngine
+from pgmbridge.inference.circuit.search import ADVICE, TOLERANCE
+from pgmbridge.inference.deadline import Deadline
+from pgmbridge.inference.engine import Engine
+from pgmbridge.inference.forward import log_likelihoods
+from pgmbridge.inference.junction.engine import FactorEngine
+
+_SMALL_TABLES = 10**6
+_ROUNDING = 1e-14  # in the total flow through a hidden variable's edges
+
+
+class Embedding(NamedTuple):
+    """How a network's variables lie in a circuit. The states of the hidden ones are numbered one after another.
+
+    Attributes:
+        circuit: Normalised up to its `log_scale`. Its variable i is the network's `visible[i]`.
+        edges: The edges that give a hidden variable a state.
+        states: That state, for each of them.
+        off_tree_logs: The log-probability of each state if the induced tree has none of its variable's edges.
+    """
+
+    circuit: Circuit
+    visible: Ints
+    hidden: Ints
+    edges: Ints
+    states: Ints
+    off_tree_logs: Floats
+
+
+class Question(NamedTuple):
+    """Evidence on hidden variables changes the circuit, and their `off_tree_logs`. The rest is for that circuit."""
+
+    engine: CircuitEngine
+    evidence: Evidence
+    off_tree_logs: Floats
+
+
+class RecoveredEngine(Engine):
+    """What does not depend on how the network spells out its circuit.
+
+    Attributes:
+        circuit_engine: Answers for the variables `visible`, by their positions in it, with the others summed out.
+    """
+
+    structure: Network
+
+    def __init__(self, network: Network, embedding: Embedding) -> None:
+        self.structure = network
+        self.embedding = embedding
+        self.visible = embedding.visible
+        self.circuit_engine = CircuitEngine(embedding.circuit)
+        self._is_hidden = np.zeros(len(network.cards), np.bool_)
+        self._is_hidden[embedding.hidden] = True
+        self._rank = np.empty(len(network.cards), np.int64)
+        for variables in (embedding.visible, embedding.hidden):
+            self._rank[variables] = np.arange(len(variables))
+        self._start = offsets(network.cards[embedding.hidden])
+        self._owner = owners(self._start)
+
+    def log_weight(self, evidence: Evidence) -> float:
+        question = self._question(evidence)
+        return question.engine.log_weight(question.evidence)
+
+    def marginals(self, evidence: Evidence) -> Posterior:
+        engine, given, off_tree_logs = self._question(evidence)
+        flow = engine.flow(given)
+        on_tree = np.bincount(self.embedding.states, flow.edges[self.embedding.edges], len(self._owner))
+        off_tree = 1 - self._totals(on_tree)
+        hidden = on_tree + np.where(off_tree < _ROUNDING, 0.0, off_tree) * np.exp(off_tree_logs)
+        visible = engine.posterior(flow, given)
+        is_hidden = np.repeat(self._is_hidden, self.structure.cards)
+        flat = np.empty(len(is_hidden))
+        flat[is_hidden] = hidden / self._totals(hidden)
+        flat[~is_hidden] = visible.flat
+        return Posterior(flat, {int(self.visible[v]): mixture for v, mixture in visible.mixtures.items()})
+
+    def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
+        cards = self.structure.cards
+        hidden, visible = self._split(np.array(targets))
+        if not len(hidden):
+            question = self._question(evidence)
+            return question.engine.joint(self._rank[visible].tolist(), question.evidence)
+        if len(targets) == 1:
+            return self.marginals(evidence).flat[cards[: targets[0]].sum() :][: cards[targets[0]]]
+        outer, inner = (hidden, visible) if len(visible) else (hidden[:-1], hidden[-1:])
+        passes = table_size(cards, outer.tolist())
+        seconds = passes * costs.seconds(calls=300, logs=5 * self.embedding.circuit.size)
+        what = f"A joint table with {format_count(passes)} states of hidden variables"
+        require_time(seconds, what, "Name fewer targets.")
+        if (total := self.log_weight(evidence)) == -math.inf:
+            raise impossible()
+        table = np.zeros((passes, table_size(cards, inner.tolist())))
+        for row, states in enumerate(np.ndindex(*cards[outer])):
+            fixed, log_weight = evidence.fixing(outer, states)
+            if (share := math.exp(self.log_weight(fixed) + log_weight - total)) > 0:
+                table[row] = share * self.joint(inner.tolist(), fixed)
+        axes = [*outer.tolist(), *inner.tolist()]
+        return table.reshape(cards[axes]).transpose([axes.index(v) for v in targets]).ravel()
+
+    def log_weights(self, cells: Floats) -> Floats:
+        if np.isnan(np.fmax.reduce(cells, axis=1, initial=np.nan)[self.embedding.hidden]).all():
+            return self.circuit_engine.log_weights(cells[self.visible])
+        return self._log_weights_with_hidden(cells)
+
+    def _log_weights_with_hidden(self, cells: Floats) -> Floats:
+        return Engine.log_weights(self, cells)
+
+    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
+        hidden, visible = self._split(over)
+        summed = self._is_hidden & ~evidence.observed
+        summed[hidden] = False
+        if summed.any() and len(hidden) and self._junction_tree is not None:
+            with suppress(TooLarge):
+                return self._junction_tree.maximize(over, evidence)
+        solve = self._branch if summed.any() or not len(hidden) else self._best_of_all
+        values, log_weight = solve(hidden, visible, evidence)
+        return values[over], log_weight
+
+    @cached_property
+    def _junction_tree(self) -> FactorEngine | None:
+        """Where the tables are small, they maximise over some hidden variables better than `_branch` does."""
+        network = self.structure
+        small = network.size < _SMALL_TABLES and network.written_size < _SMALL_TABLES
+        return FactorEngine(network) if small and network.cards.all() else None
+
+    def _split(self, variables: Ints) -> tuple[Ints, Ints]:
+        """The hidden ones and the visible ones."""
+        return variables[self._is_hidden[variables]], variables[~self._is_hidden[variables]]
+
+    def _about(self, variables: Ints, evidence: Evidence) -> Evidence:
+        """The evidence on all the visible variables or on all the hidden ones, by their positions among those."""
+        hidden = variables is self.embedding.hidden
+        soft = {int(self._rank[v]): weights for v, weights in evidence.soft.items() if self._is_hidden[v] == hidden}
+        return Evidence(evidence.values[variables], soft)
+
+    def _totals(self, values: Floats) -> Floats:
+        """For each hidden state, the total over its variable."""
+        return np.add.reduceat(values, self._start[:-1])[self._owner]
+
+    def _question(self, evidence: Evidence, combine: np.ufunc = np.logaddexp) -> Question:
+        """`combine` is how a hidden variable off the tree is eliminated: `np.logaddexp` or `np.maximum`.
+
+        Every tree is credited with the weight that each variable would have off the tree. An edge makes up for that.
+        """
+        circuit, visible, hidden, edges, states, off_tree_logs = self.embedding
+        given = self._about(visible, evidence)
+        if combine is np.logaddexp and not evidence.touched[hidden].any():
+            return Question(self.circuit_engine, given, off_tree_logs)
+        likelihoods = log_likelihoods(self.structure.cards[hidden], self._about(hidden, evidence))
+        credits = combine.reduceat(off_tree_logs + likelihoods, self._start[:-1])
+        is_required = credits == -math.inf
+        credits[is_required] = 0.0
+        likelihoods -= credits[self._owner]
+        logs = circuit.weights.logs.copy()
+        logs[edges] += likelihoods[states]
+        log_scale = circuit.log_scale + float(credits.sum())
+        required = np.count_nonzero(is_required)
+        if required and _keep_fullest_trees(circuit, logs, edges[is_required[self._owner[states]]]) < required:
+            log_scale = -math.inf
+        reweighted = replace(circuit, weights=Weights.from_logs(logs), log_scale=log_scale)
+        return Question(CircuitEngine(reweighted), given, off_tree_logs + likelihoods)
+
+    def _best_of_all(self, hidden: Ints, visible: Ints, evidence: Evidence) -> tuple[Floats, float]:
+        """With no hidden variable summed out. One that is off the best tree takes its most probable state there."""
+        engine, given, off_tree_logs = self._question(evidence, np.maximum)
+        circuit = engine.structure
+        tree = best_tree(circuit, self._rank[visible], given, circuit.kind == SUM)
+        values = evidence.values.copy()
+        values[visible] = tree.values
+        modes = np.flatnonzero(off_tree_logs == np.maximum.reduceat(off_tree_logs, self._start[:-1])[self._owner])
+        for states in (modes[::-1], self.embedding.states[np.isin(self.embedding.edges, tree.edges)]):
+            values[self.embedding.hidden[self._owner[states]]] = states - self._start[self._owner[states]]
+        return values, tree.log_weight
+
+    def _branch(self, hidden: Ints, visible: Ints, evidence: Evidence) -> tuple[Floats, float]:
+        """Branch on these hidden variables, from the root down. Summing the rest of them out gives a bound."""
+        top_edge = np.full(len(self.embedding.hidden), -1)
+        np.maximum.at(top_edge, self._owner[self.embedding.states], self.embedding.edges)
+        order = hidden[np.argsort(-top_edge[self._rank[hidden]])]
+        deadline = Deadline(ADVICE)
+
+        def bounded(states: tuple[int, ...]) -> list[tuple[float, tuple[int, ...], Floats]]:
+            fixed, log_soft = evidence.fixing(order[: len(states)], states)
+            engine, given, _ = self._question(fixed)
+            try:
+                fixed.values[visible], log_weight = engine.maximize(self._rank[visible], given, deadline)
+            except ImpossibleEvidence:
+                return []
+            return [(log_weight + log_soft, states, fixed.values)]
+
+        stack = bounded(())
+        best = -math.inf
+        best_values = evidence.values
+        while stack:
+            bound, states, values = stack.pop()
+            if bound <= best + TOLERANCE:
+                continue
+            if len(states) == len(order):
+                best = bound
+                best_values = values
+            else:
+                deadline.check()
+                choices = range(self.structure.cards[order[len(states)]])
+                stack += sorted(found for state in choices for found in bounded((*states, state)))
+        if best == -math.inf:
+            raise impossible()
+        return best_values, best
+
+
+def _keep_fullest_trees(circuit: Circuit, logs: Floats, edges: Ints) -> float:
+    """Set weights in `logs` to zero until only the induced trees with the most of these edges are left, and say how
+    many that is. A tree has at most one edge of each hidden variable, so this can force variables onto the tree."""
+    hits = np.where(logs > -math.inf, 0.0, -math.inf)
+    hits[edges] += 1
+    counting = circuit.graph._replace(weight_logs=hits)
+    most = np.zeros(len(circuit))
+    log_upward(counting, circuit.every_node, circuit.kind == SUM, most, np.empty_like(hits))
+    logs[(circuit.kind[circuit.parent] == SUM) & (hits + most[circuit.child] < most[circuit.parent])] = -math.inf
+    return float(most[-1])
