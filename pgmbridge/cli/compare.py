@@ -19,7 +19,7 @@ from pgmbridge.cli.options import (
     open_model,
     print_json,
 )
-from pgmbridge.comparison.choices import DRAWS, METHODS, SECONDS, output_format
+from pgmbridge.comparison.choices import DRAWS, SECONDS, output_format
 from pgmbridge.core.errors import InvalidQuery
 
 
@@ -35,7 +35,7 @@ def compare(
     ] = None,
     methods: Annotated[
         list[str] | None,
-        typer.Option("--methods", "-m", metavar="NAMES", help=f"Some of {', '.join(METHODS)}, by commas."),
+        typer.Option("--methods", "-m", metavar="NAMES", help="Methods such as gibbs and loopy, by commas."),
     ] = None,
     draws: Annotated[int, typer.Option("--draws", "-n", help="How many draws each sampler takes.")] = DRAWS,
     seconds: Annotated[float, typer.Option(help="The time budget of the whole comparison.")] = SECONDS,

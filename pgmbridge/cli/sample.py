@@ -17,7 +17,7 @@ def sample(
     n: Annotated[int, typer.Option("--n", "-n", min=0, help="The number of rows.")] = 10,
     given: options.GivenOption = None,
     evidence: options.EvidenceFile = None,
-    method: Annotated[str, typer.Option(help="exact, ancestral, gibbs or single-site-gibbs.")] = "exact",
+    method: Annotated[str, typer.Option(help="exact, or a sampler such as ancestral or gibbs.")] = "exact",
     seed: options.SeedOption = None,
     thin: Annotated[int | None, typer.Option(min=1, help="With Gibbs, keep one sweep in this many.")] = None,
     latent: Annotated[bool, typer.Option(help="Whether to include the latent variables.")] = True,

@@ -1,4 +1,4 @@
-"""What a comparison offers, and its defaults. The command's help reads them without loading any engine."""
+"""A comparison's defaults and output formats. The command's help reads them without loading any engine."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from pathlib import Path
 from pgmbridge.core.errors import FormatError
 from pgmbridge.core.files import PathLike
 
-SAMPLERS = ("ancestral", "gibbs", "single-site-gibbs")
-METHODS = ("exact", *SAMPLERS, "loopy", "mean-field")
 PEER = "pgmpy"
-DRAWS, SECONDS = 100_000, 20.0
+DRAWS = 100_000
+SECONDS = 20.0
 
 
 def output_format(path: PathLike) -> str:

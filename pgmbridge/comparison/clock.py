@@ -11,7 +11,8 @@ from pgmbridge.core.jit.kernels import ledger
 
 T = TypeVar("T")
 
-_QUICK_SECONDS, _ATTEMPTS = 0.02, 3
+_QUICK_SECONDS = 0.02
+_ATTEMPTS = 3
 _NEGLIGIBLE = 0.02  # the share of a timing that may have gone into loading kernels
 
 
@@ -38,7 +39,9 @@ class Clock:
         """
         timings: list[tuple[T, float]] = []
         for attempts_left in reversed(range(_ATTEMPTS)):
-            began, paused, modules = self.spent, ledger.waiting, len(sys.modules)
+            began = self.spent
+            paused = ledger.waiting
+            modules = len(sys.modules)
             result = work()
             seconds = self.spent - began
             if attempts_left and (ledger.waiting - paused > _NEGLIGIBLE * seconds or len(sys.modules) > modules):

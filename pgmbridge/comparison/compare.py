@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pgmbridge.comparison import peer
-from pgmbridge.comparison.choices import DRAWS, METHODS, SECONDS
+from pgmbridge.comparison.choices import DRAWS, SECONDS
 from pgmbridge.comparison.clock import Clock
-from pgmbridge.comparison.records import Representation, Study
+from pgmbridge.comparison.records import METHODS, Representation, Study
 from pgmbridge.comparison.report import Comparison
 from pgmbridge.comparison.schedule import Schedule
 from pgmbridge.comparison.scoring import score
@@ -63,7 +63,9 @@ def compare(
     given = {} if given is None else dict(given.items())
     kinds = _chosen("kind of model", representations, KINDS, KINDS if len(studies) == 1 else ())
     approximate = [method for method in _chosen("method", methods, METHODS, METHODS) if method != "exact"]
-    n, seconds, key = whole("n", n), positive("seconds", seconds), new_key(generator(seed))
+    n = whole("n", n)
+    seconds = positive("seconds", seconds)
+    key = new_key(generator(seed))
     seed = seed if isinstance(seed, int) else key % 2**32
     if pgmpy:
         peer.load()

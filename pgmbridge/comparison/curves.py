@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pgmbridge.comparison.choices import METHODS
-from pgmbridge.comparison.records import Representation, Study
+from pgmbridge.comparison.records import APPROXIMATE, METHODS, Representation, Study
 from pgmbridge.comparison.scoring import AGREEMENT
 from pgmbridge.drawing.plots import error_curves
 from pgmbridge.drawing.style import INK, MUTED, SERIES, shortened
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Panel = tuple[Study, Representation]
 
-_LOOKS = {method: look for method, *look in zip(METHODS[1:], SERIES, "osD^v", strict=False)}
+_LOOKS = {method: look for method, *look in zip(APPROXIMATE, cycle(SERIES), cycle("osD^vP*X"))}
 _MOST_COLUMNS = 5
 _FEW_DRAWS = 50  # estimates from fewer are all noise
 
@@ -48,11 +48,13 @@ def draw_panel(panel: Panel, x: str, ax: Axes | None) -> Axes:
 
 def draw_grid(figure: Figure, shown: Sequence[Panel], across: Sequence[str]) -> Figure:
     """A row of panels for each of "draws" and "seconds" in `across`, on shared scales and under one legend."""
-    columns, bands = min(len(shown), _MOST_COLUMNS), -(-len(shown) // _MOST_COLUMNS)
+    columns = min(len(shown), _MOST_COLUMNS)
+    bands = -(-len(shown) // _MOST_COLUMNS)
     shape = (1, len(across)) if len(shown) == 1 else (bands * len(across), columns)
     figure.set_size_inches(max(2.6 * shape[1] + 0.6, 7.5), 2.6 * shape[0] + 0.6)
     figure.set_layout_engine("constrained", hspace=0.08)
-    several, first = len({study.name for study, _ in shown}) > 1, dict[str, "Axes"]()
+    several = len({study.name for study, _ in shown}) > 1
+    first = dict[str, "Axes"]()
     for j, x in enumerate(across):
         for i, (study, form) in enumerate(shown):
             place = (j * bands + i // columns) * columns + i % columns + 1

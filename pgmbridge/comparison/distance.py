@@ -14,7 +14,9 @@ from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.errors import InvalidQuery, TooLarge, check_choice, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Names
+from pgmbridge.inference.approximate.diagnostics import counted
 from pgmbridge.models.model import Model
+from pgmbridge.models.queries import normalizable
 
 _ALWAYS_EXACT, _MOST_EXACT, _MOST_WORK = 2**12, 2**22, 2e9  # assignments; and assignments times the models' size
 
@@ -49,11 +51,13 @@ class Distance:
 
     def __repr__(self) -> str:
         how = "exact" if self.exact else f"from {self.n:,} draws of each model, ± one standard error"
-        lines = [f"Distance over {len(self.variables):,} variable{'s' * (len(self.variables) > 1)} ({how})"]
+        lines = [f"Distance over {counted(len(self.variables), 'variable')} ({how})"]
         for name, title in ("kl", "KL(a ‖ b)"), ("reverse_kl", "KL(b ‖ a)"), ("total_variation", "total variation"):
-            value, error = getattr(self, name), getattr(self, f"{name}_error")
+            value = getattr(self, name)
+            error = getattr(self, f"{name}_error")
             figure = f"{value:.6g}" if self.exact or value == math.inf else f"{value:.4g} ± {error:.2g}"
-            lines.append(f"{title:17}{figure}" + ", unless a rare event makes it inf" * (name in self.may_be_infinite))
+            caveat = ", unless a rare event makes it inf" if name in self.may_be_infinite else ""
+            lines.append(f"{title:17}{figure}{caveat}")
         return "\n  ".join(lines)
 
 
@@ -62,22 +66,41 @@ def distance(
 ) -> Distance:
     """The KL divergences and the total variation between two models of any kinds.
 
-    They are compared over the variables `over`: by default, those that both have and neither calls latent. States match
-    by label, and one that a model lacks has probability zero there. The `method` "exact" enumerates the assignments,
-    "sample" takes `n` exact draws from each model, and "auto" enumerates where that is quick.
+    States match by label, and one that a model lacks has probability zero there. Every method needs exact inference
+    on both models.
 
-    >>> import pgmbridge as pb
-    >>> fair, bent = (pb.BayesianNetwork({"coin": ["H", "T"]}, tables={"coin": [p, 1 - p]}) for p in (0.5, 0.75))
-    >>> pb.distance(fair, bent)
-    Distance over 1 variable (exact)
-      KL(a ‖ b)        0.143841
-      KL(b ‖ a)        0.130812
-      total variation  0.25
+    Args:
+        a: The first model.
+        b: The second.
+        over: The variables to compare. By default those that both have and neither calls latent.
+        method: "exact" enumerates the assignments, "sample" takes exact draws from each model, and "auto" enumerates
+            where that is quick.
+        n: The number of draws from each model, where draws are taken.
+        seed: Fixes those draws.
+
+    Returns:
+        The divergences, with their standard errors if they come from draws.
+
+    Raises:
+        InvalidQuery: If the models share no variable, or disagree on the kind of one.
+        TooLarge: If exact inference on one of them does not fit the budget.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> fair, bent = (pb.BayesianNetwork({"coin": ["H", "T"]}, tables={"coin": [p, 1 - p]}) for p in (0.5, 0.75))
+        >>> pb.distance(fair, bent)
+        Distance over 1 variable (exact)
+          KL(a ‖ b)        0.143841
+          KL(b ‖ a)        0.130812
+          total variation  0.25
     """
     check_choice("method", method, ("auto", "exact", "sample"))
     check_count("n", n, least=2)
     names = _shared(a, b, over)
-    first, second = Side(a, b, names), Side(b, a, names)
+    for model in a, b:
+        normalizable(model.engine)  # no method can do without the partition function, so none is advised
+    first = Side(a, b, names)
+    second = Side(b, a, names)
     entries = max(first.entries, second.entries) if a.variables.cards[first.positions].all() else math.inf
     if method == "exact":
         if entries == math.inf:
@@ -110,15 +133,19 @@ def _terms(ratios: Floats) -> tuple[Floats, Floats]:
     The first is (p log(p / q) − p + q) / ((p + q) / 2). It is never negative, and is small where p is near q, so its
     mean over draws varies far less than that of the plain log ratio.
     """
-    share, lead = np.exp(-np.logaddexp(0, -ratios)), np.tanh(ratios / 2)
+    share = np.exp(-np.logaddexp(0, -ratios))
+    lead = np.tanh(ratios / 2)
     return np.maximum(2 * (share * np.maximum(ratios, -1e300) - lead), 0), np.abs(lead)
 
 
 def _exact(a: Side, b: Side) -> Distance:
-    logs, divergences, variation = (a.log_joint(), b.log_joint()), [], 0.0
+    logs = (a.log_joint(), b.log_joint())
+    divergences = []
+    variation = 0.0
     for side, other, own, others in (a, b, *logs), (b, a, *logs[::-1]):
         possible = own > -np.inf
-        mass, ratios = np.exp(own[possible]), own[possible] - side.aligned(other, others)[possible]
+        mass = np.exp(own[possible])
+        ratios = own[possible] - side.aligned(other, others)[possible]
         divergences.append(math.inf if ratios.max() == np.inf else max(float(mass @ ratios), 0.0))
         variation += float(mass @ _terms(ratios)[1]) / 2
     return Distance(a.names, divergences[0], divergences[1], min(variation, 1.0))
@@ -130,7 +157,8 @@ def _estimated(a: Side, b: Side, count: int, rng: np.random.Generator) -> Distan
     def mean(terms: Floats) -> tuple[float, float]:
         return float(terms.mean()), math.sqrt(terms.var(axis=1, ddof=1).sum() / count) / 2
 
-    figures, unsure = [], []
+    figures = []
+    unsure = []
     for name, side, other, signed in ("kl", a, b, ratios), ("reverse_kl", b, a, -ratios):
         infinite = signed.max() == np.inf or escapes(side, other)
         figures.append((math.inf, 0.0) if infinite else mean(_terms(signed)[0]))

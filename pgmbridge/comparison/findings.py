@@ -7,17 +7,13 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from pgmbridge.comparison.choices import PEER, SAMPLERS
-from pgmbridge.comparison.records import Row, Study
+from pgmbridge.comparison.choices import PEER
+from pgmbridge.comparison.records import APPROXIMATE, SAMPLERS, TITLES, Row, Study
 from pgmbridge.comparison.scoring import AGREEMENT, Scale, is_stuck, largest_difference, representatives
 from pgmbridge.comparison.wording import error_text, first_sentence, rate_text, series, time_text
 from pgmbridge.core.evidence import Given
 from pgmbridge.core.variables import Variable
-
-_NAMES = {
-    "exact": "exact inference", "ancestral": "ancestral sampling", "gibbs": "the default Gibbs sampler",
-    "single-site-gibbs": "single-site Gibbs", "loopy": "loopy propagation", "mean-field": "mean field", PEER: PEER,
-}  # fmt: skip
+from pgmbridge.inference.approximate.diagnostics import counted
 
 
 class Finding(NamedTuple):
@@ -48,7 +44,8 @@ def across(studies: Sequence[Study], given: Given) -> list[Finding]:
 
 def _exactness(study: Study) -> Finding:
     rows = study.answered("exact")
-    worst, quickest = max(rows, key=lambda row: row.largest), min(rows, key=lambda row: row.seconds)
+    worst = max(rows, key=lambda row: row.largest)
+    quickest = min(rows, key=lambda row: row.seconds)
     speed = f"{time_text(quickest.seconds)} on the {quickest.representation.title}"
     if len(rows) == 1:
         return Finding("good", "Exact inference is within reach.", f"It gives every marginal in {speed}.")
@@ -73,7 +70,7 @@ def _no_exact_answer(study: Study, scale: Scale) -> Finding:
         + (f"{trust} (±{error_text(reference.figure('error'))})." if trust else "is central but may itself be wrong.")
     )
     if pairs := list(combinations(representatives(study), 2)):
-        gaps = sorted((largest_difference(a, b, scale), _NAMES[a.method], _NAMES[b.method]) for a, b in pairs)
+        gaps = sorted((largest_difference(a, b, scale), TITLES[a.method], TITLES[b.method]) for a, b in pairs)
         parts.append("The closest two are {1} and {2}, {0} apart.".format(error_text(gaps[0][0]), *gaps[0][1:]))
     return Finding("fair", "There is no exact answer within the budget.", " ".join(parts))
 
@@ -84,20 +81,22 @@ def _failures(study: Study) -> Iterator[Finding]:
         ran = [row for row in study.rows if row.method == method and row.result is not None]
         if not (failed := [row for row in ran if row.tone == "bad"]):
             continue
-        stuck, wrong = list(filter(is_stuck, failed)), [row for row in failed if row.status == "wrong"]
+        stuck = list(filter(is_stuck, failed))
+        wrong = [row for row in failed if row.status == "wrong"]
         rows = wrong or stuck or failed
         what = "is wrong and does not know it" if wrong else "is trapped" if stuck else "did not converge"
-        what += " in the time allowed" * (rows is failed and all(row.cut_short for row in rows))
+        if rows is failed and all(row.cut_short for row in rows):
+            what += " in the time allowed"
         where = "" if len(rows) == len(ran) else f" on the {series(row.representation.title for row in rows)}"
         row = rows[0]
         parts = [f"It claims ±{error_text(row.figure('error'))}." if wrong else first_sentence(row.diagnostics.problem)]
         if study.is_exact and row.worst:
             off = f"{error_text(row.largest)} off at {row.worst}"
-            there = f" on the {row.representation.title}" * (len(rows) > 1)
+            there = f" on the {row.representation.title}" if len(rows) > 1 else ""
             parts.append(f"After {row.figure('draws'):,.0f} draws{there} it is {off}.")
         if method == "single-site-gibbs":
             parts += _remedy(study, row)
-        yield Finding("bad", f"{_capital(_NAMES[method])} {what}{where}.", " ".join(parts))
+        yield Finding("bad", f"{_capital(TITLES[method])} {what}{where}.", " ".join(parts))
 
 
 def _remedy(study: Study, trapped: Row) -> list[str]:
@@ -106,7 +105,7 @@ def _remedy(study: Study, trapped: Row) -> list[str]:
         if row.method == "gibbs" and row.status == "converged" and row.diagnostics.blocks and study.is_exact:
             first, *others = blocks = row.diagnostics.blocks
             how = f"{series(first) if len(first) <= 4 else f'{len(first):,} variables'} together"
-            how = f"{len(blocks):,} blocks of tied variables" if others else how
+            how = f"{len(blocks):,} blocks of coupled variables" if others else how
             return [f"The default Gibbs sampler draws {how}, and is right to within {error_text(row.largest)}."]
     return []
 
@@ -120,14 +119,14 @@ def _best_sampler(study: Study) -> Iterator[Finding]:
 
 
 def _biases(study: Study) -> Iterator[Finding]:
-    groups = [group for method in ("loopy", "mean-field") if (group := study.answered(method))]
+    groups = [group for method in APPROXIMATE if method not in SAMPLERS and (group := study.answered(method))]
     if not groups or not study.is_exact:
         return
     rows = [group[0] for group in groups]
     words = {"exact": "is exact here", "biased": "is close", "wrong": "is far off", "not converged": "does not settle"}
-    claim = ", and ".join(f"{_NAMES[row.method]} {words[row.status]}" for row in rows)
+    claim = ", and ".join(f"{TITLES[row.method]} {words[row.status]}" for row in rows)
     if len(rows) == 2 and rows[0].status == rows[1].status != "not converged":
-        claim = f"loopy propagation and mean field are both {words[rows[0].status].removeprefix('is ')}"
+        claim = f"{series(TITLES[row.method] for row in rows)} are both {words[rows[0].status].removeprefix('is ')}"
     if any(row.status != group[0].status for group in groups for row in group):
         claim = f"on the {series(dict.fromkeys(row.representation.title for row in rows))}, {claim}"
     errors = [f"{error_text(row.largest)} at {row.worst}" for row in rows if row.status != "exact"]
@@ -172,25 +171,23 @@ def _shortage(study: Study) -> Iterator[Finding]:
 
 
 def _between(first: Study, other: Study, given: Given) -> Finding:
-    a, b = first.model.variables, other.model.variables
+    a = first.model.variables
+    b = other.model.variables
     theirs = set(Scale.of(other.model, given).names)
     names = [name for name in Scale.of(first.model, given).names if name in theirs]
     names = [name for name in names if a[name].kind == b[name].kind and _same_states(a[name], b[name])]
     pair = f"{first.name} and {other.name}"
     if not names:
         return Finding("absent", f"{pair} have no unobserved variable in common.", "")
-    assert first.reference is not None
-    assert other.reference is not None
-    ours, others = first.reference.result, other.reference.result
-    assert ours is not None
-    assert others is not None
+    ours = first.answer
+    others = other.answer
     differences = [(abs(p - others[v][s]), f"{v}={s}") for v in names if a[v].states for s, p in ours[v].items()]
     differences += [
         (abs(ours[v].mean - others[v].mean) / (ours[v].std or 1), f"the mean of {v}") for v in names if not a[v].states
     ]
     largest, where = max(differences, key=lambda difference: difference[0])
     how = "exact" if first.is_exact and other.is_exact else "estimated"
-    scope = f"The {how} marginals of their {len(names):,} shared variable{'s' * (len(names) > 1)}"
+    scope = f"The {how} marginals of their {counted(len(names), 'shared variable')}"
     if largest <= AGREEMENT:
         return Finding("good", f"{pair} give the same marginals.", f"{scope} differ by at most {error_text(largest)}.")
     return Finding("fair", f"{pair} differ.", f"{scope} are up to {error_text(largest)} apart, at {where}.")
@@ -201,7 +198,7 @@ def _same_states(a: Variable, b: Variable) -> bool:
 
 
 def _name(row: Row) -> str:
-    return f"{_NAMES[row.method]} on the {row.representation.title}"
+    return f"{TITLES[row.method]} on the {row.representation.title}"
 
 
 def _capital(text: str) -> str:

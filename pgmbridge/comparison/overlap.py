@@ -11,6 +11,7 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, TooLarge, listing
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import table_size
+from pgmbridge.core.results import Marginals
 from pgmbridge.core.variables import Variable
 from pgmbridge.models.model import Model
 from pgmbridge.models.queries import normalizable
@@ -38,10 +39,15 @@ class Side:
     """One of the two models, seen through the shared variables. Its `values` have a row for each of those."""
 
     def __init__(self, model: Model, other: Model, names: tuple[str, ...]) -> None:
-        self.model, self.names, self.positions = model, names, model.variables.positions(names)
+        self.model = model
+        self.names = names
+        self.positions = model.variables.positions(names)
         self.to_other = [_recoding(model.variables[name], other.variables[name]) for name in names]
         self.entries = table_size(model.variables.cards, self.positions)
         self.batch = max(1, _CELLS_AT_ONCE // max(len(model.variables), len(other.variables)))
+
+    def marginals(self) -> Marginals:
+        return Marginals(self.model.variables, self.model.engine.marginals(Evidence.none(len(self.model.variables))))
 
     def joint(self) -> Floats:
         return self.model.engine.joint(self.positions, Evidence.none(len(self.model.variables)))
@@ -54,8 +60,10 @@ class Side:
 
     def log_joint(self) -> Floats:
         """The log-probability of every assignment, flat."""
-        joint, cards = self.joint(), self.model.variables.cards[self.positions]
-        logs, tiny = np.log(np.maximum(joint, _TINY)), np.flatnonzero(joint < _TINY)
+        joint = self.joint()
+        cards = self.model.variables.cards[self.positions]
+        logs = np.log(np.maximum(joint, _TINY))
+        tiny = np.flatnonzero(joint < _TINY)
         strides = self.entries // np.cumprod(cards)
         for first in range(0, len(tiny), self.batch):
             entries = tiny[first : first + self.batch]
@@ -64,7 +72,8 @@ class Side:
 
     def aligned(self, other: Side, other_logs: Floats) -> Floats:
         """The other side's `log_joint`, in the order of this one's."""
-        entry, lacking = np.zeros(1, np.int64), np.zeros(1, np.bool_)
+        entry = np.zeros(1, np.int64)
+        lacking = np.zeros(1, np.bool_)
         for codes, back in zip(self.to_other, other.to_other, strict=True):
             entry = (entry[:, None] * len(back) + np.maximum(codes, 0)).ravel()
             lacking = (lacking[:, None] | (codes < 0)).ravel()
@@ -72,11 +81,13 @@ class Side:
 
     def log_ratios(self, other: Side, count: int, rng: np.random.Generator) -> Floats:
         """The log of this side's probability over the other's, at draws from this side."""
-        parts, nothing = [], Evidence.none(len(self.model.variables))
+        parts = []
+        nothing = Evidence.none(len(self.model.variables))
         for first in range(0, count, self.batch):
             draws = self.model.engine.sample(min(self.batch, count - first), nothing, rng)
             values = draws[self.positions].astype(np.float64)
-            own, lacking = self.log_probs(values), np.zeros(values.shape[1], np.bool_)
+            own = self.log_probs(values)
+            lacking = np.zeros(values.shape[1], np.bool_)
             for row, codes in zip(values, self.to_other, strict=True):
                 if len(codes):
                     recoded = codes[row.astype(np.int64)]
@@ -104,18 +115,21 @@ def escapes(a: Side, b: Side) -> bool | None:
 
 def _has_extra_state(a: Side, b: Side) -> bool:
     """Whether `a` allows a state of one variable that `b` lacks or rules out."""
-    mine, theirs = a.model.marginals(), b.model.marginals()
+    mine = a.marginals()
+    theirs = b.marginals()
     for name, codes in zip(a.names, a.to_other, strict=True):
         if len(codes):
             for code in codes[(mine[name].values > 0) & ((codes < 0) | (theirs[name].values[codes] == 0))].tolist():
-                if code < 0 or b.model.log_partition({name: b.model.variables[name].states[code]}) == -np.inf:
+                if code < 0 or b.model.log_prob({name: b.model.variables[name].states[code]}) == -np.inf:
                     return True
     return False
 
 
 def _meets_table_zero(a: Side, b: Side, network: Network) -> bool | None:
     """Whether `a` gives weight to a zero of a table of `b`. A zero that its own table shares needs no query."""
-    tables, own, shared = network.tables, {}, set(b.names)
+    tables = network.tables
+    own = {}
+    shared = set(b.names)
     if isinstance(mine := a.model.structure, Network):
         own = {a.model.skeleton.named(s): mine.tables.log_table(f) for f, s in enumerate(mine.tables.scopes)}
 
@@ -123,7 +137,8 @@ def _meets_table_zero(a: Side, b: Side, network: Network) -> bool | None:
         logs = Side(a.model, b.model, names).aligned(Side(b.model, a.model, names), tables.log_table(f).ravel())
         return bool((allowed.ravel() & (logs == -np.inf)).any())
 
-    queries, settled = 0, True
+    queries = 0
+    settled = True
     for f in np.unique(owners(tables.start)[~tables.weights.positive]).tolist():
         names = b.model.skeleton.named(tables.scopes[f])
         if not shared.issuperset(names):

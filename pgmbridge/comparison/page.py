@@ -7,8 +7,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from pgmbridge.comparison import curves, wording
-from pgmbridge.comparison.choices import METHODS
-from pgmbridge.comparison.records import Representation, Row, Study
+from pgmbridge.comparison.records import APPROXIMATE, Representation, Row, Study
 from pgmbridge.comparison.scoring import disputed
 from pgmbridge.core.errors import PGMError
 from pgmbridge.core.evidence import Given
@@ -61,7 +60,7 @@ def _plots(study: Study) -> str:
 
 def _answers(study: Study, given: Given) -> tuple[list[Row], list[Any]]:
     """The reference and the approximate rows of the first representation that has any, and where they differ most."""
-    approximate = [row for row in study.answered(*METHODS[1:]) if row is not study.reference]
+    approximate = [row for row in study.answered(*APPROXIMATE) if row is not study.reference]
     rows = [row for row in approximate if row.representation is approximate[0].representation]
     if study.reference is None:
         return [], []

@@ -34,11 +34,14 @@ def load() -> None:
 
 def marginals(model: Model, given: Given, seconds: float) -> Marginals:
     """One query for each unobserved variable, as pgmpy's users make them. We normalise its answers."""
-    deadline, domain, evidence = time.perf_counter() + seconds, model.variables, Evidence.of(model.variables, given)
+    deadline = time.perf_counter() + seconds
+    domain = model.variables
+    evidence = Evidence.of(model.variables, given)
     model = convert(model, "bn" if model.kind == "bn" else "mn", tables=True)
     entries = cost(model).size
     require_memory(_ENTRY_BYTES * entries, f"For {format_count(entries)} entries of junction tree, pgmpy probably")
-    network, tables = to_pgmpy(model), list[Floats]()
+    network = to_pgmpy(model)
+    tables = list[Floats]()
     known = {v.name: v.decode(x) for v, x in zip(domain.ordered, evidence.values, strict=True) if not np.isnan(x)}
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -70,9 +73,11 @@ def _add_reading(network: Any, model: Model, position: int, weights: Floats) -> 
     """Soft evidence as a new binary variable, and the observation of it that has these likelihoods."""
     from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 
-    variable, reading = model.variables.ordered[position], model.variables.fresh_names("reading", position + 1)[-1]
+    variable = model.variables.ordered[position]
+    reading = model.variables.fresh_names("reading", position + 1)[-1]
     likelihood = weights / (weights.max() or 1)
-    table, states = np.array([1 - likelihood, likelihood]), {reading: [0, 1], variable.name: list(variable.states)}
+    table = np.array([1 - likelihood, likelihood])
+    states = {reading: [0, 1], variable.name: list(variable.states)}
     network.add_edge(variable.name, reading)
     if model.kind == "bn":
         network.add_cpds(TabularCPD(reading, 2, table, [variable.name], [len(weights)], states))

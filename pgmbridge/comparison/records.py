@@ -6,12 +6,19 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from pgmbridge import sampling
+from pgmbridge.comparison.choices import PEER
 from pgmbridge.converters.cost import UNITS
 from pgmbridge.converters.routes import KINDS
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count
 from pgmbridge.core.results import Marginals
 from pgmbridge.models.model import Model
+
+APPROXIMATE = tuple(name for name, method in sampling.METHODS.items() if "posterior" in method.jobs)
+SAMPLERS = tuple(name for name in APPROXIMATE if sampling.METHODS[name].is_sampler)
+METHODS = ("exact", *APPROXIMATE)
+TITLES = {"exact": "exact inference", PEER: PEER} | {name: method.title for name, method in sampling.METHODS.items()}
 
 TONES = {
     "exact": "good", "converged": "good", "agrees": "good",
@@ -83,6 +90,10 @@ class Row:
         return None if self.result is None else self.result.diagnostics
 
     @property
+    def converged(self) -> bool:
+        return self.diagnostics is None or self.diagnostics.converged
+
+    @property
     def tone(self) -> str:
         return TONES[self.status]
 
@@ -113,6 +124,13 @@ class Study:
     @property
     def is_exact(self) -> bool:
         return self.reference is not None and self.reference.method == "exact"
+
+    @property
+    def answer(self) -> Marginals:
+        """The marginals of the reference, in a study that has one."""
+        assert self.reference is not None
+        assert self.reference.result is not None
+        return self.reference.result
 
     @property
     def measure(self) -> str:

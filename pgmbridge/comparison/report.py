@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pgmbridge.comparison import wording
-from pgmbridge.comparison.choices import SAMPLERS, output_format
+from pgmbridge.comparison.choices import output_format
 from pgmbridge.comparison.curves import Panel, draw_grid, draw_panel, panels, to_bytes
 from pgmbridge.comparison.findings import Finding, across, of_study
 from pgmbridge.comparison.page import render
-from pgmbridge.comparison.records import Row, Study
-from pgmbridge.comparison.terminal import Terminal
+from pgmbridge.comparison.records import SAMPLERS, Row, Study
 from pgmbridge.core.errors import InvalidQuery, check_choice
 from pgmbridge.core.evidence import Given
 from pgmbridge.core.files import PathLike, atomic_write
@@ -38,7 +37,11 @@ class Comparison:
     """
 
     def __init__(self, studies: Sequence[Study], given: Given, n: int, seed: int, seconds: float) -> None:
-        self.studies, self.given, self.n, self.seed, self.seconds = studies, given, n, seed, seconds
+        self.studies = studies
+        self.given = given
+        self.n = n
+        self.seed = seed
+        self.seconds = seconds
 
     @property
     def table(self) -> pd.DataFrame:
@@ -59,13 +62,32 @@ class Comparison:
     @property
     def findings(self) -> list[str]:
         """What the comparison showed, in plain words."""
-        own = [f"{name}: " * (len(self.studies) > 1) + str(one) for name, part in self.by_model.items() for one in part]
+        several = len(self.studies) > 1
+        own = [f"{name}: {one}" if several else str(one) for name, part in self.by_model.items() for one in part]
         return [*map(str, self.between_models), *own]
 
     def marginals(
         self, representation: str | None = None, method: str = "exact", model: str | None = None
     ) -> Marginals:
-        """The answer behind one row, with its diagnostics. By default, of the first model as it was given."""
+        """The answer behind one row, with its diagnostics, even if the run did not converge.
+
+        Args:
+            representation: A kind of model, such as "spn". By default the kind that was given.
+            method: The row's method.
+            model: The model's name, where there are several. By default the first.
+
+        Returns:
+            Every variable's marginal.
+
+        Raises:
+            InvalidQuery: If there is no such row, or it has no answer.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> report = pb.compare(pb.catalog.asia(), {"xray": "yes"}, methods="loopy")
+            >>> round(report.marginals("spn")["lung"]["yes"], 4)
+            0.4887
+        """
         study = self._study(model)
         kind = study.model.kind if representation is None else representation
         check_choice("representation", kind, [form.kind for form in study.representations])
@@ -79,10 +101,25 @@ class Comparison:
     def plot(
         self, x: str | None = None, ax: Axes | None = None, representation: str | None = None, model: str | None = None
     ) -> Figure | Axes:
-        """The largest error against `x`, which is "draws" or "seconds"; by default against both.
+        """Plot each method's largest error, with a panel for each representation.
 
-        Returns a Matplotlib figure with a panel for each representation. With `ax`, draws there the first
-        representation or the one named, and returns `ax`.
+        Args:
+            x: "draws" or "seconds". By default both.
+            ax: Matplotlib axes on which to draw the first representation, or the one named.
+            representation: A kind of model, to show only that.
+            model: The name of a model, to show only that.
+
+        Returns:
+            A Matplotlib figure, or `ax` if that was given.
+
+        Raises:
+            InvalidQuery: If no approximate method has an error to show.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> from matplotlib.figure import Figure
+            >>> pb.compare(pb.catalog.sprinkler(), methods="gibbs", n=2000).plot(ax=Figure().subplots()).get_xlabel()
+            'draws'
         """
         check_choice("x", x or "draws", ("draws", "seconds"))
         shown = self._panels(self.studies if model is None else [self._study(model)])
@@ -99,7 +136,19 @@ class Comparison:
         return figure
 
     def save(self, path: PathLike) -> None:
-        """Write the report as one self-contained .html page, the table as .csv, or the plots as .svg, .png or .pdf."""
+        """Write the report to a file.
+
+        Args:
+            path: .html for one self-contained page, .csv for the table, or .svg, .png or .pdf for the plots.
+
+        Raises:
+            FormatError: For any other extension.
+
+        Examples:
+            >>> import pgmbridge as pb, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     pb.compare(pb.catalog.sprinkler(), methods="loopy").save(f"{folder}/table.csv")
+        """
         format = output_format(path)
         if format == "csv":
             save_data(self.table, path)
@@ -114,7 +163,6 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with None for a figure that a row lacks."""
-        answers = {study.name: study.reference.result for study in self.studies if study.reference and study.is_exact}
         return {
             "given": dict(self.given or {}),
             "n": self.n,
@@ -123,18 +171,27 @@ class Comparison:
             "findings": self.findings,
             "rows": _plain(self.table),
             "curves": _plain(self.curves),
-            "exact_marginals": {name: _plain_marginals(answer) for name, answer in answers.items() if answer},
+            "exact_marginals": {study.name: _plain_marginals(study.answer) for study in self.studies if study.is_exact},
         }
 
     def to_text(self, width: int = 100, colour: bool = False) -> str:
-        """The table and then the findings, within `width` columns."""
-        terminal, several = Terminal(width, colour), len(self.studies) > 1
-        lines = list(terminal.heading(self.title, self.subtitle))
-        for study in self.studies:
-            lines += terminal.table(study, several)
-            lines += terminal.heading("", self.footnote(study))
-            lines += terminal.findings(self.by_model[study.name])
-        return "\n".join([*lines, *terminal.findings(self.between_models)])
+        """The report as a terminal shows it: the tables, and then the findings.
+
+        Args:
+            width: The most columns.
+            colour: Whether to add the codes for colour.
+
+        Returns:
+            The text.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.compare(pb.catalog.sprinkler(), methods="loopy").to_text(80).splitlines()[0]
+            'Bayesian network, with no evidence'
+        """
+        from pgmbridge.comparison.terminal import as_text
+
+        return as_text(self, width, colour)
 
     @property
     def title(self) -> str:
@@ -142,14 +199,14 @@ class Comparison:
 
     @property
     def subtitle(self) -> str:
-        parts = [wording.subject(self.studies[0])] * (len(self.studies) == 1)
+        parts = [wording.subject(self.studies[0])] if len(self.studies) == 1 else []
         if any(study.answered(*SAMPLERS) for study in self.studies):
             parts += [f"{self.n:,} draws per sampler", f"seed {self.seed}"]
         return " · ".join([*parts, f"{wording.time_text(self.seconds)} in all"])
 
     @staticmethod
     def footnote(study: Study) -> str:
-        return "* The time budget stopped this run early." * any(row.cut_short for row in study.rows)
+        return "* The time budget stopped this run early." if any(row.cut_short for row in study.rows) else ""
 
     @cached_property
     def by_model(self) -> dict[str, list[Finding]]:
@@ -178,8 +235,7 @@ class Comparison:
 
 
 def _record(study: Study, row: Row) -> dict[str, Any]:
-    form, differences, blank = row.representation, (row.largest, row.mean), (math.nan, math.nan)
-    errors, gaps = (differences, blank) if study.is_exact else (blank, differences)
+    form = row.representation
     return {
         "model": study.name,
         "representation": form.kind,
@@ -187,16 +243,16 @@ def _record(study: Study, row: Row) -> dict[str, Any]:
         "size": math.nan if form.model is None else form.model.size,
         "conversion_seconds": form.seconds,
         "seconds": row.seconds,
-        "max_error": errors[0],
-        "mean_error": errors[1],
+        "max_error": row.largest if study.is_exact else math.nan,
+        "mean_error": row.mean if study.is_exact else math.nan,
         "ess_per_second": row.ess_per_second,
         "rhat": row.figure("rhat"),
         "status": row.status,
         "verdict": row.verdict,
         "draws": row.figure("draws"),
         "error_bound": row.figure("error"),
-        "max_gap": gaps[0],
-        "mean_gap": gaps[1],
+        "max_gap": math.nan if study.is_exact else row.largest,
+        "mean_gap": math.nan if study.is_exact else row.mean,
         "worst": row.worst,
         "cut_short": row.cut_short,
         "detail": row.detail,

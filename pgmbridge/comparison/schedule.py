@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pgmbridge.comparison.choices import METHODS, PEER, SAMPLERS
-from pgmbridge.comparison.records import Representation, Row, Study
+from pgmbridge.comparison.choices import PEER
+from pgmbridge.comparison.records import METHODS, SAMPLERS, Representation, Row, Study
 from pgmbridge.comparison.trials import Trials
 from pgmbridge.comparison.wording import first_sentence
 
 _APPROXIMATE = 0.45  # of the allowance, kept back from conversions and exact inference
 _USEFUL = 0.04  # of the allowance: where time is short, a few runs of this length tell more than many shorter ones
-_PRIORITY = ("gibbs", "loopy", "mean-field", "ancestral", "single-site-gibbs")
 
 
 class Schedule:
@@ -21,15 +20,19 @@ class Schedule:
     """
 
     def __init__(self, study: Study, trials: Trials, allowance: float, advance: Callable[[float], None]) -> None:
-        self._study, self._trials, self._allowance, self._advance = study, trials, allowance, advance
+        self._study = study
+        self._trials = trials
+        self._allowance = allowance
+        self._advance = advance
         self._end = trials.clock.spent + allowance
 
     def run(self, kinds: list[str], methods: list[str], with_peer: bool) -> None:
         """Fill the study with its representations and its rows."""
-        study, own = self._study, self._study.model.kind
+        study = self._study
+        own = self._study.model.kind
         kinds = [own, *(kind for kind in kinds if kind != own)]
         for kind in kinds:
-            study.rows.append(self._exact(kind, kept=_APPROXIMATE * bool(methods)))
+            study.rows.append(self._exact(kind, kept=_APPROXIMATE if methods else 0.0))
             self._advance(30 // len(kinds))
             if study.rows[-1].status == "impossible":
                 return
@@ -37,7 +40,8 @@ class Schedule:
         if with_peer:
             tables = next((form for form in built if form.kind != "spn"), built[0])
             study.rows.append(self._trials.run(tables, PEER, self._left() / (3 if methods else 1)))
-        self._approximate([(form, method) for form in built for method in _PRIORITY if method in methods])
+        methods = sorted(methods, key=lambda method: (method != "gibbs", method in SAMPLERS))  # the most telling first
+        self._approximate([(form, method) for form in built for method in methods])
         study.rows.sort(key=lambda row: (kinds.index(row.representation.kind), ["", *METHODS, PEER].index(row.method)))
 
     def _exact(self, kind: str, kept: float) -> Row:

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pgmbridge.comparison.choices import METHODS, PEER, SAMPLERS
-from pgmbridge.comparison.records import Row, Study
+from pgmbridge.comparison.choices import PEER
+from pgmbridge.comparison.records import METHODS, SAMPLERS, Row, Study
 from pgmbridge.comparison.wording import error_text
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
 from pgmbridge.core.evidence import Evidence, Given
@@ -33,7 +33,8 @@ class Scale:
     continuous variable or count. Differences in those two are measured in the reference's standard deviations."""
 
     def __init__(self, domain: Domain, names: Sequence[str]) -> None:
-        self._domain, self.names = domain, names
+        self._domain = domain
+        self.names = names
         self._discrete = [name for name in names if domain[name].states]
         self._numeric = [name for name in names if not domain[name].states]
         self.states = sum(len(domain[name].states) for name in self._discrete)
@@ -56,7 +57,8 @@ class Scale:
         return np.append(marginals.posterior.flat[self.columns(domain)], moments)
 
     def differences(self, values: Floats, reference: Floats) -> Floats:
-        differences, deviations = np.abs(values - reference), reference[self.states + 1 :: 2]
+        differences = np.abs(values - reference)
+        deviations = reference[self.states + 1 :: 2]
         differences[self.states :] /= np.repeat(np.where(deviations > 0, deviations, 1), 2)
         return differences
 
@@ -76,7 +78,8 @@ class Scale:
 
 def score(study: Study, given: Given) -> None:
     """Choose the study's reference, and fill in the differences, the curve and the verdict of each row that ran."""
-    scale, ran = Scale.of(study.model, given), [row for row in study.rows if row.result is not None]
+    scale = Scale.of(study.model, given)
+    ran = [row for row in study.rows if row.result is not None]
     for row in ran:
         _read(row, scale)
     study.reference = reference = _reference(study, scale)
@@ -90,7 +93,7 @@ def score(study: Study, given: Given) -> None:
 def representatives(study: Study) -> list[Row]:
     """One answer for each method: the first that converged, or else the first."""
     groups = filter(None, (study.answered(method) for method in (*METHODS, PEER)))
-    return [min(rows, key=lambda row: not _converged(row)) for rows in groups]
+    return [min(rows, key=lambda row: not row.converged) for rows in groups]
 
 
 def largest_difference(a: Row, b: Row, scale: Scale) -> float:
@@ -109,9 +112,11 @@ def disputed(study: Study, given: Given, rows: Sequence[Row], most: int) -> list
 
     Each has that state in words, every row's value for it, and whether that value is noticeably off.
     """
-    scale, values = Scale.of(study.model, given), np.array([row.values for row in rows])
+    scale = Scale.of(study.model, given)
+    values = np.array([row.values for row in rows])
     differences = np.array([scale.differences(own, values[0]) for own in values])
-    largest, found = differences.max(axis=0), []
+    largest = differences.max(axis=0)
+    found = []
     for _ in range(min(most, len(scale.names))):
         at = _peak(largest)
         found.append((scale.describe(at), values[:, at].tolist(), (differences[:, at] > NOTICEABLE).tolist()))
@@ -131,20 +136,17 @@ def _read(row: Row, scale: Scale) -> None:
     if row.diagnostics is not None:
         row.detail = f"{row.diagnostics.problem} {row.diagnostics.how}".strip()
     if not all(name in model.variables for name in scale.names):
-        row.status, row.verdict = "not applicable", "The conversion summed out the variables that are compared."
+        row.status = "not applicable"
+        row.verdict = "The conversion summed out the variables that are compared."
     elif np.isfinite(values := scale.values(row.result, model.variables)).all():
         row.values = values
-
-
-def _converged(row: Row) -> bool:
-    return row.diagnostics is None or row.diagnostics.converged
 
 
 def _reference(study: Study, scale: Scale) -> Row | None:
     """An exact row, or else the converged sampler with the least error bound, or else the most central answer."""
     if exact := study.answered("exact"):
         return exact[0]
-    if trusted := list(filter(_converged, study.answered(*SAMPLERS))):
+    if trusted := [row for row in study.answered(*SAMPLERS) if row.converged]:
         return min(trusted, key=lambda row: row.figure("error"))
     rows = representatives(study)
     return min(rows, key=lambda row: sum(largest_difference(other, row, scale) for other in rows), default=None)
@@ -154,12 +156,14 @@ def _measure(row: Row, reference: Row, scale: Scale) -> None:
     assert row.values is not None
     assert reference.values is not None
     differences = scale.differences(row.values, reference.values)
-    row.largest, row.mean = float(differences.max()), float(differences.mean())
+    row.largest = float(differences.max())
+    row.mean = float(differences.mean())
     row.worst = scale.describe(_peak(differences)) if row.largest else ""
     if row.diagnostics is None:
         return
     if scale.states:  # checkpoints hold the discrete states alone
-        columns, truth = scale.columns(row.diagnostics.variables), reference.values[: scale.states]
+        columns = scale.columns(row.diagnostics.variables)
+        truth = reference.values[: scale.states]
         row.curve = [
             (draws if row.method in SAMPLERS else math.nan, seconds, float(np.abs(estimate[columns] - truth).max()))
             for draws, seconds, estimate in row.diagnostics.checkpoints
@@ -170,11 +174,11 @@ def _measure(row: Row, reference: Row, scale: Scale) -> None:
 
 def _verdict(row: Row, study: Study, scale: Scale) -> tuple[str, str]:
     reference = study.reference
-    if row.cut_short and "gibbs" in row.method and math.isnan(row.figure("rhat")):
+    if row.cut_short and row.diagnostics.chains and math.isnan(row.figure("rhat")):
         return "out of time", "too few draws in the time allowed"
-    if not _converged(row) or row.values is None or reference is None or reference.values is None:
+    if not row.converged or row.values is None or reference is None or reference.values is None:
         return "not converged", _symptom(row)
-    if not study.is_exact and (row is reference or not _converged(reference) or reference.method not in SAMPLERS):
+    if not study.is_exact and (row is reference or not reference.converged or reference.method not in SAMPLERS):
         return (
             "unchecked",
             "the yardstick for the others" if row is reference else "converged, with nothing to check it",
@@ -205,6 +209,6 @@ def _symptom(row: Row) -> str:
         return "stuck: its chains never meet"
     if row.cut_short:
         return "not converged in the time allowed"
-    if row.method == "ancestral":
-        return "not converged: too few useful draws"
-    return "not converged: it has not mixed" if row.method in SAMPLERS else "not converged: it does not settle"
+    if row.method not in SAMPLERS:
+        return "not converged: it does not settle"
+    return "not converged: it has not mixed" if row.diagnostics.chains else "not converged: too few useful draws"

@@ -1,75 +1,75 @@
-"""A comparison as aligned text, in colour if wanted."""
+"""A comparison as text for a terminal, laid out by Rich."""
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
 
 from pgmbridge.comparison.findings import Finding
-from pgmbridge.comparison.records import Row, Study
-from pgmbridge.comparison.wording import figures, first_sentence, origin, subject
+from pgmbridge.comparison.records import Study
+from pgmbridge.comparison.wording import figures, origin, subject
 from pgmbridge.drawing.style import printable
 
-_CODES = {"good": "32", "fair": "33", "bad": "31", "absent": "2", "bold": "1"}
-_METHOD, _FIGURES = 19, (8, 9, 9, 7, 7)
-_VERDICT = _METHOD + sum(_FIGURES) + 2
-_LEAST_VERDICT = 19  # on a terminal that leaves less than this, the verdict goes under its row
+_STYLES = {"good": "green", "fair": "yellow", "bad": "red", "absent": "dim"}
+_NARROW = 80  # with fewer columns, a verdict goes under its row
+_FIGURES = 7  # the width of a figure's column, which is the same under every representation
 
 
-class Terminal:
-    """Lays out the parts of a comparison within `width` columns."""
+def as_text(report: Any, width: int, colour: bool) -> str:
+    parts: list[RenderableType] = [_text(report.title, "bold"), _text(report.subtitle, "dim")]
+    for study in report.studies:
+        if len(report.studies) > 1:
+            parts += ["", _text(study.name, "bold"), _text(subject(study), "dim")]
+        parts += _marginals(study, is_narrow=width < _NARROW)
+        if footnote := report.footnote(study):
+            parts.append(_text(footnote, "dim"))
+        parts += _findings(report.by_model[study.name])
+    file = io.StringIO()
+    colours: Any = "standard" if colour else None
+    console = Console(file=file, width=width, color_system=colours, force_jupyter=False, legacy_windows=False)
+    console.print(*parts, *_findings(report.between_models), sep="\n")
+    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
 
-    def __init__(self, width: int, colour: bool) -> None:
-        self._width, self._colour = max(width, _VERDICT), colour
 
-    def heading(self, title: str, note: str) -> Iterator[str]:
-        yield from (self._paint(line, "bold") for line in self._wrap(title))
-        yield from (self._paint(line, "absent") for line in self._wrap(note))
+def _marginals(study: Study, is_narrow: bool) -> Iterator[RenderableType]:
+    """A line for each method, under a heading for each representation."""
+    indent = 2 + max(len(method) for method in ["method", *(row.method for row in study.rows)])
+    titles = "method", "time", study.measure, "mean", "ESS/s", "R-hat", "" if is_narrow else "verdict"
+    yield ""
+    yield _line(indent, [_text(title, "dim") for title in titles])
+    for form in study.representations:
+        facts = form.status if form.model is None else f"{form.size}, {origin(form)}"
+        yield Text.assemble((form.heading, "bold"), f": {facts}")
+        for row in study.on(form):
+            cells = [] if row.result is None else [_text(figure) for figure in figures(row)]
+            verdict = _text(f"{row.verdict} *" if row.cut_short else row.verdict, _STYLES[row.tone])
+            if cells and is_narrow:
+                yield _line(indent, [_text(row.method), *cells, Text()])
+                yield _line(3, [Text(), verdict])
+                continue
+            yield _line(indent if row.method else 1, [_text(row.method), *cells, verdict])
 
-    def table(self, study: Study, named: bool) -> Iterator[str]:
-        if named:
-            yield from ("", *self.heading(study.name, subject(study)))
-        over = study.measure.center(_FIGURES[1] + _FIGURES[2] - 2).rjust(_METHOD + sum(_FIGURES[:3]))
-        titles = self._cells("method", ["time", "largest", "mean", "ESS/s", "R-hat"]) + "verdict" * self._is_wide
-        yield from ("", self._paint(over.rstrip(), "absent"), self._paint(titles.rstrip(), "absent"))
-        for form in study.representations:
-            facts = form.status if form.model is None else f"{form.size}, {origin(form)}"
-            yield f"{self._paint(form.heading, 'bold')}: {facts}"
-            if form.model is None:
-                yield from (self._paint(f"  {line}", "absent") for line in self._wrap(first_sentence(form.reason), 2))
-            else:
-                for row in study.on(form):
-                    yield from self._row(row)
 
-    def findings(self, findings: Sequence[Finding]) -> Iterator[str]:
-        yield from [""] * bool(findings)
-        for finding in findings:
-            left = len(printable(finding.claim))
-            for i, line in enumerate(self._wrap(str(finding), 2)):
-                claim, rest = line[: max(left, 0)], line[max(left, 0) :]
-                yield f"{' ' if i else self._paint('•', finding.tone)} {self._paint(claim, 'bold')}{rest}"
-                left -= len(line) + 1
+def _line(indent: int, cells: list[Text]) -> Table:
+    """A method, any figures, and a verdict that wraps."""
+    columns = [Column(justify="right", width=_FIGURES) for _ in cells[2:]]
+    table = Table.grid(Column(width=indent, no_wrap=True), *columns, Column(overflow="fold"), padding=(0, 1))
+    table.add_row(f"  {cells[0]}".rstrip(), *cells[1:])
+    return table
 
-    @property
-    def _is_wide(self) -> bool:
-        return self._width - _VERDICT >= _LEAST_VERDICT
 
-    def _row(self, row: Row) -> Iterator[str]:
-        if row.result is None:
-            start, indent = self._paint(f"  {row.method}".ljust(_METHOD + 1), "absent"), _METHOD + 1
-        else:
-            start, indent = self._cells(row.method, figures(row)), _VERDICT
-            if not self._is_wide:
-                yield start.rstrip()
-                start, indent = " " * 4, 4
-        for i, line in enumerate(self._wrap(row.verdict + " *" * row.cut_short, indent)):
-            yield (" " * indent if i else start) + self._paint(line, row.tone)
+def _findings(findings: list[Finding]) -> list[RenderableType]:
+    table = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+    for tone, claim, support in findings:
+        table.add_row(Text("•", _STYLES[tone]), Text.assemble(_text(claim, "bold"), " ", _text(support)))
+    return ["", table] if findings else []
 
-    def _cells(self, method: str, cells: Sequence[str]) -> str:
-        return f"  {method}".ljust(_METHOD) + "".join(map(str.rjust, cells, _FIGURES)) + "  "
 
-    def _wrap(self, text: str, indent: int = 0) -> list[str]:
-        return textwrap.wrap(printable(text), self._width - indent, break_on_hyphens=False)
-
-    def _paint(self, text: str, style: str) -> str:
-        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if self._colour and text else text
+def _text(words: str, style: str = "") -> Text:
+    """Text that Rich does not read as markup."""
+    return Text.assemble((printable(words), style))

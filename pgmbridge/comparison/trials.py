@@ -8,12 +8,13 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from pgmbridge.comparison import peer
-from pgmbridge.comparison.choices import PEER, SAMPLERS
+from pgmbridge.comparison.choices import PEER
 from pgmbridge.comparison.clock import Clock
-from pgmbridge.comparison.records import Representation, Row
+from pgmbridge.comparison.records import SAMPLERS, Representation, Row
 from pgmbridge.comparison.wording import first_sentence
 from pgmbridge.converters.cost import cost
 from pgmbridge.converters.routes import route
+from pgmbridge.core import costs
 from pgmbridge.core.budget import format_count, settings
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, PGMError, TooLarge
 from pgmbridge.core.evidence import Given
@@ -21,9 +22,8 @@ from pgmbridge.core.results import Marginals
 from pgmbridge.models.model import Model
 
 # Building large tables or circuits cannot be interrupted, so a share of time is also turned into a limit on memory.
-_BYTES_PER_SECOND, _LEAST_BYTES = 1e8, 2e7
-_SET_UP_SECONDS = 5e-7  # per stored number, before an approximate method first looks at the clock
-_WEIGHT_SECONDS = 6e-6  # the same for a method that first makes a factor of each weight of an RBM
+_BYTES_PER_SECOND = 1e8
+_LEAST_BYTES = 2e7
 _LEAST_SECONDS = 2e-3
 _OUT_OF_TIME = "The time budget ran out before its turn."
 
@@ -57,7 +57,7 @@ class Trials:
             reason = _too_large(error)
             with suppress(PGMError), _limits(share):
                 predicted = cost(source, kind)
-                size = f"{'up to ' * (not predicted.exact)}{format_count(predicted.size)} {predicted.unit}"
+                size = f"{'' if predicted.exact else 'up to '}{format_count(predicted.size)} {predicted.unit}"
                 width = "" if predicted.width is None else f", at width {predicted.width:,}"
                 reason = f"Too large for the budget: it would have {size}{width}."
             return Representation(kind, status="too large", reason=reason)
@@ -66,12 +66,12 @@ class Trials:
 
     def run(self, representation: Representation, method: str, share: float) -> Row:
         """A method's marginals after at most about `share` seconds, or the reason that it has none."""
-        model, row = representation.model, Row(representation, method)
+        model = representation.model
+        row = Row(representation, method)
         assert model is not None
         if share < _LEAST_SECONDS:
             return _refused(row, "out of time", _OUT_OF_TIME)
-        each = _WEIGHT_SECONDS if model.kind == "rbm" and method == "loopy" else _SET_UP_SECONDS
-        if method != "exact" and model.size * each > share:
+        if method != "exact" and costs.seconds(logs=50 * model.size) > share:  # before it first looks at the clock
             return _refused(row, "out of time", f"Too little of the budget was left for {representation.size}.")
         try:
             row.result, row.seconds = self.clock.timed(lambda: self._marginals(_fresh(model), method, share))
@@ -124,5 +124,7 @@ def _too_large(error: TooLarge) -> str:
 
 
 def _refused(row: Row, status: str, reason: str) -> Row:
-    row.status, row.verdict, row.detail = status, first_sentence(reason), reason
+    row.status = status
+    row.verdict = first_sentence(reason)
+    row.detail = reason
     return row

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pgmbridge.comparison.records import Representation, Row, Study
 from pgmbridge.core.evidence import Given
 from pgmbridge.drawing.style import name_list
+from pgmbridge.inference.approximate.diagnostics import counted
 
 
 def time_text(seconds: float) -> str:
@@ -72,9 +73,9 @@ def origin(representation: Representation) -> str:
 
 def subject(study: Study) -> str:
     """What kind of model was given, and how large."""
-    model, count = study.model, len(study.model.variables)
-    latent = f" ({len(model.latent):,} latent)" if model.latent else ""
-    heading, variables = Representation(model.kind).heading, f"{count:,} variable{'s' * (count != 1)}{latent}"
+    model = study.model
+    heading = Representation(model.kind).heading
+    variables = counted(len(model.variables), "variable") + (f" ({len(model.latent):,} latent)" if model.latent else "")
     return variables if study.name.startswith(heading) else f"{heading} of {variables}"
 
 

@@ -15,7 +15,7 @@ from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, owners
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.jit import lean_kernel
+from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.variational.graph import FlatGraph
 from pgmbridge.variational.iterations import Iterations
 
@@ -108,7 +108,7 @@ def entropy_terms(beliefs: Floats) -> Floats:
     return -beliefs * np.log(np.where(beliefs > 0, beliefs, 1))
 
 
-@lean_kernel
+@inline_kernel
 def _product(graph: FlatGraph, f: int, skipped: int, beliefs: Floats, table: Floats) -> None:
     """Write the product of the beliefs of a factor's variables, but for the one on the edge `skipped`, as a table."""
     table[0] = 1.0
@@ -124,7 +124,7 @@ def _product(graph: FlatGraph, f: int, skipped: int, beliefs: Floats, table: Flo
         size *= len(own)
 
 
-@lean_kernel
+@inline_kernel
 def write_field(graph: FlatGraph, v: int, beliefs: Floats, scratch: Floats, field: Floats) -> None:
     """Write the expected log weight of each state of a variable."""
     for s in range(len(field)):

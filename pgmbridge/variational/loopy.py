@@ -177,7 +177,7 @@ def _merged(tables: Factors) -> Factors:
     return rest.times(Factors.of(tables.cards, list(repeated), products, in_logs=True))
 
 
-@lean_kernel
+@inline_kernel
 def _factor_belief(graph: FlatGraph, messages: _Messages, f: int, belief: Floats) -> None:
     """Write the log of a factor's table times the messages from its variables."""
     for at in range(len(belief)):

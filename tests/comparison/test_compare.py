@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import pgmbridge as pb
-from pgmbridge.comparison.choices import METHODS
-from pgmbridge.comparison.records import TONES
+from pgmbridge.comparison.records import METHODS, TONES
 from pgmbridge.core.parallel import thread_map
 from tests import published
 from tests.oracle import Oracle

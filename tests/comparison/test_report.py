@@ -19,7 +19,7 @@ QUICK = ("-n", 2000, "--seconds", 600)
 def test_the_text_fits_the_terminal_and_colour_changes_no_word(asia_report, width):
     text = asia_report.to_text(width)
     assert max(map(len, text.splitlines())) <= width
-    assert re.sub(r"\x1b\[\d+m", "", coloured := asia_report.to_text(width, colour=True)) == text
+    assert re.sub(r"\x1b\[\d+m", "", coloured := asia_report.to_text(width, colour=True)).split() == text.split()
     assert coloured != text
 
 
@@ -27,7 +27,7 @@ def test_at_100_columns_each_row_is_one_line(asia_report):
     lines = str(asia_report).splitlines()
     first = lines.index("Bayesian network: 36 entries, as given")
     assert lines[first + 7].startswith("Markov network: 36 entries, converted in")
-    assert re.fullmatch(r"  single-site-gibbs +\S+ m?s .* inf  stuck: its chains never meet", lines[first + 4])
+    assert re.fullmatch(r"  single-site-gibbs +\S+ m?s .* inf stuck: its chains never meet", lines[first + 4])
 
 
 def test_the_plot_has_two_panels_for_each_representation(asia_report):

@@ -63,8 +63,9 @@ class LayerChains(Chains, Layers):
         if is_easy(self._engine, self._evidence):
             return self._engine.sample(count, self._evidence, self._rng).T
         ascent = LayerAscent(self.conditioned.machine)
-        modes = heavy_modes(ascent, seconds, self._rng)[:count]
-        return self._rows(np.array([draw_from(mode, ascent.cards, self._rng) for mode in modes]))
+        modes = heavy_modes(ascent, seconds, self._rng)[:count] if seconds else []
+        states = [draw_from(mode, ascent.cards, self._rng) for mode in modes]
+        return self._rows(np.reshape(states, (len(modes), len(ascent.cards))))
 
     def advance(self, sweeps: int) -> Ints:
         cells = np.empty((len(self.state), sweeps, self.state.shape[1]), np.int8)
@@ -99,16 +100,19 @@ class _Product:
         self._flips = 0
 
     def fields(self, units: Matrix) -> Matrix:
-        comparable = units.shape == self._units.shape
+        before, self._units = self._units, units
         self._calls += 1
-        if comparable and self._calls % _REFRESH and self._flips < _FEW * units.size:
-            self._flips = _add_flips(units, self._units, self._weights, self._fields, self._places)
-        else:
-            self._flips = int(np.count_nonzero(units != self._units)) if comparable else units.size
-            self._fields = units @ self._weights
-            self._fields += self._bias
-        self._units = units
-        return self._fields.copy()
+        if units.shape != before.shape:
+            self._calls = 0
+            self._flips = units.size
+        elif self._calls % _REFRESH == 1:
+            self._flips = int(np.count_nonzero(units != before))
+        elif self._flips < _FEW * units.size:
+            self._flips = _add_flips(units, before, self._weights, self._fields, self._places)
+            return self._fields.copy()
+        self._fields = units @ self._weights
+        self._fields += self._bias
+        return self._fields.copy() if self._flips < _FEW * units.size else self._fields
 
 
 def _positions(units: Ints) -> Ints | slice:

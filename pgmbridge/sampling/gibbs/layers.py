@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.jit import lean_kernel
-from pgmbridge.core.random import new_key, uniform
+from pgmbridge.core.random import uniform
 
 Matrix = NDArray[Any]
 """Contiguous floats of one type throughout. Single precision is twice as fast as double."""
@@ -40,7 +40,7 @@ def fire(fields: Matrix, rng: np.random.Generator) -> Matrix:
     """
     with np.errstate(over="ignore", under="ignore"):
         odds = np.exp(fields, out=fields)
-    _fire(odds.reshape(-1), new_key(rng))
+    _fire(odds.reshape(-1), rng.bit_generator.random_raw() >> 1)  # `new_key` would cost a small machine a tenth
     return odds
 
 

@@ -66,7 +66,7 @@ class NetworkChains(Chains):
             with suppress(TooLarge):
                 return self._completed(self._engine.sample(count, self._evidence, self._rng).T)
         found = np.zeros((0, len(network.cards)), np.int32)
-        if network.diagrams is None and len(factors := self._blocking.swept_factors):
+        if seconds and network.diagrams is None and len(factors := self._blocking.swept_factors):
             ascent = TableAscent(self._problem.tables.take(factors))
             modes = heavy_modes(ascent, seconds, self._rng)
             found = np.vstack([found, *(draw_from(mode, ascent.cards, self._rng) for mode in modes)])

@@ -182,7 +182,8 @@ class GibbsRun(Run):
         chains, goal = self._chains, self._goal
         candidates = max(count, _CANDIDATES)
         spread = chains.spread_starts(candidates)
-        probable = chains.probable_starts(candidates // 4, min(1.0, goal.seconds / 8, goal.draws * self.cost / 20))
+        seconds = 0.0 if self._burn_in == 0 else min(1.0, goal.seconds / 8, goal.draws * self.cost / 20)
+        probable = chains.probable_starts(candidates // 4, seconds)
         chains.state = np.vstack([probable, spread[len(probable) :]]).astype(spread.dtype)
         if count == candidates:
             return
