@@ -185,12 +185,12 @@ def _clique_tree(board: CliqueBoard, marks: Marks, focus: Focus) -> Sketch:
     return Sketch(nodes, edges, gaps=(14, 26), legend=[_CURRENT_KEY, *_MESSAGE_KEYS])
 
 
-def _factor_graph(factors: Sequence[Table], marks: Marks, focus: Focus) -> Sketch:
+def _factor_graph(factors: Mapping[int, Table], marks: Marks, focus: Focus) -> Sketch:
     """Each edge shows the message to its variable or, while that is being used, the message to its factor."""
-    names = dict.fromkeys(name for factor in factors for name in factor.variables)
+    names = dict.fromkeys(name for factor in factors.values() for name in factor.variables)
     nodes: dict[Hashable, Glyph] = {name: _variable(name, marks, replace(focus, near=())) for name in names}
     edges = []
-    for f, factor in enumerate(factors, start=1):
+    for f, factor in factors.items():
         glyph = glyphs.card([str(f)], CURRENT if f in focus.current else PAPER, size=11, radius=0, tip=factor.name)
         nodes[f] = glyph
         for name in factor.variables:

@@ -21,6 +21,8 @@ _CARD = "#f6f8fa"
 def table_scene(table: Table, most: int = 16) -> Scene:
     """A table as textbooks print it, with at most `most` rows."""
     grid = grid_of(table, most)
+    if not grid.title and len(table.name) > 14:  # a long name goes above, and its symbol heads the numbers
+        grid = replace(grid, title=table.name, header=[*grid.header[:-1], table.name.partition("(")[0]])
     header = list(short_forms(tuple(grid.header), 22).values()) if len(set(grid.header)) > 1 else grid.header
     states = [short_forms(tuple(axis.states), 14) for axis in table.axes[: grid.labels]]
     rows = [

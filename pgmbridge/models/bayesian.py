@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats
-from pgmbridge.core.errors import InvalidModel
+from pgmbridge.core.arrays import Floats, last_of
+from pgmbridge.core.errors import InvalidModel, InvalidQuery, listing
 from pgmbridge.core.frozen import FrozenDict
 from pgmbridge.core.table import Table, conditional_table
 from pgmbridge.core.variables import Names
-from pgmbridge.models.directed import Conditionals, by_variable, directed_network
+from pgmbridge.edits.parts import taken
+from pgmbridge.models.directed import Conditionals, by_variable, directed_network, named_parents
 from pgmbridge.models.factored import NetworkModel, declared_domain
+from pgmbridge.models.nodes import Node
 
 
 class BayesianNetwork(NetworkModel):
@@ -111,9 +113,73 @@ class BayesianNetwork(NetworkModel):
         """Every variable's `table` by name."""
         return FrozenDict({name: self.table(name) for name in self.variables})
 
+    def replace(self, tables: Conditionals, parents: Mapping[str, Names] | None = None) -> Self:
+        """The network with other distributions for some variables.
+
+        Args:
+            tables: The new tables or diagrams, in the forms that the constructor takes.
+            parents: New parents for some of those variables. The rest keep theirs, unless a `Table` or a diagram
+                names others.
+
+        Returns:
+            A new network.
+
+        Raises:
+            InvalidModel: If a table does not fit or does not sum to 1, or if the arcs would form a cycle.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> bn = pb.catalog.student().replace(tables={"I": [0.5, 0.5]})
+            >>> round(bn.query("S")["s1"], 3)
+            0.425
+        """
+        tables = by_variable(tables)
+        positions = self.variables.declared(tables, "the tables")
+        old = {name: self.parents[name] for name, table in tables.items() if _keeps(self.parents[name], name, table)}
+        if isinstance(parents, Mapping) and (idle := [name for name in parents if name not in tables]):
+            raise InvalidModel(f"New parents for {listing(idle)} need a new table too.")
+        if parents is None or isinstance(parents, Mapping):
+            parents = {**old, **(parents or {})}
+        kept = taken(self.structure, ~np.isin(last_of(*self.structure.flat_scopes), positions))
+        return self.from_structure(self.variables, directed_network(self.variables, parents, tables, kept), self.latent)
+
+    def do(self, values: Mapping[str, Any]) -> Self:
+        """The network after an intervention. Unlike evidence, setting a variable says nothing about its causes.
+
+        Args:
+            values: The state of each variable that is set.
+
+        Returns:
+            A new network, in which those variables have no parents and are certain to be in those states.
+
+        Raises:
+            InvalidQuery: If a name or a state is unknown, or a variable is not discrete.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> student = pb.catalog.student()
+            >>> [round(m.query("I")["i1"], 3) for m in (student.condition({"G": "g1"}), student.do({"G": "g1"}))]
+            [0.613, 0.3]
+        """
+        if not hasattr(values, "items"):
+            raise InvalidQuery(f"An intervention maps names to states, such as {{'rain': 'yes'}}, not {values!r}.")
+        tables = {}
+        for name, state in values.items():
+            variable = self.variables[name]
+            if not variable.states:
+                raise InvalidQuery(f"Only a discrete variable can be set, and nothing depends on {name!r} anyway.")
+            tables[name] = np.arange(len(variable.states)) == variable.code(state)
+        return self.replace(tables, parents=dict.fromkeys(tables, ()))
+
     @property
     def free_parameters(self) -> int:
         """How many numbers can be chosen freely, given that each distribution totals 1."""
         tables, diagrams = self.structure.tables, self.structure.diagrams
         count = len(tables.weights) - int(np.sum(np.diff(tables.start) // tables.cards[tables.own]))
         return count if diagrams is None else count + diagrams.free_parameters
+
+
+def _keeps(parents: tuple[str, ...], name: str, table: object) -> bool:
+    """Whether a variable's new table goes with its old parents, in their old order."""
+    named = named_parents(name, table)
+    return not isinstance(table, Node) and (named is None or set(named) == set(parents))

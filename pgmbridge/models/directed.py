@@ -17,6 +17,7 @@ from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.table import Table
 from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.core.weights import NORMALIZED, ROUNDING, Weights
+from pgmbridge.edits.parts import joined
 from pgmbridge.models.factored import first_fault, ordered_scope
 from pgmbridge.models.flattening import flatten_diagrams
 from pgmbridge.models.nodes import Node
@@ -40,9 +41,9 @@ def by_variable(tables: Conditionals | None) -> Mapping[str, Any]:
 
 
 def directed_network(
-    domain: Domain, parents: Mapping[str, Names] | None, tables: Mapping[str, Any], kept: Factors | None = None
+    domain: Domain, parents: Mapping[str, Names] | None, tables: Mapping[str, Any], kept: Network | None = None
 ) -> Network:
-    """The network of these distributions. `kept` has the tables of all other variables, which are known to be valid."""
+    """The network of these distributions. `kept` has those of all other variables, which are known to be valid."""
     parents = {} if parents is None else parents
     if not isinstance(parents, Mapping):
         raise InvalidModel("Parents and tables are mappings by name, such as parents={'wet': ['rain']}.")
@@ -59,10 +60,9 @@ def directed_network(
         scopes.append([*ordered_scope(domain, above, f"the parents of {name!r}"), position])
         arrays.append(by_labels(table, [domain.ordered[i] for i in scopes[-1]], f"The table of {name!r}"))
     factors = _normalized(domain, Factors.of(domain.cards, scopes, arrays))
-    if kept is not None:
-        factors = kept.times(factors)
-        factors = factors.take(np.argsort(factors.own))
     network = Network(factors, flatten_diagrams(domain, roots) if roots else None, directed=True)
+    if kept is not None:
+        network = joined(kept, network)
     for position in roots:
         _check_tested(domain, position, network.parents[position], parents.get(domain.names[position]))
     _check_acyclic(domain, network)

@@ -18,6 +18,7 @@ from pgmbridge.core.labelled import by_labels
 from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.core.weights import Weights
+from pgmbridge.edits.parts import joined, taken
 from pgmbridge.models.factored import NetworkModel, declared_domain, first_fault, ordered_scope
 
 FactorList = Iterable[Table | tuple[Names, Any]] | Mapping[Any, Any]
@@ -90,6 +91,37 @@ class Undirected(NetworkModel):
         if log_scale:
             pairs.append(((), read_only(np.asarray(read(Weights(np.array(log_scale), in_logs=True))))))
         return FrozenList(pairs)
+
+    def replace(self, tables: FactorList) -> Self:
+        """The model with other factors over some sets of variables.
+
+        Args:
+            tables: The new factors, in the forms that the constructor takes. Each stands in for all the old factors
+                over just its variables, in the place of the first. If there are none, it is added at the end.
+
+        Returns:
+            A new model of the same kind.
+
+        Raises:
+            InvalidModel: If a table does not fit its variables.
+
+        Examples:
+            >>> mn = MarkovNetwork({"a": [0, 1], "b": [0, 1]}).replace(tables={("a", "b"): [[3, 1], [1, 3]]})
+            >>> mn.query("a", given={"b": 1})[1]
+            0.75
+        """
+        new = checked_factors(self.variables, listed_factors(tables))
+        old = [frozenset(scope) for scope in self.structure.scopes]
+        first = {scope: f for f, scope in reversed(list(enumerate(old)))}
+        replaced = set(map(frozenset, new.scopes))
+        stays = np.array([scope not in replaced for scope in old], np.bool_)
+        network = joined(taken(self.structure, stays), Network(new))
+        places = [
+            *np.flatnonzero(stays[: len(self.structure.tables)]),
+            *(first.get(frozenset(s), len(old)) for s in new.scopes),
+        ]
+        ordered = network.tables.take(np.argsort(places, kind="stable"))
+        return self.from_structure(self.variables, Network(ordered, network.diagrams), self.latent)
 
     def energy(self, assignment: Mapping[str, Any]) -> float:
         """Minus the log of an assignment's weight.

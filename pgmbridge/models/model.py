@@ -22,7 +22,7 @@ from pgmbridge.graphs.skeleton import Separable
 from pgmbridge.graphs.trails import Separation
 from pgmbridge.inference.engine import Engine, Structure
 from pgmbridge.inference.explanations import max_product
-from pgmbridge.models import queries, reasoning
+from pgmbridge.models import editing, queries, reasoning
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -463,6 +463,57 @@ class Model(ABC):
             0.0224
         """
         return reasoning.mutual_information(self, a, b, given, context)
+
+    # Edits
+
+    @takes_given
+    def condition(self, given: Given) -> Self:
+        """The posterior as a model of its own, without the observed variables.
+
+        In a Bayesian network only the tables of the evidence's ancestors change, and they may gain arcs. Every other
+        kind keeps the weight of the evidence as its partition function.
+
+        Args:
+            given: The evidence, as for `query`. A variable with soft evidence, or known to lie in a set, stays.
+
+        Returns:
+            A new model of the same kind.
+
+        Raises:
+            InvalidQuery: If a name or a state is unknown, or if no variable would be left.
+            ImpossibleEvidence: If the evidence has probability zero. Where only long inference could tell that of an
+                undirected model, the new model's first query does.
+            NotRepresentable: For a range of a continuous variable, or for a weight of zero on an RBM's unit.
+            TooLarge: If the new tables would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> low_grade = pb.catalog.student().condition({"G": "g3"})
+            >>> list(low_grade.variables), round(low_grade.query("I")["i1"], 3)
+            (['D', 'I', 'S', 'L'], 0.079)
+        """
+        return editing.condition(self, given)
+
+    def sum_out(self, names: Names) -> Self:
+        """The marginal distribution of the other variables as a model of its own, with the same partition function.
+
+        Args:
+            names: One variable or several.
+
+        Returns:
+            A new model of the same kind, in which their neighbours may be joined. An RBM gives a Markov network.
+
+        Raises:
+            InvalidQuery: If a name is unknown, or if no variable would be left.
+            NotRepresentable: For a parent of a continuous variable in a network, whose mixture only an SPN holds.
+            TooLarge: If the new tables would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.student().sum_out(["G", "D"]).parents
+            {'I': (), 'S': ('I',), 'L': ('I',)}
+        """
+        return editing.sum_out(self, names)
 
     # Showing the working
 

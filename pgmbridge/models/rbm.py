@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +13,13 @@ from numpy.typing import ArrayLike
 from pgmbridge.core import data as rows
 from pgmbridge.core.arrays import Floats, read_only
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
+from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidModel, InvalidQuery, listing
 from pgmbridge.core.labelled import by_labels, labels_of
 from pgmbridge.core.variables import Domain, Names, Variable
 from pgmbridge.core.weights import as_floats
 from pgmbridge.inference.boltzmann.engine import BoltzmannEngine
+from pgmbridge.models.markov import MarkovNetwork
 from pgmbridge.models.model import Model
 
 Units = Mapping[str, Any] | ArrayLike
@@ -26,15 +29,27 @@ Units = Mapping[str, Any] | ArrayLike
 class RBM(Model):
     """Two layers of binary units, with P(v, h) in proportion to exp(b·v + c·h + vᵀWh).
 
-    `weights` has a row per visible unit and a column per hidden one. The units are named v0, v1, … and h0, h1, …
-    unless names are given, and have the states 0 and 1. The hidden units are latent.
+    Every unit has the states 0 and 1, and the hidden ones are latent. Numbers that carry labels, such as a DataFrame,
+    a Series or a dict, go by them.
 
-    >>> rbm = RBM([[2.0], [-1.0]], visible_bias=[0.0, 0.5], hidden_bias=[-1.0])
-    >>> rbm.hidden_probabilities([1, 1]).tolist()
-    [0.5]
+    Args:
+        weights: The matrix W, with a row per visible unit and a column per hidden one.
+        visible_bias: The vector b; zeros by default.
+        hidden_bias: The vector c; zeros by default.
+        visible_names: By default the labels of the weights or the bias, or else v0, v1, …
+        hidden_names: Likewise, or else h0, h1, …
+
+    Raises:
+        InvalidModel: If a number is not finite, or if the sizes or the labels disagree.
+
+    Examples:
+        >>> rbm = RBM([[2.0], [-1.0]], visible_bias=[0.0, 0.5], hidden_bias=[-1.0])
+        >>> rbm.visible, rbm.latent
+        (('v0', 'v1'), ('h0',))
     """
 
-    kind, title = "rbm", "restricted Boltzmann machine"
+    kind = "rbm"
+    title = "restricted Boltzmann machine"
     structure: Boltzmann
     engine: BoltzmannEngine
 
@@ -66,47 +81,163 @@ class RBM(Model):
 
     @property
     def weights(self) -> Floats:
+        """The matrix W, with a row per visible unit."""
         return read_only(self.structure.weights)
 
     @property
     def visible_bias(self) -> Floats:
+        """The vector b."""
         return read_only(self.structure.visible_bias)
 
     @property
     def hidden_bias(self) -> Floats:
+        """The vector c."""
         return read_only(self.structure.hidden_bias)
 
-    def energy(self, visible: Units, hidden: Units | None = None) -> Any:
-        """−(b·v + c·h + vᵀWh). Give the layers apart, or every unit in the first argument."""
-        machine, count = self.structure, len(self.visible_bias)
+    def replace(
+        self,
+        weights: ArrayLike | None = None,
+        visible_bias: ArrayLike | None = None,
+        hidden_bias: ArrayLike | None = None,
+    ) -> Self:
+        """The machine with some of its numbers exchanged. The units stay as they are.
+
+        Args:
+            weights: A new matrix W.
+            visible_bias: A new vector b.
+            hidden_bias: A new vector c.
+
+        Returns:
+            A new RBM.
+
+        Raises:
+            InvalidModel: If a number is not finite, or if the sizes or the labels do not fit the units.
+
+        Examples:
+            >>> RBM([[2.0], [-1.0]]).replace(visible_bias={"v1": 0.5}).visible_bias.tolist()
+            [0.0, 0.5]
+        """
+        count = len(self.visible_bias)
+        machine = RBM(
+            self.weights if weights is None else weights,
+            self.visible_bias if visible_bias is None else visible_bias,
+            self.hidden_bias if hidden_bias is None else hidden_bias,
+            self.variables.names[:count],
+            self.variables.names[count:],
+        ).structure
+        return self.from_structure(self.variables, replace(machine, log_scale=self.structure.log_scale), self.latent)
+
+    def sum_out(self, names: Names) -> MarkovNetwork:  # type: ignore[override]
+        """The marginal distribution of the other units, with the same partition function.
+
+        Args:
+            names: One unit or several.
+
+        Returns:
+            A Markov network, since a unit that is summed out leaves a factor over all its neighbours.
+
+        Raises:
+            InvalidQuery: If a name is unknown, or if no unit would be left.
+            TooLarge: If those factors would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> RBM([[2.0], [-1.0]]).sum_out("h0").scopes
+            [('v0',), ('v1',), ('v0', 'v1')]
+        """
+        pairwise = MarkovNetwork.from_structure(self.variables, Network(self.structure.factors()), self.latent)
+        return pairwise.sum_out(names)
+
+    def energy(self, visible: Units, hidden: Units | None = None) -> float | Floats:
+        """−(b·v + c·h + vᵀWh).
+
+        Args:
+            visible: The visible units' states: one case as a dict or a vector, or many as a DataFrame or a matrix.
+            hidden: The hidden units' states, in the same forms. Without it, `visible` has every unit.
+
+        Returns:
+            A number for one case, and an array for many.
+
+        Raises:
+            InvalidQuery: If a unit's state is missing, or is neither 0 nor 1.
+
+        Examples:
+            >>> float(RBM([[2.0], [-1.0]], hidden_bias=[-1.0]).energy([1, 0], [1]))
+            -1.0
+        """
+        count = len(self.visible_bias)
         if hidden is None:
             v, h = np.split(self._units(visible, slice(None)), [count], axis=-1)
         else:
-            v, h = self._units(visible, slice(count)), self._units(hidden, slice(count, None))
+            v = self._units(visible, slice(count))
+            h = self._units(hidden, slice(count, None))
         if v.ndim == h.ndim == 2 and len(v) != len(h):
             raise InvalidQuery(f"The layers need as many rows as each other, but have {len(v)} and {len(h)}.")
-        fields = v @ machine.weights + machine.hidden_bias
-        return 0.0 - (machine.log_scale + v @ machine.visible_bias + (fields * h).sum(axis=-1))
+        fields = v @ self.weights + self.hidden_bias
+        return 0.0 - (self.structure.log_scale + v @ self.visible_bias + (fields * h).sum(axis=-1))
 
-    def free_energy(self, visible: Units) -> Any:
-        """−log Σ_h exp(−energy), so that log P(v) = −free energy − log Z."""
-        machine, v = self.structure, self._units(visible, slice(len(self.visible_bias)))
-        fields = v @ machine.weights + machine.hidden_bias
-        return 0.0 - (machine.log_scale + v @ machine.visible_bias + softplus(fields).sum(axis=-1))
+    def free_energy(self, visible: Units) -> float | Floats:
+        """−log Σ_h exp(−energy), so that log P(v) = −free energy − log Z.
+
+        Args:
+            visible: The visible units' states: one case as a dict or a vector, or many as a DataFrame or a matrix.
+
+        Returns:
+            A number for one case, and an array for many.
+
+        Raises:
+            InvalidQuery: If a unit's state is missing, or is neither 0 nor 1.
+
+        Examples:
+            >>> RBM([[2.0], [-1.0]], hidden_bias=[-1.0]).free_energy([[0, 0], [1, 1]]).round(3).tolist()
+            [-0.313, -0.693]
+        """
+        v = self._units(visible, slice(len(self.visible_bias)))
+        fields = v @ self.weights + self.hidden_bias
+        return 0.0 - (self.structure.log_scale + v @ self.visible_bias + softplus(fields).sum(axis=-1))
 
     def hidden_probabilities(self, visible: Units) -> Floats:
-        """P(h_j = 1 | v) for each hidden unit."""
+        """P(h_j = 1 | v) for each hidden unit.
+
+        Args:
+            visible: The visible units' states: one case as a dict or a vector, or many as a DataFrame or a matrix.
+
+        Returns:
+            A vector for one case, and a row each for many.
+
+        Raises:
+            InvalidQuery: If a unit's state is missing, or is neither 0 nor 1.
+
+        Examples:
+            >>> RBM([[2.0], [-1.0]], hidden_bias=[-1.0]).hidden_probabilities([1, 1]).tolist()
+            [0.5]
+        """
         return logistic(self._units(visible, slice(len(self.visible_bias))) @ self.weights + self.hidden_bias)
 
     def visible_probabilities(self, hidden: Units) -> Floats:
-        """P(v_i = 1 | h) for each visible unit."""
+        """P(v_i = 1 | h) for each visible unit.
+
+        Args:
+            hidden: The hidden units' states: one case as a dict or a vector, or many as a DataFrame or a matrix.
+
+        Returns:
+            A vector for one case, and a row each for many.
+
+        Raises:
+            InvalidQuery: If a unit's state is missing, or is neither 0 nor 1.
+
+        Examples:
+            >>> RBM([[2.0], [-1.0]], hidden_bias=[-1.0]).visible_probabilities([1]).round(3).tolist()
+            [0.881, 0.269]
+        """
         return logistic(self._units(hidden, slice(len(self.visible_bias), None)) @ self.weights.T + self.visible_bias)
 
     def _units(self, data: Any, layer: slice) -> Floats:
         """The 0/1 states of a range of units: a vector for one case, and a row each for several."""
-        domain, first = self.variables, data[0] if isinstance(data, Sequence) and len(data) else data
+        domain = self.variables
+        first = data[0] if isinstance(data, Sequence) and len(data) else data
         if not hasattr(first, "items"):
-            domain, layer = Domain(domain.ordered[layer]), slice(None)
+            domain = Domain(domain.ordered[layer])
+            layer = slice(None)
         single = rows.is_one_case(data) or (np.isscalar(first) if first is not data else np.ndim(data) == 1)
         states = rows.encode(domain, [data] if single else data)[layer].T
         if math.isnan(states.sum()):

@@ -105,9 +105,9 @@ class CliqueBoard(NamedTuple):
 
 
 class FactorBoard(NamedTuple):
-    """The factor graph of these tables."""
+    """The factor graph of these tables, which go by their numbers."""
 
-    factors: Sequence[Table]
+    factors: Mapping[int, Table]
 
 
 class CircuitBoard(NamedTuple):

@@ -52,7 +52,7 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
         raise InvalidQuery("Loopy steps give one variable's belief at a time. Name one target, or none for all.")
     if exercise.order is not None:
         raise InvalidQuery("Loopy steps send messages in the order of the factors, so they take no `order`.")
-    factors = dict(enumerate((factor for factor in exercise.factors if factor.variables), start=1))
+    factors = {f: factor for f, factor in enumerate(exercise.factors, start=1) if factor.variables}
     rounds = [next(run := propagate(factors, damping)), next(run)]
     while (change := _change(*rounds[-2:])) > tolerance * (1 - damping) and len(rounds) <= iterations:
         rounds.append(next(run))
@@ -74,7 +74,7 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
     answers, reading = _beliefs(exercise, rounds[-1], last if settled else None)
     result = answers[exercise.targets[0]] if exercise.targets else exercise.marginals(answers)
     problem = "" if settled else f"After {counted(last, 'round')} a message still moves by {change:.2g}."
-    return Lesson("Loopy belief propagation", [*moves, reading], FactorBoard([*factors.values()]), result, problem)
+    return Lesson("Loopy belief propagation", [*moves, reading], FactorBoard(factors), result, problem)
 
 
 def _change(before: Messages, after: Messages) -> float:

@@ -1,0 +1,1 @@
+"""New structures from old: conditioned on evidence, or with variables summed out. Variables are positions."""

@@ -1,0 +1,96 @@
+"""Taking networks apart, putting them together, and numbering the variables afresh once some have gone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from pgmbridge.core.arrays import Bools, Ints, offsets
+from pgmbridge.core.dag import CATEGORICAL, NUMERIC, Dag
+from pgmbridge.core.diagrams import Diagrams, Network
+from pgmbridge.core.factors import Factors
+from pgmbridge.core.weights import Weights
+
+AnyDag = TypeVar("AnyDag", bound=Dag)
+
+
+def taken(network: Network, wanted: Bools) -> Network:
+    """The network with only these of its factors, which are numbered with the tables first."""
+    tables, diagrams = map(np.flatnonzero, np.split(wanted, [len(network.tables)]))
+    kept = network.diagrams.take(diagrams) if network.diagrams is not None and len(diagrams) else None
+    return Network(network.tables.take(tables), kept, network.directed)
+
+
+def joined(first: Network, second: Network) -> Network:
+    """The product of two networks over the same variables. A directed one has its tables in the order of those."""
+    tables = first.tables.times(second.tables)
+    if first.directed:
+        tables = tables.take(np.argsort(tables.own))
+    diagrams = [part for part in (first.diagrams, second.diagrams) if part is not None]
+    return Network(tables, joined_diagrams(diagrams) if diagrams else None, first.directed)
+
+
+def joined_diagrams(parts: Sequence[Diagrams]) -> Diagrams:
+    """These diagrams one after another."""
+    nodes = offsets([len(part) for part in parts])
+    entries = offsets([len(part.tables) for part in parts])
+    numbers = offsets([len(part.params) for part in parts])
+    places = [
+        part.at + np.select([part.kind == CATEGORICAL, part.kind >= NUMERIC], [entries[i], numbers[i]])
+        for i, part in enumerate(parts)
+    ]
+    return Diagrams(
+        cards=parts[0].cards,
+        kind=np.concatenate([part.kind for part in parts]),
+        variable=np.concatenate([part.variable for part in parts]),
+        start=offsets(np.concatenate([np.diff(part.start) for part in parts])),
+        child=np.concatenate([part.child + nodes[i] for i, part in enumerate(parts)]).astype(np.int32),
+        at=np.concatenate(places),
+        tables=Weights.join([part.tables for part in parts]),
+        params=np.concatenate([part.params for part in parts]),
+        first=offsets(np.concatenate([np.diff(part.first) for part in parts])),
+    )
+
+
+def network_without(network: Network, gone: Bools) -> Network:
+    """The network over the other variables. No factor may still mention one that has gone."""
+    tables = replace(network.tables, cards=network.cards[~gone], scope=_new_positions(gone)[network.tables.scope])
+    return Network(tables, None if network.diagrams is None else dag_without(network.diagrams, gone), network.directed)
+
+
+def dag_without(dag: AnyDag, gone: Bools) -> AnyDag:
+    """The same for a circuit or for diagrams."""
+    variable = np.where(dag.variable < 0, -1, _new_positions(gone)[dag.variable])
+    return replace(dag, cards=dag.cards[~gone], variable=variable.astype(np.int32))
+
+
+def without_constants(factors: Factors) -> Factors:
+    """The same product, with the tables over no variable moved into `log_scale`."""
+    is_constant = np.diff(factors.scope_start) == 0
+    log_constant = factors.weights[factors.start[:-1][is_constant]].logs.sum()
+    return factors.take(np.flatnonzero(~is_constant)).scaled(float(log_constant))
+
+
+def ancestors(parents: Sequence[Sequence[int]], variables: Iterable[int]) -> Bools:
+    """Which variables are these, or lie above them."""
+    found = np.zeros(len(parents), np.bool_)
+    waiting = list(variables)
+    while waiting:
+        if not found[v := waiting.pop()]:
+            found[v] = True
+            waiting += parents[v]
+    return found
+
+
+def followed(link: Ints) -> Ints:
+    """Where each node ends up if it follows `link` until that leads to the node itself."""
+    while not np.array_equal(further := link[link], link):
+        link = further
+    return link
+
+
+def _new_positions(gone: Bools) -> Ints:
+    return np.cumsum(~gone) - 1
