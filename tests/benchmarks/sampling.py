@@ -1,8 +1,9 @@
-"""Ancestral sampling and single-site Gibbs beside pyAgrum and pgmpy, RBM Gibbs beside scikit-learn, and AIS.
+"""Ancestral sampling and Gibbs beside pyAgrum and pgmpy, RBM Gibbs beside scikit-learn, and AIS.
 
 Usage: python -m tests.benchmarks.sampling [ancestral] [gibbs] [rbm] [ais] [ais-large]
 """
 
+import itertools
 import statistics
 import sys
 import tempfile
@@ -23,6 +24,8 @@ from tests.benchmarks.harness import (
     table,
     typical,
 )
+
+LIMIT = 10  # seconds for one run
 
 
 def both(name):
@@ -60,29 +63,73 @@ def ancestral():
     print(f"\nGeometric mean against pyAgrum: {ratio(statistics.geometric_mean(ratios))}")
 
 
-def gibbs():
-    """pyAgrum is told to update every variable in each iteration. Our time includes starts and diagnostics."""
-    row, ratios = table("Single-site Gibbs, per update", "Network", "pgmbridge", "pyAgrum", "Ratio", "Gap"), []
-    pb.catalog.asia().marginals(None, "single-site-gibbs", n=64, check=False)
-    for name in ("sachs", "alarm", "hailfinder", "hepar2", "andes", "pigs"):
+def time_to_error(run, exact):
+    """The median time, over three seeds, of the first of ever longer fresh runs whose largest error is under 0.01.
+
+    `run(sweeps, seed)` gives flat marginals and whether it trusts them. Returns None and the last error if a seed does
+    not get there within the limit.
+    """
+    times = []
+    for seed in range(3):
+        for step in itertools.count():
+            seconds, (found, trusted) = once(run, int(1000 * 1.5**step), seed)
+            error = np.abs(found - exact).max()
+            if error < 0.01 and trusted:
+                break
+            if seconds > LIMIT:
+                return None, error
+        times.append(seconds)
+    return statistics.median(times), error
+
+
+def gibbs(names=("sachs", "alarm", "hailfinder", "hepar2", "andes", "pigs")):
+    """Both sides pay for their set-up and burn-in, and ours must pass its own diagnostics too."""
+    header = "Network", "pyAgrum", "`gibbs`", "Ratio", "`single-site-gibbs`", "Ratio"
+    row = table("Gibbs: time until the largest error is under 0.01, with five leaves observed", *header)
+    ratios = {"gibbs": [], "single-site-gibbs": []}
+    losses = dict.fromkeys(ratios, 0)
+    for name in names:
         bn, peer = both(name)
         given = leaf_evidence(bn, 1)[0]
-        free = len(bn.variables) - len(given)
-        bn.marginals(given, "single-site-gibbs", n=64, check=False)
-        seconds, found = once(bn.marginals, given, "single-site-gibbs", n=20_000_000 // free, seed=0, check=False)
-        sampler, sweeps = gum.GibbsSampling(peer), 200_000 // free
-        sampler.setEvidence({key: str(value) for key, value in given.items()})
-        sampler.setNbrDrawnVar(free)
-        sampler.setBurnIn(0)
-        sampler.setMaxIter(sweeps)
-        sampler.setEpsilon(1e-300)
-        sampler.setMinEpsilonRate(1e-300)
-        theirs = once(sampler.makeInference)[0] / (sampler.nbrIterations() * free)
-        gap = max(np.abs(sampler.posterior(key).toarray() - found[key].values).max() for key in bn.variables)
-        ratios.append(theirs / (ours := seconds / (found.diagnostics.draws * free)))
-        mixed = f"{gap:.3f}" if found.diagnostics.converged else "does not mix"
-        row(name, f"{ours * 1e9:.0f} ns", duration(theirs), ratio(ratios[-1]), mixed)
-    print(f"\nGeometric mean: {ratio(statistics.geometric_mean(ratios))}. The gap is between the two estimates.")
+        exact = bn.marginals(given).posterior.flat
+
+        def run_peer(sweeps, seed):
+            gum.initRandom(seed + 1)
+            sampler = gum.GibbsSampling(peer)
+            sampler.setEvidence({key: str(value) for key, value in given.items()})
+            sampler.setNbrDrawnVar(len(bn.variables) - len(given))
+            sampler.setDrawnAtRandom(False)
+            sampler.setBurnIn(200)
+            sampler.setMaxIter(sweeps)
+            sampler.setMaxTime(1.5 * LIMIT)
+            sampler.setEpsilon(1e-300)
+            sampler.setMinEpsilonRate(1e-300)
+            sampler.makeInference()
+            return np.concatenate([sampler.posterior(key).toarray() for key in bn.variables]), True
+
+        theirs, error = time_to_error(run_peer, exact)
+        cells = [duration(theirs) if theirs else f"{error:.2g} off after {LIMIT} s"]
+        for method in ratios:
+
+            def run(sweeps, seed):
+                found = bn.marginals(given, method, n=sweeps, seed=seed, check=False)
+                return found.posterior.flat, found.diagnostics.converged
+
+            run(1000, 0)  # loads the kernels
+            ours, error = time_to_error(run, exact)
+            if ours is None:
+                losses[method] += 1
+                cells += [f"does not mix: {error:.2g} off", "loss"]
+            elif theirs is None:
+                cells += [duration(ours), f"over {ratio(LIMIT / ours)}"]
+            else:
+                ratios[method].append(theirs / ours)
+                cells += [duration(ours), ratio(theirs / ours)]
+        row(name, *cells)
+    print()
+    for method, found in ratios.items():
+        mean = f"{ratio(statistics.geometric_mean(found))} on the {len(found)} that both solve" if found else "no ratio"
+        print(f"`{method}`: {mean}; it does not mix on {losses[method]} of {len(names)}.")
 
 
 def rbm():
@@ -111,7 +158,7 @@ def rbm():
         (ours, found), (theirs, means) = once(machine.marginals, None, "gibbs", **options), once(run_peer)
         gap = np.abs(found.posterior.flat[1::2][: len(means)] - means).max()
         assert not found.diagnostics.converged or gap < 3 * found.diagnostics.error
-        mixed = f"{gap:.3f}" if found.diagnostics.converged else "does not mix"
+        mixed = f"{gap:.3f}" if found.diagnostics.converged else "does not mix: a time per sweep, not per answer"
         row(title, chains, duration(ours / sweeps), duration(theirs / sweeps), ratio(theirs / ours), mixed)
 
 
@@ -127,5 +174,6 @@ def ais(hidden=15):
 PARTS = {"ancestral": ancestral, "gibbs": gibbs, "rbm": rbm, "ais": ais, "ais-large": lambda: ais(500)}
 
 if __name__ == "__main__":
+    pb.settings.interpret = False
     for part in sys.argv[1:] or list(PARTS)[:-1]:
         PARTS[part]()
