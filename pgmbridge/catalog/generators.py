@@ -11,6 +11,7 @@ from pgmbridge.core.errors import InvalidModel, check_choice
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.markov import FactorGraph, MarkovNetwork
+from pgmbridge.models.model import Model
 from pgmbridge.models.nodes import Categorical, Node, Product, Sum
 from pgmbridge.models.rbm import RBM
 from pgmbridge.models.spn import SPN
@@ -22,7 +23,23 @@ _REACH = 8  # a variable's neighbours come from this many before it, which bound
 
 
 def chain(n: int = 10, states: int = 2, seed: Seed = 0) -> BayesianNetwork:
-    """The Markov chain x0 → x1 → …"""
+    """A Markov chain with random transitions.
+
+    Args:
+        n: How many variables.
+        states: How many states each has.
+        seed: An integer or a NumPy generator, which fixes the numbers.
+
+    Returns:
+        The network x0 → x1 → …
+
+    Raises:
+        InvalidModel: If a count is not a whole number of at least 1.
+
+    Examples:
+        >>> chain(3).parents
+        {'x0': (), 'x1': ('x0',), 'x2': ('x1',)}
+    """
     rng = generator(seed)
     _require_positive(states=states)
     labels = _labels(n, states, rng)
@@ -33,9 +50,23 @@ def chain(n: int = 10, states: int = 2, seed: Seed = 0) -> BayesianNetwork:
 
 
 def grid(rows: int = 4, columns: int | None = None, coupling: float = 1.0, seed: Seed = 0) -> MarkovNetwork:
-    """An Ising spin glass on a grid, square by default, with variables named x{row}_{column}.
+    """An Ising spin glass on a grid. Each variable has a field that is drawn evenly from ±0.5.
 
-    Each pair of neighbours has a strength drawn evenly from ±`coupling`, and each variable a field from ±0.5.
+    Args:
+        rows: How many rows.
+        columns: How many columns; by default as many as rows.
+        coupling: Each pair of neighbours has a strength that is drawn evenly from plus or minus this.
+        seed: An integer or a NumPy generator, which fixes the numbers.
+
+    Returns:
+        A Markov network over x0_0, x0_1, …, named by row and column.
+
+    Raises:
+        InvalidModel: If a count is not a whole number of at least 1.
+
+    Examples:
+        >>> sorted(grid(3).markov_blanket("x0_0"))
+        ['x0_1', 'x1_0']
     """
     rng, columns = generator(seed), rows if columns is None else columns
     _require_positive(rows=rows, columns=columns)
@@ -49,16 +80,48 @@ def grid(rows: int = 4, columns: int | None = None, coupling: float = 1.0, seed:
 
 
 def random_rbm(visible: int = 6, hidden: int = 3, scale: float = 1.0, seed: Seed = 0) -> RBM:
-    """An RBM whose weights and biases are normal with this standard deviation."""
+    """An RBM with normally distributed weights and biases.
+
+    Args:
+        visible: How many visible units.
+        hidden: How many hidden ones.
+        scale: The standard deviation of every number.
+        seed: An integer or a NumPy generator, which fixes the numbers.
+
+    Returns:
+        An RBM over v0, v1, … and h0, h1, …
+
+    Raises:
+        InvalidModel: If a count is not a whole number of at least 1.
+
+    Examples:
+        >>> random_rbm(6, 3).weights.shape
+        (6, 3)
+    """
     rng = generator(seed)
     _require_positive(visible=visible, hidden=hidden)
     return RBM(rng.normal(0, scale, (visible, hidden)), rng.normal(0, scale, visible), rng.normal(0, scale, hidden))
 
 
 def random_spn(n: int = 4, states: States = 2, width: int = 2, zeros: float = 0.0, seed: Seed = 0) -> SPN:
-    """A DAG-shaped SPN over a random binary split of the variables, with `width` shared nodes for each region.
+    """An SPN with shared nodes, over a random binary split of the variables.
 
-    Its weights are not normalised, and about the fraction `zeros` of its leaves' probabilities are zero.
+    Args:
+        n: How many variables.
+        states: How many states each variable has, or a pair: the least and the most.
+        width: How many nodes each region has.
+        zeros: About what fraction of the leaves' probabilities are zero.
+        seed: An integer or a NumPy generator, which fixes the numbers.
+
+    Returns:
+        An SPN over x0, x1, … whose weights are not normalised.
+
+    Raises:
+        InvalidModel: If a count is not a whole number of at least 1, or `zeros` is not a fraction.
+
+    Examples:
+        >>> random_spn(4).is_decomposable
+        True
     """
     rng = generator(seed)
     _require_positive(width=width)
@@ -73,10 +136,27 @@ def random_spn(n: int = 4, states: States = 2, width: int = 2, zeros: float = 0.
     return SPN(regions[-1][0], labels)
 
 
-def random_model(kind: str, n: int = 6, states: States = 2, zeros: float = 0.0, seed: Seed = 0) -> Any:
-    """A random model of this kind over `n` variables, in which about the fraction `zeros` of the numbers are zero.
+def random_model(kind: str, n: int = 6, states: States = 2, zeros: float = 0.0, seed: Seed = 0) -> Model:
+    """A random model of any kind, in which some assignment is always possible.
 
-    Some assignment always stays possible. An RBM is binary and positive, with a third of its units hidden.
+    Args:
+        kind: "bn", "mn", "fg", "rbm" or "spn". An RBM is binary and positive whatever `states` and `zeros` say, so that
+            one loop can try every kind, and a third of its units are hidden.
+        n: How many variables.
+        states: How many states each variable has, or a pair: the least and the most.
+        zeros: About what fraction of the numbers are zero.
+        seed: An integer or a NumPy generator, which fixes the numbers.
+
+    Returns:
+        A model of small treewidth.
+
+    Raises:
+        InvalidQuery: If the kind is unknown.
+        InvalidModel: If a count is not a whole number of at least 1, or `zeros` is not a fraction.
+
+    Examples:
+        >>> random_model("fg", 5).title
+        'factor graph'
     """
     check_choice("kind", kind, ("bn", "mn", "fg", "rbm", "spn"))
     rng = generator(seed)

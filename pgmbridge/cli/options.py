@@ -62,6 +62,11 @@ def evidence(model: Model, texts: list[str] | None, file: Path | None = None) ->
     return (pb.load_evidence(file, model) if file else {}) | assignments(model, texts)
 
 
+def variable_names(model: Model, texts: list[str] | None) -> list[str]:
+    """The names in texts such as `a` or `a,b`. A name may itself hold a comma."""
+    return [name for text in texts or [] for name in ([text] if text in model.variables else by_commas(text))]
+
+
 def by_commas(text: str) -> list[str]:
     """The items of a text such as `a, b`."""
     return [item.strip() for item in text.split(",") if item.strip()]

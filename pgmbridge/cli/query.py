@@ -16,11 +16,12 @@ from pgmbridge.cli.options import (
     evidence,
     open_model,
     print_json,
+    variable_names,
 )
 from pgmbridge.core.errors import InvalidQuery
 
 _METHODS = (
-    "exact, ancestral, gibbs, single-site-gibbs, loopy, mean-field or ais. "
+    "exact, or an approximate method such as gibbs, loopy or ais; a wrong name lists them all. "
     "With --mpe: exact, max-product or, for an RBM, local-search."
 )
 
@@ -50,7 +51,7 @@ def query(
         raise InvalidQuery("--draws and --tolerance are for a sampler, such as --method gibbs, and not for --mpe.")
     subject = open_model(model)
     known = evidence(subject, given, evidence_file)
-    names = [name for text in targets or [] for name in ([text] if text in subject.variables else text.split(","))]
+    names = variable_names(subject, targets)
     options = {
         name: value for name, value in {"n": draws, "tolerance": tolerance, "seed": seed}.items() if value is not None
     }

@@ -37,6 +37,12 @@ class Marginals(Mapping[str, Any]):
     Attributes:
         posterior: The same numbers as flat arrays.
         diagnostics: How far to trust an approximate answer; None for an exact one.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> found = pb.catalog.student().marginals(given={"G": "g3"})
+        >>> list(found), round(found["I"]["i1"], 3)
+        (['D', 'I', 'G', 'S', 'L'], 0.079)
     """
 
     def __init__(self, domain: Domain, posterior: Posterior, diagnostics: Any = None) -> None:
@@ -62,7 +68,16 @@ class Marginals(Mapping[str, Any]):
             yield from ((name, state, value) for state, value in pairs)
 
     def to_pandas(self) -> pd.DataFrame:
-        """One row per variable and state. A continuous variable or a count has rows for its mean and deviation."""
+        """The posteriors as one long table.
+
+        Returns:
+            A row per variable and state. A continuous variable or a count has rows for its mean and deviation.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> list(pb.catalog.student().marginals().to_pandas())
+            ['variable', 'state', 'probability']
+        """
         import pandas as pd
 
         rows = list(self._rows())
@@ -71,7 +86,22 @@ class Marginals(Mapping[str, Any]):
         return frame.assign(state=pd.Series(states, dtype=states.dtype))
 
     def to_text(self, most: int | None = None) -> str:
-        """Aligned columns, with every row or the first `most`."""
+        """The posteriors in aligned columns.
+
+        Args:
+            most: Show only this many rows.
+
+        Returns:
+            A line of headings, and a line for each state.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> print(pb.catalog.student().marginals().to_text(most=2))
+            variable  state  probability
+            D         d0     0.6
+                      d1     0.4
+            … and 9 more rows
+        """
         return self._grid(most).to_text()
 
     def _grid(self, most: int | None) -> Grid:
@@ -94,6 +124,12 @@ class Explanation:
         log_weight: The unnormalised log weight of the assignment together with the evidence.
         log_partition: The model's, or None if that is out of reach though the assignment was not.
         exact: False if the method does not guarantee that no assignment is more probable.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> best = pb.catalog.four_cycle().mpe()
+        >>> best.assignment, round(best.log_prob, 3)
+        ({'A': 0, 'B': 1, 'C': 1, 'D': 0}, -0.365)
     """
 
     assignment: dict[str, Any]
@@ -116,7 +152,16 @@ class Explanation:
         return f"Explanation(assignment={self.assignment}, {score}={getattr(self, score)}, exact={self.exact})"
 
     def to_text(self) -> str:
-        """One line for each variable, and one for the log-probability."""
+        """The assignment as the command prints it.
+
+        Returns:
+            One line for each variable, and one for the log-probability.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.student().mpe(over="G").to_text().splitlines()[0]
+            'G = g1'
+        """
         lines = [f"{name} = {value}" for name, value in self.assignment.items()]
         title, score = (
             ("log weight", self.log_weight) if self.log_partition is None else ("log-probability", self.log_prob)

@@ -21,7 +21,19 @@ Names = str | Iterable[str]
 
 @dataclass(frozen=True, slots=True)
 class Variable:
-    """A named random variable. A discrete one has state labels; a continuous one or a count has none."""
+    """A named random variable. A constructor's `states` takes one in place of a list of labels.
+
+    Args:
+        name: What it is called.
+        states: The labels of a discrete variable. A continuous one or a count has none.
+        kind: "discrete", "continuous" or "count".
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> depth = pb.Variable("depth", kind="continuous")
+        >>> pb.BayesianNetwork({"depth": depth}, tables={"depth": pb.Gaussian("depth", 2, 1)}).query("depth").mean
+        2.0
+    """
 
     name: str
     states: tuple[Hashable, ...] = ()
@@ -29,7 +41,18 @@ class Variable:
     _codes: dict[Hashable, int] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def find(self, label: object) -> int | None:
-        """The position of the state with this label, or else of the one that is written the same (1 and "1")."""
+        """Look a state up.
+
+        Args:
+            label: The state, or something that is written the same, as 1 and "1" are.
+
+        Returns:
+            Its position in `states`, or None if there is no such state.
+
+        Examples:
+            >>> Variable("rain", ("no", "yes")).find("yes")
+            1
+        """
         codes = self._codes
         if not codes:
             positions: dict[Hashable, int] = {str(state): i for i, state in enumerate(self.states)}
@@ -46,7 +69,21 @@ class Variable:
         return code
 
     def code(self, label: object) -> int:
-        """Like `find`, but an unknown label is an error."""
+        """Like `find`, but an unknown label is an error.
+
+        Args:
+            label: The state.
+
+        Returns:
+            Its position in `states`.
+
+        Raises:
+            InvalidQuery: If there is no such state.
+
+        Examples:
+            >>> Variable("rain", ("no", "yes")).code("yes")
+            1
+        """
         code = self.find(label)
         if code is None:
             raise UnknownName(
@@ -56,7 +93,21 @@ class Variable:
         return code
 
     def encode(self, value: Any) -> float:
-        """An observed value as kernels take it: the position of a state, or the number itself."""
+        """An observed value as kernels take it.
+
+        Args:
+            value: A state, or a number if the variable has no states.
+
+        Returns:
+            The position of the state, or the number itself.
+
+        Raises:
+            InvalidQuery: If it is no state, or no finite number.
+
+        Examples:
+            >>> Variable("depth", kind="continuous").encode("2.5")
+            2.5
+        """
         if self.states:
             return self.code(value)
         try:
@@ -67,8 +118,19 @@ class Variable:
             raise InvalidQuery(f"Variable {self.name!r} takes a finite number, not {value!r}.")
         return number
 
-    def decode(self, value: float) -> Any:
-        """The inverse of `encode`."""
+    def decode(self, value: float) -> Hashable:
+        """The inverse of `encode`.
+
+        Args:
+            value: The position of a state, or a number.
+
+        Returns:
+            The state, or the number as an int for a count and as a float otherwise.
+
+        Examples:
+            >>> Variable("rain", ("no", "yes")).decode(1.0)
+            'yes'
+        """
         if self.states:
             return self.states[int(value)]
         return int(value) if self.kind == "count" else float(value)

@@ -171,8 +171,18 @@ class Model(ABC):
 
         Args:
             given: The evidence: each name maps to its state, or to a `Likelihood` for soft evidence.
-            method: "exact", or one of the approximate methods in `pgmbridge.sampling.METHODS`.
-            **options: The options of that method.
+            method: "exact", or a name in `pgmbridge.sampling.METHODS`. Printing an entry there, as in
+                `print(pgmbridge.sampling.METHODS["gibbs"])`, describes that method and each of its options.
+            **options: A sampler runs until its error is at most `tolerance` (0.01), or for `n` draws, or for
+                `seconds`, and `seed` fixes its result. With `check=False` a run that has not converged is returned
+                and not raised. The exact method accepts `n` and `seed`, so that one loop can try every method.
+
+                - "ancestral": draws parents first, with likelihood weighting.
+                - "gibbs": Gibbs sampling in blocks, with `chains`, `burn_in`, `blocks` and `block_entries`.
+                - "single-site-gibbs": the textbook sampler, with `chains` and `burn_in`.
+                - "loopy": loopy belief propagation, with `damping`, `iterations` and `tolerance`.
+                - "mean-field": coordinate ascent, with `starts`, `iterations` and `tolerance`.
+                - "ais": annealed importance sampling for the partition function alone, with `n` runs of `steps`.
 
         Returns:
             A mapping from each name to its `Table` or `Mixture`. An observed variable's posterior is a point.
