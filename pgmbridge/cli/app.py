@@ -13,13 +13,14 @@ import typer
 
 from pgmbridge.core.errors import PGMError
 
-COMMANDS = ("info", "query", "convert", "sample", "independent", "draw", "learn", "compare")
+COMMANDS = ("info", "query", "steps", "convert", "sample", "independent", "draw", "learn", "compare")
 """Each is the function of that name in the module of that name."""
 
 _SPELT_OUT = "pgmbridge-spelt-out"
 _SIGNS = str.maketrans(
     {"→": "->", "←": "<-", "—": "--", "⊥": "_|_", "…": "...", "≤": "<=", "≥": ">=", "−": "-", "·": "*", "×": "x"}
-    | {"Σ": "sum", "∝": "~", "∂": "d", "φ": "phi", "ψ": "psi", "τ": "tau", "β": "beta", "δ": "delta", "λ": "lambda"}
+    | {"Σ": "sum", "∝": "~", "≈": "~", "∂": "d"}
+    | {"β": "beta", "δ": "delta", "λ": "lambda", "μ": "mu", "τ": "tau", "φ": "phi", "ψ": "psi"}
 )
 
 
