@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, InvalidQuery
+from pgmbridge.core.events import allowed_intervals, allowed_states, is_event
 from pgmbridge.core.labelled import Labelled
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.core.weights import as_weights
@@ -21,11 +23,20 @@ Given = Mapping[str, Any] | None
 class Likelihood:
     """Soft evidence: how likely an observation is under each state of a variable.
 
-    The weights multiply the model and need not sum to 1. Give them in the order of the states, or by label, where a
-    state that is left out has weight 0. A dict, a Series and a query's result all go by label.
+    The weights multiply the model and need not sum to 1.
 
-    >>> Likelihood([0.2, 0.7])
-    Likelihood([0.2, 0.7])
+    Args:
+        weights: One for each state, in their order or by label, where a state that is left out has weight 0. A dict,
+            a Series and a query's result all go by label.
+
+    Raises:
+        InvalidQuery: If a weight is negative or not finite.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> blurred = pb.Likelihood({"yes": 0.8, "no": 0.2})
+        >>> round(pb.catalog.asia().query("lung", given={"xray": blurred})["yes"], 3)
+        0.163
     """
 
     def __init__(self, weights: ArrayLike | Mapping[Any, float]) -> None:
@@ -53,11 +64,15 @@ class Evidence:
 
     Attributes:
         values: Per variable, the position of its observed state or its observed number; NaN if it has neither.
-        soft: The likelihood weights of the variables with soft evidence, whose `values` are NaN.
+        soft: The likelihood weights of the variables with soft evidence, whose `values` are NaN. A set of states is
+            soft evidence of zeros and ones.
+        ranges: For a continuous variable or a count whose value is NaN, the intervals that it lies in: disjoint
+            rows of (least, greatest).
     """
 
     values: Floats
     soft: dict[int, Floats] = field(default_factory=dict)
+    ranges: dict[int, Floats] = field(default_factory=dict)
 
     @classmethod
     def none(cls, count: int) -> Evidence:
@@ -79,10 +94,22 @@ class Evidence:
             domain.positions(name for name, _ in given.items())  # a Series can repeat a name
         for name, value in given.items():
             position = domain.position(name)
-            if isinstance(value, Likelihood):
-                evidence.soft[position] = value.on(domain.ordered[position])
-            else:
-                evidence.values[position] = domain.ordered[position].encode(value)
+            variable = domain.ordered[position]
+            if (code := variable.find(value) if variable.states else None) is not None:
+                evidence.values[position] = code
+            elif isinstance(value, Likelihood):
+                evidence.soft[position] = value.on(variable)
+            elif is_event(value) and variable.states:
+                evidence.soft[position] = allowed_states(variable, value)
+            elif is_event(value):
+                evidence.ranges[position] = allowed_intervals(variable, value)
+            elif isinstance(value, list | np.ndarray) and np.shape(value):
+                raise InvalidQuery(
+                    f"The evidence on {name!r} is a list. For 'one of these' give a set, and for a weight on each "
+                    "state a Likelihood."
+                )
+            elif not is_gap(value):
+                evidence.values[position] = variable.encode(value)
         return evidence
 
     @property
@@ -97,9 +124,9 @@ class Evidence:
 
     @property
     def touched(self) -> Bools:
-        """Which variables have evidence, hard or soft."""
+        """Which variables have evidence, of any kind."""
         touched = self.observed
-        touched[list(self.soft)] = True
+        touched[[*self.soft, *self.ranges]] = True
         return touched
 
     def fixing(self, variables: Sequence[int] | Ints, values: ArrayLike) -> tuple[Evidence, float]:
@@ -109,12 +136,23 @@ class Evidence:
         settled = [v for v in self.soft if not np.isnan(fixed[v])]
         with np.errstate(divide="ignore"):
             log_weight = float(sum(np.log(self.soft[v][int(fixed[v])]) for v in settled))
-        return Evidence(fixed, {v: w for v, w in self.soft.items() if v not in settled}), log_weight
+        ranges = {v: intervals for v, intervals in self.ranges.items() if np.isnan(fixed[v])}
+        for v in self.ranges.keys() - ranges.keys():
+            if not np.any((self.ranges[v][:, 0] <= fixed[v]) & (fixed[v] <= self.ranges[v][:, 1])):
+                log_weight = -math.inf
+        return Evidence(fixed, {v: w for v, w in self.soft.items() if v not in settled}, ranges), log_weight
 
     def weigh(self, log_weight: Callable[[Evidence], float], variables: Ints, values: Floats) -> float:
         """The log weight of these values together with this evidence, from an engine's `log_weight`."""
         fixed, log_soft = self.fixing(variables, values)
         return log_weight(fixed) + log_soft
+
+
+def is_gap(value: object) -> bool:
+    """Whether this is None, NaN, or pandas' NA or NaT, none of which is evidence unless it is a state."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def impossible() -> ImpossibleEvidence:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from pgmbridge import drawing, graphs
 from pgmbridge.core.errors import InvalidQuery, check_choice
+from pgmbridge.core.events import event_text, is_event
 from pgmbridge.core.evidence import Evidence, Given, Likelihood
 from pgmbridge.core.factors import table_size
 from pgmbridge.core.results import Marginals
@@ -151,6 +152,8 @@ def in_words(variable: Variable, value: Any) -> str:
     """An observed or chosen value, as a picture shows it."""
     if isinstance(value, Likelihood):
         return glyphs.SOFT
+    if is_event(value) and variable.find(value) is None:
+        return "∈ " + shortened(event_text(value), 24)
     state = variable.decode(variable.encode(value))
     return shortened(state, 18, variable.states) if variable.states else f"{state:.6g}"
 

@@ -13,7 +13,7 @@ from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, listing
-from pgmbridge.core.evidence import Given, Likelihood
+from pgmbridge.core.evidence import Evidence, Given, Likelihood
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.graphs.circuits import CircuitSkeleton
 from pgmbridge.graphs.context import in_context
@@ -61,6 +61,7 @@ def skeleton_under(model: Model, context: Given) -> Separable:
 
 def question(model: Model, a: Names, b: Names, given: Names | Given, context: Given) -> Question:
     """A question about independence, checked, with the variables of the context among those that are given."""
+    given = _hard_or_soft(model.variables, given)
     asked = model.skeleton.question(a, b, given)
     observed = _hard_values(model.variables, given)
     if context is None:
@@ -103,6 +104,15 @@ def mutual_information(model: Model, a: Names, b: Names, given: Names | Given, c
         with_a, with_b, alone = (np.log(joint.sum(axes, keepdims=True)) for axes in (1, 0, (0, 1)))
         terms = joint * (np.log(joint) - with_a - with_b + alone)
     return max(float(terms[joint > 0].sum()), 0.0)
+
+
+def _hard_or_soft(domain: Domain, given: Any) -> Any:
+    """To the graph, a set or a range is soft evidence. A missing value is none."""
+    if not hasattr(given, "items") or not all(name in domain for name, _ in given.items()):
+        return given
+    evidence = Evidence.of(domain, given)
+    hard = {name: value for name, value in given.items() if evidence.observed[domain.position(name)]}
+    return hard | {domain.names[v]: Likelihood([1.0]) for v in [*evidence.soft, *evidence.ranges]}
 
 
 def _hard_values(domain: Domain, given: Names | Given) -> dict[int, float]:

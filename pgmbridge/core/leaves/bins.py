@@ -10,6 +10,7 @@ Kernels take the bins as `numbers`: how many there are, whether they are whole, 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -62,6 +63,28 @@ class Bins:
         if not 0 < self.tail < math.inf:
             return "the length of the tail must be finite and positive"
         return None
+
+    @classmethod
+    def union(cls, others: Sequence[Bins], tail: float) -> Bins:
+        """The fewest bins that have all these edges and spikes."""
+        spikes = np.unique(np.concatenate([bins.edges[1:][bins.edges[1:] == bins.edges[:-1]] for bins in others]))
+        edges = np.unique(np.concatenate([bins.edges for bins in others]))
+        return cls(np.sort(np.append(edges, spikes)), others[0].whole, tail)
+
+    def spread(self, probabilities: Floats, finer: Bins) -> Floats | None:
+        """The same distribution on bins with more edges, or None if a tail that is in use would change."""
+        left = finer.edges[:-1]
+        right = finer.edges[1:]
+        is_spike = left == right
+        codes = np.clip(np.searchsorted(self.edges, left, "right") - 1 - is_spike, 0, len(self) - 1)
+        is_same = (self.edges[codes] == left) & (self.edges[codes + 1] == right)
+        is_inside = (self.edges[codes] <= left) & (right <= self.edges[codes + 1]) & ~is_spike
+        widths = np.diff(self.edges)[codes]
+        changes_tail = is_inside & np.isinf(widths) & ~(is_same & (self.tail == finer.tail))
+        if probabilities[codes[changes_tail]].any():
+            return None
+        shares = np.divide(right - left, widths, out=is_same.astype(np.float64), where=is_inside & np.isfinite(widths))
+        return probabilities[codes] * shares
 
     def locate(self, xs: Floats) -> tuple[Floats, Floats]:
         """The bin of each x, and the log of its density or probability within that bin.

@@ -85,13 +85,21 @@ class Family(ABC):
     def modes(self) -> Floats:
         """Where `log_density` is highest."""
 
+    def densities(self, xs: Floats) -> Floats:
+        """The density or probability at x, with a row for each x and a column for each leaf."""
+        logs = np.zeros((len(self.numbers), len(xs)))
+        for numbers, row in zip(self.numbers, logs, strict=True):
+            type(self).add_log_densities(numbers, xs, 1.0, row)
+        inside = (xs >= self.low) & (xs <= self.high)
+        return np.exp(np.where(inside, logs, -math.inf).T - (self.log_masses() if self.is_restricted else 0.0))
+
     @abstractmethod
     def cdf(self, xs: Floats) -> Floats:
         """The probability of a value of at most x, with a row for each x and a column for each leaf."""
 
     @abstractmethod
     def quantiles(self, rows: Ints, shares: Floats) -> Floats:
-        """For each pair of a leaf and a share between 0 and 1, the least x at which `cdf` reaches the share."""
+        """For each pair of a leaf and a share, the least possible x at which `cdf` reaches that share."""
 
     @abstractmethod
     def fitted(self, totals: Floats, least_std: Floats) -> Floats:

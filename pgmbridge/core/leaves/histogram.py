@@ -133,7 +133,7 @@ class Histograms(Family):
         totals /= totals[:, -1:]
         codes = np.zeros(len(rows), np.int64)
         for column in totals.T[1:-1]:
-            codes += column[rows] < shares
+            codes += (column[rows] < shares) | (column[rows] == 0)
         below = totals[rows, codes]
         return self._parts.quantiles(codes, (shares - below) / (totals[rows, codes + 1] - below))
 

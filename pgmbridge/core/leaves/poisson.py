@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -92,13 +93,13 @@ class Poissons(Family):
         return f"Poisson({write(self.numbers[row, 0])})"
 
     def log_masses(self) -> Floats:
-        return np.array([log_mass for _, _, log_mass in self._tables()])
+        return np.array([log_mass for _, _, log_mass in self._tables])
 
     def moments(self) -> tuple[Floats, Floats]:
         if not self.is_restricted:
             return self.numbers[:, 0], np.sqrt(self.numbers[:, 0])
         means, variances = np.empty((2, len(self.numbers)))
-        for row, (counts, shares, _) in enumerate(self._tables()):
+        for row, (counts, shares, _) in enumerate(self._tables):
             means[row] = shares @ counts
             variances[row] = shares @ (counts - means[row]) ** 2
         return means, np.sqrt(variances)
@@ -107,29 +108,32 @@ class Poissons(Family):
         return np.clip(np.floor(self.numbers[:, 0]), np.ceil(self.low), np.floor(self.high))
 
     def cdf(self, xs: Floats) -> Floats:
-        columns = [np.append(0, p.cumsum())[counts.searchsorted(xs, "right")] for counts, p, _ in self._tables()]
+        columns = [np.append(0, p.cumsum())[counts.searchsorted(xs, "right")] for counts, p, _ in self._tables]
         return np.column_stack(columns)
 
     def quantiles(self, rows: Ints, shares: Floats) -> Floats:
         values = np.empty(len(rows))
-        for row, (counts, probabilities, _) in enumerate(self._tables()):
+        for row, (counts, probabilities, _) in enumerate(self._tables):
             own = rows == row
             values[own] = counts[probabilities[:-1].cumsum().searchsorted(shares[own])]
-        return values
+        return np.select([shares == 0, shares == 1], [max(np.ceil(self.low), 0), np.floor(self.high)], values)
 
     def fitted(self, totals: Floats, least_std: Floats) -> Floats:
         old_rates, zeros = self.numbers.T
         rates, _ = fitted_moments(old_rates, zeros, totals)
         return np.column_stack([np.maximum(rates, np.minimum(old_rates, _LEAST_RATE)), zeros])
 
-    def _tables(self) -> Iterator[tuple[Floats, Floats, float]]:
+    @cached_property
+    def _tables(self) -> list[tuple[Floats, Floats, float]]:
         """For each leaf: the counts in the range that are not negligible, their shares, and the log of their mass."""
+        tables = []
         for numbers, mode in zip(self.numbers, self.modes(), strict=True):
             reach = 50 + math.ceil(10 * math.sqrt(numbers[0]))
             require_memory(80 * reach, f"Summing a Poisson of rate {numbers[0]:g}")
             counts = mode + np.arange(-reach, reach + 1)
-            counts = counts[(counts >= self.low) & (counts <= self.high)]
+            counts = counts[(counts >= max(self.low, 0)) & (counts <= self.high)]
             logs = np.zeros(len(counts))
             _add_log_densities(numbers.copy(), counts, 1.0, logs)
             log_mass = float(np.logaddexp.reduce(logs))
-            yield counts, np.exp(logs - log_mass if log_mass > -math.inf else logs), log_mass
+            tables.append((counts, np.exp(logs - log_mass if log_mass > -math.inf else logs), log_mass))
+        return tables
