@@ -138,12 +138,17 @@ def _density(mixture: Mixture, other: Mixture | None, colour: str) -> tuple[Scen
 
 
 def _outline(mixture: Mixture, xs: Floats) -> np.ndarray:
-    """Points whose imaginary parts are the density at `xs`, laid out across the card. A count is drawn as steps."""
-    if mixture.density(np.floor(xs) + 0.5).any():
-        return np.linspace(-48, 48, len(xs)) + 1j * mixture.density(xs)
-    counts = np.unique(np.round(xs[xs > -0.5]))
-    steps = np.repeat(np.linspace(-48, 48, len(counts) + 1), 2)[1:-1]
-    return steps + 1j * np.repeat(mixture.density(counts), 2)
+    """Points whose imaginary parts are the mean density around each of `xs`, laid out across the card.
+
+    They come from the distribution function, so that a spike shows by its weight. A count gets a step for each value.
+    """
+    step = xs[1] - xs[0]
+    if not mixture.is_count:
+        return np.linspace(-48, 48, len(xs)) + 1j * (mixture.cdf(xs + step / 2) - mixture.cdf(xs - step / 2)) / step
+    step = math.ceil(step)
+    ends = np.arange(math.floor(xs[0]), xs[-1] + step, step)
+    corners = np.repeat(np.linspace(-48, 48, len(ends)), 2)[1:-1]
+    return corners + 1j * np.repeat(np.diff(mixture.cdf(ends)) / step, 2)
 
 
 def factor() -> Glyph:
