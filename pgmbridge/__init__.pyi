@@ -49,12 +49,11 @@ from .models.model import Model as Model
 from .models.nodes import (
     Categorical as Categorical,
     Decision as Decision,
-    Gaussian as Gaussian,
     Indicator as Indicator,
-    Poisson as Poisson,
     Product as Product,
     Sum as Sum,
 )
+from .models.numeric_leaves import Gaussian as Gaussian, Histogram as Histogram, Poisson as Poisson
 from .models.rbm import RBM as RBM
 from .models.spn import SPN as SPN
 from .models.steps import Step as Step, Steps as Steps

@@ -122,10 +122,12 @@ def decode_column(variable: Variable, values: NDArray[Any]) -> Any:
 
 def with_cells(domain: Domain, frame: pd.DataFrame, cells: Floats, changed: Bools) -> pd.DataFrame:
     """A copy of the frame in which each column with a changed cell is written afresh from `cells`."""
-    columns = {
-        i: decode_column(domain.ordered[v], cells[v]) if changed[v].any() else frame.iloc[:, i].array
-        for i, v in enumerate(column_positions(domain, frame))
-    }
+    columns: dict[int, Any] = {}
+    for i, v in enumerate(column_positions(domain, frame)):
+        if not changed[v].any():
+            columns[i] = frame.iloc[:, i].array
+        else:  # a count may now hold a mean
+            columns[i] = decode_column(domain.ordered[v], cells[v]) if domain.cards[v] else cells[v]
     return _frame(columns, frame.index, copy=True).set_axis(frame.columns, axis=1)
 
 

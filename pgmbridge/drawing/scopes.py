@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, Dag
+import numpy as np
+
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, Dag
 from pgmbridge.core.variables import Domain
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.scene import Scene
@@ -64,5 +66,4 @@ def leaf_lines(dag: Dag, domain: Domain, leaf: int) -> list[str]:
     if dag.kind[leaf] == CATEGORICAL:
         shown = [f"{p:.2g}" for p in dag.probabilities(leaf)[:5]]
         return [name, ", ".join(shown if len(shown) < 5 else [*shown[:3], "…"])]
-    mean, std = map(number, dag.params[at : at + 2])
-    return [name, f"N({mean}, {std}²)" if dag.kind[leaf] == GAUSSIAN else f"Poisson({mean})"]
+    return [name, dag.distributions(np.array([leaf])).caption(0, number)]

@@ -14,7 +14,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Bools, Ints, spans
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.jit import kernel
 from pgmbridge.core.random import scramble
@@ -99,17 +99,20 @@ class CircuitSkeleton(Separable):
         """A 64-bit number for each leaf that is the same for those with the same variable and parameters."""
         circuit = self._circuit
         numbers = np.concatenate([circuit.tables.stored, circuit.params]).view(np.int64)
-        first = circuit.at + len(circuit.tables) * (circuit.kind >= GAUSSIAN)
-        return _leaf_prints(circuit.kind, circuit.variable, circuit.cards, first, numbers)
+        first = circuit.at + len(circuit.tables) * (circuit.kind >= NUMERIC)
+        sizes = circuit.cards[circuit.variable]
+        numeric = np.flatnonzero(circuit.kind >= NUMERIC)
+        sizes[numeric] = circuit.sizes(numeric)
+        return _leaf_prints(circuit.kind, circuit.variable, sizes, first, numbers)
 
 
 @kernel
-def _leaf_prints(kind: Ints, variable: Ints, cards: Ints, first: Ints, numbers: Ints) -> Ints:
+def _leaf_prints(kind: Ints, variable: Ints, sizes: Ints, first: Ints, numbers: Ints) -> Ints:
     prints = np.zeros(len(kind), np.int64)
     for node in range(len(kind)):
         if kind[node] >= INDICATOR:
             prints[node] = scramble(1, 8 * int(variable[node]) + kind[node])
-            for k in range(1 if kind[node] == INDICATOR else cards[variable[node]] or 2):
+            for k in range(1 if kind[node] == INDICATOR else sizes[node]):
                 number = first[node] if kind[node] == INDICATOR else numbers[first[node] + k]
                 prints[node] = scramble(prints[node], number)
     return prints

@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, flatten
-from pgmbridge.core.dag import GAUSSIAN, TEST
+from pgmbridge.core.dag import NUMERIC, TEST
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.graphs.skeleton import Skeleton
@@ -105,7 +105,7 @@ def _tested(diagrams: Diagrams, diagram: int, context: Mapping[int, float]) -> s
 
 def _leaf_key(diagrams: Diagrams, leaf: int, value: float | None) -> bytes:
     """Equal for leaves that give the same probability to `value`, or to every value if it is None."""
-    if diagrams.kind[leaf] >= GAUSSIAN:
-        return diagrams.params[diagrams.at[leaf] : diagrams.at[leaf] + 2].tobytes()
+    if diagrams.kind[leaf] >= NUMERIC:
+        return diagrams.numbers(leaf).tobytes()
     row = diagrams.leaf_rows(np.array([leaf])).stored
     return (row if value is None else row[int(value)]).tobytes()

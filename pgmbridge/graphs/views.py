@@ -11,7 +11,7 @@ import numpy as np
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, KIND_NAMES, SUM
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, KIND_NAMES, SUM
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.variables import Domain
 from pgmbridge.graphs.moral import named_edges
@@ -68,8 +68,7 @@ def _leaf_numbers(circuit: Circuit, leaf: int, states: Sequence[Any]) -> dict[st
         return {"state": states[at]}
     if kind == CATEGORICAL:
         return {"probabilities": tuple(circuit.probabilities(leaf).tolist())}
-    first, second = circuit.params[at : at + 2].tolist()
-    return {"mean": first, "std": second} if kind == GAUSSIAN else {"rate": first}
+    return circuit.distributions(np.array([leaf])).named(0)
 
 
 def _require_room(parts: int) -> None:

@@ -38,9 +38,9 @@ class DiagramEngine(RecoveredEngine):
         flow = engine.flow(given)
         gated = self._gated.circuit
         weights = np.append(flow.edges, np.ones(gated.size - len(flow.edges)))
-        cells = TreeSampler(gated, weights, np.append(flow.tables.linear, np.exp(prior_logs))).draw(count, rng)
-        cells[evidence.observed] = evidence.values[evidence.observed, None]
-        return cells
+        return TreeSampler(gated, weights, np.append(flow.tables.linear, np.exp(prior_logs))).sample(
+            count, evidence, rng
+        )
 
     def _log_weights_with_hidden(self, cells: Floats) -> Floats:
         return self._gated.log_weights(cells)

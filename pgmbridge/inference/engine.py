@@ -76,6 +76,23 @@ class Engine(ABC):
                 advance(1)
         return logs
 
+    def posteriors(self, cells: Floats, target: int) -> Floats:
+        """For cases that lack a discrete target, the probability of each of its states, with a row for each state.
+
+        A case with no weight gets NaN.
+        """
+        cases = cells.copy()
+        logs = np.empty((self.structure.cards[target], cells.shape[1]))
+        for state in range(len(logs)):
+            cases[target] = state
+            logs[state] = self.log_weights(cases)
+        tops = logs.max(axis=0)
+        with np.errstate(invalid="ignore"):
+            weights = np.exp(logs - tops)
+        for case in np.flatnonzero((np.abs(tops) > EXTREME_LOG) & np.isfinite(tops)):  # their differences are rounding
+            weights[:, case] = self.joint([target], Evidence(cells[:, case].copy()))
+        return weights / weights.sum(axis=0)
+
     def best_guesses(self, cells: Floats) -> Floats:
         """New cells in which each missing one holds its own posterior mode, or its mean if it is a number.
 
@@ -93,7 +110,7 @@ class Engine(ABC):
                     modes = np.flatnonzero(posterior.flat == tops)
                     case[discrete] = modes[np.searchsorted(modes, start)] - start
                     for v, components in posterior.mixtures.items():
-                        case[v] = components.weights @ components.means
+                        case[v] = components.weights @ components.moments()[0]
                 advance(1)
         return guesses
 

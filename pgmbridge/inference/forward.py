@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Bools, Floats, Ints, last_of, offsets, owners, take_rows
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, TEST, Dag, DagBuilder, post_order
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST, DagBuilder, post_order
 from pgmbridge.core.data import code_type
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence
@@ -19,6 +19,7 @@ from pgmbridge.core.jit import kernel
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key, scramble, uniform
 from pgmbridge.core.weights import Weights
+from pgmbridge.inference.circuit.draws import draw_numbers
 from pgmbridge.inference.circuit.leaves import leaf_values
 
 _TILE = 1024
@@ -55,7 +56,9 @@ class Forward:
         variable = diagrams.variable[tabled]
         runs = np.append(tables.start[:-1], first), np.append(tables.start[1:], first + cards[variable])
         numbers = Weights.join([tables.weights, diagrams.tables])
-        touched, state_start, likelihoods = evidence.touched, offsets(cards), log_likelihoods(cards, evidence)
+        touched = evidence.touched
+        state_start = offsets(cards)
+        likelihoods = log_likelihoods(cards, evidence)
         cumulative, row_logs = _cumulate(
             numbers.stored, numbers.in_logs, *runs, np.append(own, variable), touched, state_start, likelihoods
         )
@@ -66,7 +69,8 @@ class Forward:
             tables.start, cumulative, row_logs, roots, diagrams.kind, diagrams.variable, diagrams.start, diagrams.child,
             diagrams.at, leaf_logs,
         )  # fmt: skip
-        self._cards, self._values = cards, evidence.values
+        self._cards = cards
+        self._values = evidence.values
         self.cost = 1e-9 * (3 * len(cards) + len(tables.scope) + 20 * len(roots))
         self.log_bound = 0.0
         if touched.any():
@@ -77,7 +81,9 @@ class Forward:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[NDArray[Any], Floats]:
         """Cells and log weights."""
-        cells, logs, key = np.empty((len(self._cards), count), code_type(self._cards)), np.zeros(count), new_key(rng)
+        cells = np.empty((len(self._cards), count), code_type(self._cards))
+        logs = np.zeros(count)
+        key = new_key(rng)
         for_ranges(lambda a, b: _draw(cells, logs, a, b, key, *self._arrays), count, 1e9 * self.cost, "Sampling", _TILE)
         observed = np.flatnonzero(~np.isnan(self._values) & (self._cards > 0))
         cells[observed] = self._values[observed, None]
@@ -98,10 +104,12 @@ def oriented(network: Network) -> Network:
     """
     if network.directed or network.diagrams is None:
         return network
-    (start, scope), count = network.flat_scopes, len(network.cards)
+    (start, scope) = network.flat_scopes
+    count = len(network.cards)
     if not np.diff(start).all() or not np.array_equal(np.sort(last_of(start, scope)), np.arange(count)):
         return network
-    directed, rank = replace(network, directed=True), np.argsort(parents_first(network))
+    directed = replace(network, directed=True)
+    rank = np.argsort(parents_first(network))
     acyclic = (rank[scope] <= rank[last_of(start, scope)][owners(start)]).all()
     totals = np.add.reduceat(network.tables.weights.linear, row_starts(network.tables)[:-1])
     return directed if acyclic and (np.abs(totals - 1) < 1e-9).all() else network
@@ -115,23 +123,13 @@ def row_starts(tables: Factors) -> Ints:
 
 def log_likelihoods(cards: Ints, evidence: Evidence) -> Floats:
     """The log of the weight that the evidence gives to each state, variable after variable."""
-    start, values = offsets(cards), np.repeat(evidence.values, cards)
+    start = offsets(cards)
+    values = np.repeat(evidence.values, cards)
     states = np.arange(start[-1]) - np.repeat(start[:-1], cards)
     logs = np.where(np.isnan(values) | (values == states), 0.0, -np.inf)
     for variable, weights in evidence.soft.items():
         logs[start[variable] : start[variable + 1]] = Weights(weights).logs
     return logs
-
-
-def draw_numbers(dag: Dag, cells: NDArray[Any], evidence: Evidence, rng: np.random.Generator) -> None:
-    """In the row of each continuous variable or count, replace the leaves by draws from them or by the evidence."""
-    for variable in np.flatnonzero(dag.cards == 0).tolist():
-        if not math.isnan(evidence.values[variable]):
-            cells[variable] = evidence.values[variable]
-        elif cells.shape[1]:
-            leaves = cells[variable].astype(np.int64)
-            means, stds = dag.params[dag.at[leaves]], dag.params[dag.at[leaves] + 1]
-            cells[variable] = rng.normal(means, stds) if dag.kind[leaves[0]] == GAUSSIAN else rng.poisson(means)
 
 
 @kernel
@@ -140,12 +138,15 @@ def _cumulate(
 ) -> tuple[Floats, Floats]:
     """Running totals, ending at exactly 1, of each distribution times its variable's likelihoods, and at its first
     entry the log of what it was divided by. Each run from `first` to `stop` holds distributions of one variable."""
-    cumulative, row_logs = np.empty(len(numbers)), np.full(len(numbers), -math.inf)
+    cumulative = np.empty(len(numbers))
+    row_logs = np.full(len(numbers), -math.inf)
     for run in range(len(first)):
-        base, card = state_start[own[run]], state_start[own[run] + 1] - state_start[own[run]]
+        base = state_start[own[run]]
+        card = state_start[own[run] + 1] - state_start[own[run]]
         weighted = touched[own[run]]
         for row in range(first[run], stop[run], card):
-            top, total = -math.inf, 0.0
+            top = -math.inf
+            total = 0.0
             if weighted or in_logs:
                 for s in range(card):
                     cumulative[row + s] = logs[base + s] + (numbers[row + s] if in_logs else math.log(numbers[row + s]))
@@ -167,12 +168,16 @@ def _draw(
     leaf_logs: Floats,
 ) -> None:  # fmt: skip
     """One variable at a time over a tile of cases, so that the loops vectorise and the cases do not wait on others."""
-    rows, at, draws = np.empty(_TILE, np.int64), np.empty(_TILE, np.uint64), np.empty(_TILE)
+    rows = np.empty(_TILE, np.int64)
+    at = np.empty(_TILE, np.uint64)
+    draws = np.empty(_TILE)
     for low in range(first, stop, _TILE):
         size = min(_TILE, stop - low)
         logs = log_weights[low:]
         for v in order:
-            f, out, stream = factor_of[v], cells[v, low:], int(scramble(key, v))
+            f = factor_of[v]
+            out = cells[v, low:]
+            stream = int(scramble(key, v))
             for i in range(size):
                 draws[i] = uniform(stream, low + i)
             if f >= len(start) - 1:
@@ -183,7 +188,8 @@ def _draw(
                     logs[i] += leaf_logs[node]
                     state = leaf_at[node] if kind[node] == INDICATOR else node
                     if kind[node] == CATEGORICAL:
-                        row, state = start[-1] + leaf_at[node], 0
+                        row = start[-1] + leaf_at[node]
+                        state = 0
                         for s in range(cards[v] - 1):
                             state += cumulative[row + s] <= draws[i]
                     out[i] = state
@@ -192,7 +198,8 @@ def _draw(
             for i in range(size):
                 rows[i] = row
             for k in range(scope_start[f], scope_start[f + 1] - 1):
-                states, stride = cells[scope[k], low:], strides[k]
+                states = cells[scope[k], low:]
+                stride = strides[k]
                 for i in range(size):
                     rows[i] += stride * np.int64(states[i])
             if touched[v]:

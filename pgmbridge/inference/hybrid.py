@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,16 @@ from numpy.typing import NDArray
 from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.chains import chained
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import TooLarge
+from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.mixture import Components
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.chains import ChainEngine
-from pgmbridge.inference.circuit.leaves import leaf_modes
-from pgmbridge.inference.circuit.rows import leaf_log
+from pgmbridge.inference.circuit.draws import draw_numbers
+from pgmbridge.inference.circuit.leaves import components, leaf_modes, leaf_values, logs_at
+from pgmbridge.inference.circuit.single import FAR
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.forward import draw_numbers
 
 
 class HybridEngine(Engine):
@@ -35,7 +35,8 @@ class HybridEngine(Engine):
 
     def __init__(self, network: Network) -> None:
         assert network.diagrams is not None
-        self.structure, self._diagrams = network, network.diagrams
+        self.structure = network
+        self._diagrams = network.diagrams
         self._engine = ChainEngine(network, chained(network))
         self._leaves = self._engine.tables.leaves
         self._cards = self._engine.tables.factors.cards[: len(network.cards)]
@@ -46,11 +47,9 @@ class HybridEngine(Engine):
 
     def marginals(self, evidence: Evidence) -> Posterior:
         engine, given, _ = self._question(evidence)
-        flat, start, mixtures = engine.marginals(given).flat, offsets(self._cards), {}
-        for v, leaves in self._leaves.items():
-            at, params = self._diagrams.at[leaves], self._diagrams.params
-            mixture = Components(flat[start[v] : start[v + 1]], params[at], params[at + 1])
-            mixtures[v] = mixture if math.isnan(evidence.values[v]) else Components.point(evidence.values[v])
+        flat = engine.marginals(given).flat
+        by_variable = self._by_variable(flat)
+        mixtures = {v: components(self._diagrams, own, by_variable[v], evidence) for v, own in self._leaves.items()}
         return Posterior(flat[np.repeat(self.structure.cards > 0, self._cards)], mixtures)
 
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
@@ -58,7 +57,9 @@ class HybridEngine(Engine):
         return engine.joint(targets, given)
 
     def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
-        settled, modes = evidence.observed, {}
+        best_points = leaf_modes(self._diagrams, evidence)
+        modes = {}
+        settled = evidence.observed
         settled[over] = True
         for *tested, v in self.structure.scopes[len(self.structure.tables) :]:
             if v in self._leaves and v in over:
@@ -67,7 +68,7 @@ class HybridEngine(Engine):
                         "A continuous variable or a count with a parent that is summed out is a mixture, whose mode "
                         "this network cannot search for. Add its parents to `over`, or convert the model to an SPN."
                     )
-                modes[v] = leaf_modes(self._diagrams, self._leaves[v])
+                modes[v] = best_points[self._leaves[v]]
         engine, given, log_scale = self._question(evidence, modes)
         values, log_weight = engine.maximize(over, given)
         pairs = zip(over.tolist(), values.tolist(), strict=True)
@@ -81,18 +82,30 @@ class HybridEngine(Engine):
         draw_numbers(self._diagrams, cells, evidence, rng)
         return cells
 
+    def _by_variable(self, flat: Floats) -> list[Floats]:
+        return np.split(flat, offsets(self._cards)[1:-1])
+
+    def _rule_out(self, logs: dict[int, Floats], discrete: Evidence) -> None:
+        """Drop the leaves that the discrete evidence forbids, so that logs are measured from one that counts."""
+        with suppress(ImpossibleEvidence):
+            priors = self._by_variable(self._engine.marginals(discrete).flat)
+            for v, own in logs.items():
+                own[priors[v] == 0] = -math.inf
+
     def _question(self, evidence: Evidence, modes: dict[int, Floats] | None = None) -> tuple[Engine, Evidence, float]:
         """What to ask of the tables, and the log of a factor that their answer lacks. `modes` has a point per leaf."""
-        d, values, points = self._diagrams, evidence.values.copy(), dict(modes or {})
-        for v, leaves in self._leaves.items():
-            if not math.isnan(values[v]):
-                points[v], values[v] = np.full(len(leaves), values[v]), np.nan
-        densities, log_scale = {}, 0.0
-        for v, xs in points.items():
-            pairs = zip(self._leaves[v].tolist(), xs.tolist(), strict=True)
-            logs = np.array([leaf_log(d.kind[leaf], d.at[leaf], d.tables.logs, d.params, x) for leaf, x in pairs])
-            top = logs.max() if logs.max() > -math.inf else 0.0
-            densities[v], log_scale = Weights(logs - top, in_logs=True), log_scale + float(top)
+        known = leaf_values(self._diagrams, evidence).logs
+        touched = evidence.touched
+        logs = {v: known[leaves] for v, leaves in self._leaves.items() if touched[v]}
+        for v, points in (modes or {}).items():
+            is_possible = known[self._leaves[v]] > -math.inf
+            logs[v] = np.where(is_possible, logs_at(self._diagrams, self._leaves[v], points), -math.inf)
+        values = np.where(self.structure.cards > 0, evidence.values, np.nan)
+        if any(np.any(own[own > -math.inf] < -FAR) for own in logs.values()):
+            self._rule_out(logs, Evidence(values, evidence.soft))
+        tops = {v: float(own.max()) if own.max() > -math.inf else 0.0 for v, own in logs.items()}
+        densities = {v: Weights(own - tops[v], in_logs=True) for v, own in logs.items()}
+        log_scale = sum(tops.values())
         if all(weights.fits for weights in densities.values()):
             soft = evidence.soft | {v: weights.linear for v, weights in densities.items()}
             return self._engine, Evidence(values, soft), log_scale

@@ -21,7 +21,7 @@ from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import SUM
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
+from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import table_size
 from pgmbridge.core.passes import log_upward
@@ -30,6 +30,7 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.bounds import best_tree
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.circuit.search import ADVICE, TOLERANCE
+from pgmbridge.inference.circuit.single import FAR
 from pgmbridge.inference.deadline import Deadline
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.forward import log_likelihoods
@@ -117,13 +118,11 @@ class RecoveredEngine(Engine):
         seconds = passes * costs.seconds(calls=300, logs=5 * self.embedding.circuit.size)
         what = f"A joint table with {format_count(passes)} states of hidden variables"
         require_time(seconds, what, "Name fewer targets.")
-        if (total := self.log_weight(evidence)) == -math.inf:
-            raise impossible()
+        shares = self.joint(outer.tolist(), evidence)
         table = np.zeros((passes, table_size(cards, inner.tolist())))
         for row, states in enumerate(np.ndindex(*cards[outer])):
-            fixed, log_weight = evidence.fixing(outer, states)
-            if (share := math.exp(self.log_weight(fixed) + log_weight - total)) > 0:
-                table[row] = share * self.joint(inner.tolist(), fixed)
+            if shares[row] > 0:
+                table[row] = shares[row] * self.joint(inner.tolist(), evidence.fixing(outer, states)[0])
         axes = [*outer.tolist(), *inner.tolist()]
         return table.reshape(cards[axes]).transpose([axes.index(v) for v in targets]).ravel()
 
@@ -134,6 +133,11 @@ class RecoveredEngine(Engine):
 
     def _log_weights_with_hidden(self, cells: Floats) -> Floats:
         return Engine.log_weights(self, cells)
+
+    def posteriors(self, cells: Floats, target: int) -> Floats:
+        if self._is_hidden[target] or not np.isnan(cells[self.embedding.hidden]).all():
+            return super().posteriors(cells, target)
+        return self.circuit_engine.posteriors(cells[self.visible], self._rank[target])
 
     def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
         hidden, visible = self._split(over)
@@ -161,7 +165,8 @@ class RecoveredEngine(Engine):
         """The evidence on all the visible variables or on all the hidden ones, by their positions among those."""
         hidden = variables is self.embedding.hidden
         soft = {int(self._rank[v]): weights for v, weights in evidence.soft.items() if self._is_hidden[v] == hidden}
-        return Evidence(evidence.values[variables], soft)
+        ranges = {} if hidden else {int(self._rank[v]): intervals for v, intervals in evidence.ranges.items()}
+        return Evidence(evidence.values[variables], soft, ranges)
 
     def _totals(self, values: Floats) -> Floats:
         """For each hidden state, the total over its variable."""
@@ -216,6 +221,11 @@ class RecoveredEngine(Engine):
                 fixed.values[visible], log_weight = engine.maximize(self._rank[visible], given, deadline)
             except ImpossibleEvidence:
                 return []
+            if len(order) and not self.structure.cards.all() and log_weight - self.log_partition < -1e3 * FAR:
+                raise InvalidQuery(
+                    "The evidence lies so far from every leaf that the weights of the hidden variables are lost in "
+                    "rounding. Check its units, or maximise over all the hidden variables or none."
+                )
             return [(log_weight + log_soft, states, fixed.values)]
 
         stack = bounded(())

@@ -9,10 +9,11 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, PRODUCT, SUM, TEST, Dag
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM, TEST, Dag
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.leaves import FAMILIES
 from pgmbridge.core.ordering import find_cycle
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import Weights
@@ -113,7 +114,7 @@ def _check_dag(domain: Domain, dag: Dag, inner: tuple[int, ...], roots: Ints) ->
     _require(len(dag.variable) == len(dag.at) == len(dag.start) - 1 == count, "its arrays differ in length")
     _check_offsets(dag.start, len(dag.child), "edges")
     leaf, arity = dag.kind >= INDICATOR, np.diff(dag.start)
-    _require((np.isin(dag.kind, inner) | (leaf & (dag.kind <= POISSON))).all(), "a node is of an unknown kind")
+    _require(np.isin(dag.kind, [*inner, INDICATOR, CATEGORICAL, *FAMILIES]).all(), "a node is of an unknown kind")
     _require(np.array_equal(arity == 0, leaf), "a leaf has children, or another node has none")
     _require((dag.variable[dag.kind < TEST] == -1).all(), "a sum or a product has a variable")
     parents = np.flatnonzero(~leaf)
@@ -128,17 +129,22 @@ def _check_dag(domain: Domain, dag: Dag, inner: tuple[int, ...], roots: Ints) ->
 def _check_leaves(domain: Domain, dag: Dag, leaves: Ints) -> None:
     kind, variable, at = dag.kind[leaves], dag.variable[leaves], dag.at[leaves]
     _require(_within(variable, len(domain)), "a leaf has no such variable")
-    suited = {"discrete": CATEGORICAL, "continuous": GAUSSIAN, "count": POISSON}
-    expected = np.array([suited[v.kind] for v in domain.ordered], dtype=np.int8)
-    _require(np.array_equal(np.maximum(kind, CATEGORICAL), expected[variable]), "a leaf does not suit its variable")
-    cards, certain, tabled, numeric = domain.cards[variable], kind == INDICATOR, kind == CATEGORICAL, kind >= GAUSSIAN
-    _require(((at >= 0) & (at < cards))[certain].all(), "an indicator has no such state")
+    cards = domain.cards[variable]
+    tabled = kind == CATEGORICAL
+    numeric = kind >= NUMERIC
+    _require(np.array_equal(numeric, cards == 0), "a leaf does not suit its variable")
+    _require(((at >= 0) & (at < cards))[kind == INDICATOR].all(), "an indicator has no such state")
     _check_apart(at[tabled], cards[tabled], len(dag.tables))
-    _check_apart(at[numeric], np.full(numeric.sum(), 2), len(dag.params))
     _check_weights(dag.tables)
     _check_rows(dag.tables.linear[spans(at[tabled], cards[tabled])], cards[tabled])
-    positive = (dag.params[at[kind == GAUSSIAN] + 1] > 0).all() and (dag.params[at[kind == POISSON]] >= 0).all()
-    _require(np.isfinite(dag.params).all() and positive, "a leaf's parameter is out of range")
+    _require(_within(at[numeric], len(dag.params)), "the parameters of its leaves overlap or lie outside their array")
+    sizes = np.zeros(len(dag), np.int64)
+    sizes[leaves[numeric]] = dag.sizes(leaves[numeric])
+    _check_apart(at[numeric], sizes[leaves[numeric]], len(dag.params))
+    for v, own in dag.numeric_leaves.items():
+        _require(not np.ptp(dag.kind[own]) and not np.ptp(sizes[own]), "a leaf does not suit its variable")
+        is_valid = dag.distributions(own).is_valid(domain.ordered[v].kind)
+        _require(is_valid, "a leaf does not suit its variable, or its parameter is out of range")
 
 
 def _check_apart(first: Ints, lengths: Ints, total: int) -> None:

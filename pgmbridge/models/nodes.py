@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -12,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from pgmbridge.core.arrays import read_only
 from pgmbridge.core.errors import InvalidModel
-from pgmbridge.core.labelled import Labelled
+from pgmbridge.core.labelled import Labelled, by_labels, labels_of
+from pgmbridge.core.variables import Variable
 from pgmbridge.core.weights import as_distribution, as_weights
 
 
@@ -41,7 +41,8 @@ class Node:
     def __add__(self, other: Node) -> Node:
         if not isinstance(other, Node):
             return self if other == 0 else NotImplemented  # the built-in `sum` starts from 0
-        (weights, children), (more, others) = self._terms(), other._terms()
+        (weights, children) = self._terms()
+        (more, others) = other._terms()
         return _opened(Sum, children=children + others, weights=np.append(weights, more))
 
     __radd__ = __add__
@@ -58,12 +59,29 @@ class Node:
 
 
 class Sum(Node):
-    """A weighted sum of nodes over the same variables. The weights, equal by default, need not total 1."""
+    """A weighted sum of nodes over the same variables. `0.2 * a + 0.8 * b` makes one too.
 
-    def __init__(self, children: Iterable[Node], weights: ArrayLike | None = None) -> None:
+    Args:
+        children: The nodes.
+        weights: One for each, in their order; equal by default. They need not total 1. Over indicators of one
+            variable, a dict or a Series goes by state.
+
+    Raises:
+        InvalidModel: If there are no children, or the weights do not match them or are negative.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> rain = pb.Sum([pb.Indicator("rain", "no"), pb.Indicator("rain", "yes")], [3, 1])
+        >>> round(pb.SPN(rain).query("rain")["yes"], 3)
+        0.25
+    """
+
+    def __init__(self, children: Iterable[Node], weights: ArrayLike | Mapping[Any, float] | None = None) -> None:
         self.children = _nodes(children, "A Sum")
         count = len(self.children)
-        given = [1 / count] * count if weights is None else weights
+        given: Any = [1 / count] * count if weights is None else weights
+        if labels_of(given) is not None:
+            given = by_labels(given, [_indicated(self.children)], "The weights of a Sum")
         self.weights = read_only(as_weights(given, "The weights of a Sum"))
         if self.weights.shape != (count,):
             raise InvalidModel(f"A Sum needs one weight per child: it has {count} and {self.weights.size} weights.")
@@ -73,7 +91,19 @@ class Sum(Node):
 
 
 class Product(Node):
-    """A product of nodes that share no variable."""
+    """A product of nodes that share no variable. `a * b` makes one too.
+
+    Args:
+        children: The nodes.
+
+    Raises:
+        InvalidModel: If there are none, or one is not a node.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> pb.SPN(pb.Product(pb.Categorical(name, [0.5, 0.5]) for name in "abc")).scope()
+        ('a', 'b', 'c')
+    """
 
     def __init__(self, children: Iterable[Node]) -> None:
         self.children = _nodes(children, "A Product")
@@ -97,7 +127,20 @@ class Leaf(Node):
 
 
 class Indicator(Leaf):
-    """1 where the variable is in this state, and 0 elsewhere."""
+    """A leaf that is 1 where a discrete variable is in one state, and 0 elsewhere.
+
+    Args:
+        variable: The variable's name.
+        state: The state's label.
+
+    Raises:
+        InvalidModel: If the name is not a string.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> pb.SPN(pb.Indicator("rain", "no") + pb.Indicator("rain", "yes")).variables["rain"].states
+        ('no', 'yes')
+    """
 
     def __init__(self, variable: str, state: Hashable) -> None:
         super().__init__(variable)
@@ -105,54 +148,55 @@ class Indicator(Leaf):
 
 
 class Categorical(Leaf):
-    """One probability for each state of the variable, in the order of the states or by label."""
+    """A distribution of a discrete variable.
+
+    Args:
+        variable: The variable's name.
+        probabilities: One for each state, in their order or by label. Without labels or declared states, the states
+            are 0, 1, 2, …
+
+    Raises:
+        InvalidModel: If the probabilities are negative or do not sum to 1.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> pb.SPN(pb.Categorical("sky", {"sun": 0.75, "rain": 0.25})).query("sky")["rain"]
+        0.25
+    """
 
     labelled: Labelled | None = None
 
     def __init__(self, variable: str, probabilities: ArrayLike | Mapping[Any, float]) -> None:
         super().__init__(variable)
-        given = Labelled(probabilities, what := f"The probabilities of a Categorical on {variable!r}")
+        what = f"The probabilities of a Categorical on {variable!r}"
+        given = Labelled(probabilities, what)
         self.probabilities = given.numbers = read_only(as_distribution(given.numbers, what))
         if given.labels is not None:
             self.labelled = given
 
 
-class Gaussian(Leaf):
-    """A normal distribution with this mean and standard deviation."""
-
-    def __init__(self, variable: str, mean: float = 0.0, std: float = 1.0) -> None:
-        super().__init__(variable)
-        self.mean = _number(mean, f"The mean of a Gaussian on {variable!r}")
-        self.std = _number(std, f"The standard deviation of a Gaussian on {variable!r}", positive=True)
-
-
-class Poisson(Leaf):
-    """A Poisson distribution over the counts 0, 1, 2, …"""
-
-    def __init__(self, variable: str, rate: float) -> None:
-        super().__init__(variable)
-        self.rate = _number(rate, f"The rate of a Poisson on {variable!r}", positive=True)
-        if self.rate > 1e15:
-            raise InvalidModel(f"The rate of a Poisson on {variable!r} is above 1e15, where floats skip counts.")
-
-
 class Decision(Node):
     """A test in a decision diagram: the branch to follow for each state of a parent variable.
 
-    Give the branches in the order of the states, or by label. Each is another `Decision`, a leaf, or a plain list of
-    probabilities.
+    Args:
+        variable: The parent's name.
+        branches: A list in the order of its states, or a dict, a Series or the rows of a DataFrame by state. Each is
+            another `Decision`, a leaf, or plain probabilities.
 
-    >>> Decision("rain", {"yes": [0.1, 0.9], "no": Decision("sprinkler", [[1.0, 0.0], [0.2, 0.8]])})
-    <Decision on 'rain'>
+    Raises:
+        InvalidModel: If a branch is none of those.
+
+    Examples:
+        >>> Decision("rain", {"yes": [0.1, 0.9], "no": Decision("sprinkler", [[1.0, 0.0], [0.2, 0.8]])})
+        <Decision on 'rain'>
     """
 
     def __init__(self, variable: str, branches: Mapping[Hashable, Any] | Sequence[Any]) -> None:
         if not isinstance(branches, Iterable):
             raise InvalidModel(f"A Decision on {variable!r} takes a list of branches, or a dict of them by state.")
         self.variable = variable
-        self.labels = list(branches) if isinstance(branches, Mapping) else None
-        parts = branches.values() if isinstance(branches, Mapping) else branches
-        self.children = tuple(part if isinstance(part, Node) else Categorical("", part) for part in parts)
+        self.labels = labels_of(branches)
+        self.children = tuple(part if isinstance(part, Node) else Categorical("", part) for part in _rows(branches))
 
     def __repr__(self) -> str:
         return f"<Decision on {self.variable!r}>"
@@ -160,7 +204,8 @@ class Decision(Node):
 
 def children_first(root: Node) -> Iterator[Node]:
     """Each node below `root` once, depth first, just after its children."""
-    seen, stack = {id(root)}, [(root, iter(root.children))]
+    seen = {id(root)}
+    stack = [(root, iter(root.children))]
     while stack:
         node, pending = stack[-1]
         child = next((child for child in pending if id(child) not in seen), None)
@@ -170,6 +215,28 @@ def children_first(root: Node) -> Iterator[Node]:
         else:
             seen.add(id(child))
             stack.append((child, iter(child.children)))
+
+
+def _rows(branches: Any) -> Iterable[Any]:
+    """The branches without their labels. The rows of a DataFrame or a `Table` keep those of its columns."""
+    if isinstance(branches, Mapping):
+        return branches.values()
+    if not hasattr(branches, "keys"):
+        return branches
+    columns = labels_of(branches, 1)
+    return (row if columns is None else dict(zip(columns, row, strict=True)) for row in np.asarray(branches))
+
+
+def _indicated(children: tuple[Node, ...]) -> Variable:
+    """The variable whose states these children are, for weights that have labels."""
+    indicators = [child for child in children if isinstance(child, Indicator)]
+    states = tuple(dict.fromkeys(leaf.state for leaf in indicators))
+    if len(states) < len(children) or len({leaf.variable for leaf in indicators}) > 1:
+        raise InvalidModel(
+            "The weights of a Sum can go by label only over indicators of different states of one variable. Give "
+            "them as a list, in the order of the children."
+        )
+    return Variable(indicators[0].variable, states)
 
 
 def _opened(kind: type[Node], **checked: Any) -> Node:
@@ -184,9 +251,3 @@ def _nodes(children: Iterable[Node], what: str) -> tuple[Node, ...]:
     if not nodes or not all(isinstance(node, Node) for node in nodes):
         raise InvalidModel(f"{what} takes a list of one or more nodes, such as Indicator or Categorical leaves.")
     return nodes
-
-
-def _number(value: Any, what: str, positive: bool = False) -> float:
-    if not (isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or not positive)):
-        raise InvalidModel(f"{what} must be a finite{', positive' * positive} number, not {value!r}.")
-    return float(value)

@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.binning import as_categorical
 from pgmbridge.core.circuit import Circuit, CircuitBuilder
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, KIND_NAMES, PRODUCT, SUM
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, KIND_NAMES, PRODUCT, SUM
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing, takes_given
 from pgmbridge.core.evidence import Evidence, Given, no_distribution
 from pgmbridge.core.scopes import Violation
@@ -22,25 +23,38 @@ from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.circuit.leaves import node_logs
 from pgmbridge.inference.circuit.normal import normal_form
 from pgmbridge.inference.circuit.selectivity import is_selective
-from pgmbridge.models.flattening import add_leaf
+from pgmbridge.models.flattening import add_leaf, stored_numbers
 from pgmbridge.models.model import Model
-from pgmbridge.models.nodes import Categorical, Gaussian, Indicator, Leaf, Node, Poisson, Product, Sum, children_first
+from pgmbridge.models.nodes import Categorical, Indicator, Leaf, Node, Product, Sum, children_first
+from pgmbridge.models.numeric_leaves import NumericLeaf
 
 
 class SPN(Model):
     """A graph of sums and products over leaves, in proportion to the value of its root.
 
-    Variables that `states` leaves out take their states from their leaves. An SPN that is not complete and
-    decomposable is refused, unless `check` is false: then it can be drawn and inspected, but not queried. Nodes are
-    numbered depth first, children before parents, as in `nodes`.
+    Nodes are numbered depth first, children before parents, as in `nodes`.
 
-    >>> rain = 2 * Indicator("rain", "no") + 8 * Indicator("rain", "yes")
-    >>> spn = SPN(rain * Categorical("wet", [0.3, 0.7]))
-    >>> round(spn.query("rain")["yes"], 3), spn.variables["wet"].states
-    (0.8, (0, 1))
+    Args:
+        root: The top node. A node may have several parents, and weights need not total 1.
+        states: The states of some variables, in order. The others take theirs from their leaves: the labels of
+            indicators, with numbers sorted and others as first met, or else 0, 1, 2, …
+        latent: Variables that are never observed, which `mpe` sums out and arrays of data leave out.
+        check: Whether to refuse an SPN that is not complete and decomposable. If not, such an SPN can be drawn and
+            inspected, and queries raise the error.
+
+    Raises:
+        InvalidModel: If the SPN is not valid or has no weight, a leaf does not suit its variable, or a variable in
+            `states` has no leaf.
+
+    Examples:
+        >>> rain = 2 * Indicator("rain", "no") + 8 * Indicator("rain", "yes")
+        >>> spn = SPN(rain * Categorical("wet", [0.3, 0.7]))
+        >>> round(spn.query("rain")["yes"], 3), spn.variables["wet"].states
+        (0.8, (0, 1))
     """
 
-    kind, title = "spn", "sum-product network"
+    kind = "spn"
+    title = "sum-product network"
     structure: Circuit
     engine: CircuitEngine
 
@@ -50,9 +64,8 @@ class SPN(Model):
         if not isinstance(root, Node):
             raise InvalidModel(f"The root of an SPN is a Sum, a Product or a leaf, not {root!r}.")
         nodes = list(children_first(root))
-        domain = _domain(
-            [node for node in nodes if isinstance(node, Leaf)], Domain.of({} if states is None else states)
-        )
+        declared = Domain.of({} if states is None else states)
+        domain = _domain([node for node in nodes if isinstance(node, Leaf)], declared)
         self._freeze(domain, _flatten(nodes, domain), latent)
         if check:
             self.check()
@@ -60,21 +73,32 @@ class SPN(Model):
                 raise no_distribution()
 
     def check(self) -> None:
-        """Raise `InvalidModel`, with the first of `violations`, unless the SPN is complete and decomposable."""
+        """Make sure that the SPN is complete and decomposable.
+
+        Raises:
+            InvalidModel: With the first of `violations`, if it is not.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.two_variable_spn().check()
+        """
         if (violation := next(self.structure.scopes.violations(), None)) is not None:
             raise InvalidModel(self._describe(violation))
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
         """Every node in readable form, children before parents. A conversion's constant factor is left out."""
-        c, nodes = self.structure, list[Node]()
+        c = self.structure
+        nodes = list[Node]()
         if not c.weights.fits:
             raise NotRepresentable(
                 "Some weights lie beyond the range of a float. Their logs are in `structure.weights`."
             )
+        classes = {leaf.family.kind: leaf for leaf in NumericLeaf.__subclasses__()}
         for node, (kind, v, at) in enumerate(zip(c.kind.tolist(), c.variable.tolist(), c.at.tolist(), strict=True)):
             if kind in (SUM, PRODUCT):
-                children, edges = [nodes[i] for i in c.children(node).tolist()], slice(*c.start[node : node + 2])
+                children = [nodes[i] for i in c.children(node).tolist()]
+                edges = slice(*c.start[node : node + 2])
                 nodes.append(Sum(children, c.weights.linear[edges]) if kind == SUM else Product(children))
                 continue
             variable = self.variables.ordered[v]
@@ -82,22 +106,36 @@ class SPN(Model):
                 nodes.append(Indicator(variable.name, variable.states[at]))
             elif kind == CATEGORICAL:
                 nodes.append(Categorical(variable.name, c.probabilities(node)))
-            elif kind == GAUSSIAN:
-                nodes.append(Gaussian(variable.name, *c.params[at : at + 2]))
             else:
-                nodes.append(Poisson(variable.name, c.params[at]))
+                nodes.append(classes[kind](variable.name, **c.distributions(np.array([node])).named(0)))
         return tuple(nodes)
 
     @cached_property
     def root(self) -> Node:
         """The last of `nodes`, below a sum of one child if the SPN has a constant factor."""
-        log_scale, root = self.structure.log_scale, self.nodes[-1]
+        log_scale = self.structure.log_scale
+        root = self.nodes[-1]
         if abs(log_scale) > SAFE_LOG:
             raise NotRepresentable("The total weight lies beyond the range of a float. Use `normalized().root`.")
         return Sum([root], [np.exp(log_scale)]) if abs(log_scale) > 1e-14 else root
 
     def scope(self, node: int = -1) -> tuple[str, ...]:
-        """The variables below the node with this number."""
+        """The variables below a node.
+
+        Args:
+            node: Its position in `nodes`. By default the root.
+
+        Returns:
+            Their names, in the model's order.
+
+        Raises:
+            IndexError: If there is no such node.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.two_variable_spn().scope(0)
+            ('X1',)
+        """
         return tuple(self.variables.names[v] for v in self.structure.scopes.of(range(len(self.structure))[node]))
 
     @property
@@ -122,27 +160,68 @@ class SPN(Model):
 
     @cached_property
     def is_selective(self) -> bool:
-        """Whether at most one child of each sum is above zero, for every complete assignment."""
-        return is_selective(self.engine.structure.normalized)
+        """Whether at most one child of each sum is above zero, for every complete assignment.
+
+        The answer is exact. It takes linear time where indicators tell each sum's children apart, as in a traced
+        network, and polynomial time where all products split a scope in the same way, as in a PSDD.
+
+        Raises:
+            TooLarge: After `settings.seconds`, since in general the question is NP-hard.
+        """
+        return is_selective(as_categorical(self.engine.structure, indicators=True)[0].normalized)
 
     def normal_form(self) -> Self:
-        """The same distribution with weights that total 1, and a leaf for each sum over one discrete variable."""
+        """The normal form of Zhao, Melibari and Poupart (2015).
+
+        Returns:
+            An SPN of the same distribution whose weights total 1, with no zero weight, no node of one child, and a
+            categorical leaf for each sum over one discrete variable.
+
+        Raises:
+            InvalidModel: If the SPN is not complete and decomposable.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.SPN(1 * pb.Indicator("a", 0) + 3 * pb.Indicator("a", 1)).normal_form().root.probabilities.round(2)
+            array([0.25, 0.75])
+        """
         return self._with(replace(normal_form(self.engine.structure), log_scale=0.0))
 
     def normalized(self) -> Self:
-        """The same nodes and distribution, with each sum's weights totalling 1."""
+        """Make each sum's weights total 1.
+
+        Returns:
+            An SPN with the same nodes and the same distribution.
+
+        Raises:
+            InvalidModel: If the SPN is not complete and decomposable.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.SPN(1 * pb.Indicator("a", 0) + 3 * pb.Indicator("a", 1)).normalized().root.weights.round(2)
+            array([0.25, 0.75])
+        """
         return self._with(replace(self.engine.structure.normalized, log_scale=0.0))
 
     @takes_given
     def node_values(self, given: Given = None, log: bool = False) -> Floats:
-        """The unnormalised value of each of `nodes`, or its log, with the variables that are not given summed out.
+        """The upward pass: the unnormalised value of every node.
 
-        The root's includes any constant factor.
+        Args:
+            given: The evidence, as for `query`. The other variables are summed out.
+            log: Whether to give natural logs.
 
-        >>> import pgmbridge as pb
-        >>> spn = pb.catalog.two_variable_spn()
-        >>> [round(float(spn.node_values(given)[-1]), 9) for given in ({"X1": 1, "X2": 0}, None)]
-        [34.8, 100.0]
+        Returns:
+            One value for each of `nodes`. The root's includes any constant factor.
+
+        Raises:
+            NotRepresentable: If a value lies beyond the range of a float, and `log` is false.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> spn = pb.catalog.two_variable_spn()
+            >>> [round(float(spn.node_values(given)[-1]), 9) for given in ({"X1": 1, "X2": 0}, None)]
+            [34.8, 100.0]
         """
         logs = node_logs(self.structure, Evidence.of(self.variables, given))
         values = Weights(logs, in_logs=True)
@@ -152,7 +231,24 @@ class SPN(Model):
 
     @takes_given
     def selected_tree(self, given: Given = None, over: Names | None = None, method: str = "exact") -> Ints:
-        """The best induced tree for the evidence and its `mpe`, as positions in `structure.child`."""
+        """The best induced tree for the evidence together with its most probable explanation.
+
+        Args:
+            given: The evidence, as for `mpe`.
+            over: The variables to maximise over, as for `mpe`.
+            method: How to find the explanation, as for `mpe`.
+
+        Returns:
+            The tree's edges, as positions in `structure.child`.
+
+        Raises:
+            ImpossibleEvidence: If the evidence has probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.SPN(1 * pb.Indicator("a", 0) + 3 * pb.Indicator("a", 1)).selected_tree().tolist()
+            [1]
+        """
         best = self.mpe(given, over, method).assignment
         evidence = Evidence.of(self.variables, {**({} if given is None else given), **best})
         return best_tree(self.structure, np.zeros(0, np.int64), evidence, self.structure.kind == SUM).edges
@@ -166,7 +262,8 @@ class SPN(Model):
 
     def _describe(self, violation: Violation) -> str:
         node, condition, first, second, variable = violation
-        name, children = self.variables.names[variable], self.structure.children(node)
+        name = self.variables.names[variable]
+        children = self.structure.children(node)
         a, b = (f"child {j} ({self._summary(int(children[j]))})" for j in (first, second))
         if condition == "decomposability":
             return (
@@ -183,7 +280,9 @@ class SPN(Model):
 
 
 def _flatten(nodes: list[Node], domain: Domain) -> Circuit:
-    builder, made = CircuitBuilder(domain.cards), dict[int, int]()
+    builder = CircuitBuilder(domain.cards)
+    made = dict[int, int]()
+    numbers = stored_numbers(nodes)
     for node in nodes:
         children = [made[id(child)] for child in node.children]
         if isinstance(node, Sum):
@@ -192,7 +291,7 @@ def _flatten(nodes: list[Node], domain: Domain) -> Circuit:
             made[id(node)] = builder.product(children)
         elif isinstance(node, Leaf):
             position = domain.position(node.variable)
-            made[id(node)] = add_leaf(builder, node, position, domain.ordered[position])
+            made[id(node)] = add_leaf(builder, node, position, domain.ordered[position], numbers)
         else:
             raise InvalidModel(f"An SPN is made of sums, products and leaves, and {node!r} is none of these.")
     return builder.circuit(len(nodes) - 1)
@@ -213,8 +312,8 @@ def _domain(leaves: list[Leaf], declared: Domain) -> Domain:
 
 
 def _inferred(name: str, leaves: list[Leaf]) -> Variable:
-    if isinstance(leaves[0], Gaussian | Poisson):
-        return Variable(name, kind="continuous" if isinstance(leaves[0], Gaussian) else "count")
+    if isinstance(leaves[0], NumericLeaf):
+        return Variable(name, kind=leaves[0].variable_kind)
     labels: list[Hashable] = [leaf.state for leaf in leaves if isinstance(leaf, Indicator)]
     tables = [leaf for leaf in leaves if isinstance(leaf, Categorical)]
     labels += [label for leaf in tables if leaf.labelled for label in leaf.labelled.labels or ()]

@@ -26,10 +26,11 @@ from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.reach import is_easy
+from pgmbridge.inference.circuit.draws import draw_numbers
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.forward import Forward, draw, draw_numbers, oriented, row_starts
+from pgmbridge.inference.forward import Forward, draw, oriented, row_starts
 from pgmbridge.sampling.convergence import error_bound, weights_error
 from pgmbridge.sampling.gibbs.chains import Reservoir
 from pgmbridge.sampling.gibbs.circuit_chains import tree_draws

@@ -72,9 +72,9 @@ class Constrained:
 
     @cached_property
     def leaf_logs(self) -> Floats:
-        """The log value of each leaf of the diagrams under the hard evidence."""
+        """The log value of each leaf of the diagrams under the evidence that is not soft."""
         diagrams = self.network.diagrams
-        return np.zeros(0) if diagrams is None else leaf_values(diagrams, Evidence(self.evidence.values)).logs
+        return np.zeros(0) if diagrams is None else leaf_values(diagrams, replace(self.evidence, soft={})).logs
 
     def possible_states(self, count: int, rng: np.random.Generator) -> Ints:
         """At least one and at most `count` rows of states with positive weight."""

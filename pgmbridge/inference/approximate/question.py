@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Floats, Ints, offsets
-from pgmbridge.core.dag import GAUSSIAN, Dag
+from pgmbridge.core.dag import Dag
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import table_size
@@ -20,6 +20,7 @@ from pgmbridge.core.results import Marginals, Posterior
 from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
+from pgmbridge.inference.circuit.leaves import components
 from pgmbridge.inference.engine import Engine
 
 
@@ -47,12 +48,7 @@ class Question:
     @cached_property
     def leaves(self) -> dict[int, Ints]:
         """The leaves of each continuous variable or count, in order."""
-        if self.dag is None or self.variables.cards.all():
-            return {}
-        leaves = np.flatnonzero(self.dag.kind >= GAUSSIAN)
-        leaves = leaves[np.argsort(self.dag.variable[leaves], kind="stable")]
-        variables, first = np.unique(self.dag.variable[leaves], return_index=True)
-        return dict(zip(variables.tolist(), np.split(leaves, first[1:]), strict=True))
+        return {} if self.dag is None else self.dag.numeric_leaves
 
     @cached_property
     def sizes(self) -> Ints:
@@ -121,8 +117,4 @@ class Question:
 
     def _components(self, v: int, columns: Floats) -> Components:
         assert self.dag is not None
-        if not np.isnan(self.evidence.values[v]):
-            return Components.point(self.evidence.values[v])
-        weights = columns[: self.sizes[v]]
-        at = self.dag.at[self.leaves[v][weights != 0]]
-        return Components(weights[weights != 0], self.dag.params[at], self.dag.params[at + 1])
+        return components(self.dag, self.leaves[v], columns[: self.sizes[v]], self.evidence)

@@ -32,7 +32,7 @@ class Tabulated:
                 f"The method {method!r} works on factors, which an SPN does not have. Exact inference on an SPN takes "
                 "linear time, so use that, or convert the model first."
             )
-        if seen := [v for v in self._choices if evidence.observed[v]]:
+        if seen := [v for v in self._choices if evidence.touched[v]]:
             assert question.dag is not None
             logs = leaf_values(question.dag, evidence).logs
             tables = tables.times(

@@ -13,19 +13,35 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Floats, Ints
-from pgmbridge.core.circuit import Circuit, log_mixture
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT, SUM
+from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM, leaf_log
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.jit import inline_kernel, lean_kernel
-from pgmbridge.inference.circuit.leaves import leaf_modes, leaf_values
-from pgmbridge.inference.circuit.rows import leaf_log
+from pgmbridge.core.passes import downward, log_upward
+from pgmbridge.inference.circuit.leaves import Leaves, leaf_modes, leaf_values
+from pgmbridge.inference.circuit.single import centre
 
 
 class Part(NamedTuple):
-    """The nodes below one node, children first, and the maximised variables among its own."""
+    """The nodes below one node, children first; the leaves on maximised variables among them; and those variables."""
 
     nodes: Ints
+    leaves: Ints
     variables: Ints
+
+
+class _Choices(NamedTuple):
+    """By node, for the leaves on maximised variables.
+
+    Attributes:
+        modes: The best value of an indicator or of a leaf over numbers, if there were no box.
+        given: The log of the factor that the evidence gives the leaf, whichever value it takes.
+        values: The value that it took in the last bound.
+    """
+
+    modes: Floats
+    given: Floats
+    values: Floats
 
 
 class Bounds:
@@ -39,42 +55,62 @@ class Bounds:
     """
 
     def __init__(self, circuit: Circuit, over: Ints, evidence: Evidence, takes_max: Bools) -> None:
-        c, count = circuit, len(circuit.cards)
-        self.circuit, self.takes_max, self.whole = c, takes_max, Part(np.arange(len(c)), over)
+        c = self.circuit = circuit
+        count = len(c.cards)
+        self.takes_max = takes_max
         self.maximized = np.zeros(count, np.bool_)
         self.maximized[over] = True
-        self.low, self.high = np.where(c.cards > 0, 0, math.inf), np.where(c.cards > 0, c.cards - 1, -math.inf)
-        numeric = c.leaves[c.kind[c.leaves] >= GAUSSIAN]
-        modes = leaf_modes(c, numeric)
-        np.minimum.at(self.low, c.variable[numeric], modes)  # beyond the outermost modes every leaf only falls
-        np.maximum.at(self.high, c.variable[numeric], modes)
-        self.corner, self.leader, self.regret = np.full(count, np.nan), np.zeros(count), np.zeros(count)
-        self._given, tables = leaf_values(c, evidence)
-        self._logs, self._picks, self.flows = np.empty(len(c)), np.empty(len(c)), np.empty(len(c))
-        graph = c.kind, c.variable, c.start, c.child, c.at, c.weights.logs, tables.logs, c.params
-        self._arrays = *graph, self.maximized, self._given, self._logs, self._picks
+        self.whole = Part(c.every_node, c.leaves[self.maximized[c.variable[c.leaves]]], over)
+
+        self._logs, tables = leaf_values(c, evidence)
+        numeric = self.whole.leaves[c.kind[self.whole.leaves] >= NUMERIC]
+        self._logs[numeric[self._logs[numeric] > -math.inf]] = 0.0  # a range limits their values, and adds no factor
+        self._log_scale = c.log_scale + centre(c, self._logs)
+        self._leaves = Leaves.of(c, tables)
+        modes = np.where(c.kind == INDICATOR, c.at, leaf_modes(c, evidence))
+        self._choices = _Choices(modes, self._logs.copy(), np.empty(len(c)))
+
+        self.low = np.where(c.cards > 0, 0, math.inf)
+        self.high = np.where(c.cards > 0, c.cards - 1, -math.inf)
+        np.minimum.at(self.low, c.variable[numeric], modes[numeric])  # beyond the outermost modes every leaf falls
+        np.maximum.at(self.high, c.variable[numeric], modes[numeric])
+        self.corner = np.full(count, np.nan)
+        self.leader = np.zeros(count)
+        self.regret = np.zeros(count)
+        self.flows = np.empty(len(c))
+        self._shares = np.empty(c.size)
+
+    def part(self, nodes: Ints) -> Part:
+        """The part that has these nodes."""
+        c = self.circuit
+        leaves = nodes[(c.kind[nodes] >= INDICATOR) & self.maximized[c.variable[nodes]]]
+        return Part(nodes.astype(np.int32), leaves, np.unique(c.variable[leaves]).astype(np.int64))
 
     def bound(self, part: Part) -> float:
         """The log of the bound on a part's last node."""
-        _upward(*self._arrays, part.nodes, self.takes_max, self.low, self.high, self.corner)
+        _choose(self._leaves, part.leaves, self.low, self.high, self.corner, self._choices, self._logs)
+        log_upward(self.circuit.graph, part.nodes, self.takes_max, self._logs, self._shares)
         return float(self._logs[part.nodes[-1]])
 
     def vote(self, part: Part) -> None:
-        """Find `leader` and `regret` for the last `bound`, which must be above -inf."""
-        _vote(*self._arrays, part.nodes, self.takes_max, part.variables, self.flows, self.leader, self.regret)
+        """Find `leader` and `regret`, once, for the last `bound`, which must be above -inf."""
+        self.flows.fill(0.0)
+        self.flows[part.nodes[-1]] = 1.0
+        downward(self.circuit.graph, part.nodes, self._shares, self.flows)
+        _vote(self._leaves, part, self._choices, self._logs, self.flows, self.leader, self.regret)
 
     def solve(self) -> float:
         """`bound` and `vote` on the whole circuit. Returns the log of the bound, with the circuit's scale."""
-        if (log_weight := self.bound(self.whole) + self.circuit.log_scale) == -math.inf:
+        if (log_weight := self.bound(self.whole) + self._log_scale) == -math.inf:
             raise impossible()
         self.vote(self.whole)
         return log_weight
 
     def chosen_edges(self) -> Ints:
         """After `solve`, the edges in use below products and below sums that take a maximum."""
-        c, used = self.circuit, self.flows > 0
-        chosen = self._picks[(c.kind == SUM) & self.takes_max & used].astype(np.int64)
-        return np.union1d(chosen, np.flatnonzero(((c.kind == PRODUCT) & used)[c.parent]))
+        c = self.circuit
+        below_max = ((c.kind == SUM) & self.takes_max)[c.parent] & (self._shares > 0)
+        return np.flatnonzero(below_max | ((c.kind == PRODUCT) & (self.flows > 0))[c.parent])
 
 
 class Tree(NamedTuple):
@@ -93,110 +129,52 @@ def best_tree(circuit: Circuit, over: Ints, evidence: Evidence, takes_max: Bools
 
 
 @inline_kernel
-def _best_value(kind: int, at: int, table_logs: Floats, params: Floats, low: float, high: float) -> float:
-    if kind != CATEGORICAL:
-        mode = float(at) if kind == INDICATOR else params[at] if kind == GAUSSIAN else np.floor(params[at])
-        return min(max(mode, low), high)
-    best = int(low)
-    for state in range(best + 1, int(high) + 1):
-        if table_logs[at + state] > table_logs[at + best]:
-            best = state
-    return float(best)
+def _log_at(leaves: Leaves, choices: _Choices, leaf: int, value: float) -> float:
+    return choices.given[leaf] + leaf_log(leaves.kind[leaf], leaves.at[leaf], leaves.table_logs, leaves.params, value)
 
 
 @lean_kernel
-def _upward(
-    kind: Ints,
-    variable: Ints,
-    start: Ints,
-    child: Ints,
-    at: Ints,
-    weight_logs: Floats,
-    table_logs: Floats,
-    params: Floats,
-    maximized: Bools,
-    given: Floats,
-    logs: Floats,
-    picks: Floats,
-    nodes: Ints,
-    takes_max: Bools,
-    low: Floats,
-    high: Floats,
-    corner: Floats,
+def _choose(
+    leaves: Leaves, chosen: Ints, low: Floats, high: Floats, corner: Floats, choices: _Choices, logs: Floats
 ) -> None:
-    """`picks` gets each leaf's best value, and the best edge of each sum that takes a maximum."""
-    for k in range(len(nodes)):
-        node, total = nodes[k], 0.0
-        v = variable[node]
-        if kind[node] == PRODUCT:
-            for edge in range(start[node], start[node + 1]):
-                total += logs[child[edge]]
-        elif kind[node] == SUM and takes_max[node]:
-            total = -math.inf
-            for edge in range(start[node], start[node + 1]):
-                if weight_logs[edge] + logs[child[edge]] > total:
-                    total, picks[node] = weight_logs[edge] + logs[child[edge]], edge
-        elif kind[node] == SUM:
-            total = log_mixture(weight_logs, child, logs, start[node], start[node + 1])
-        elif not maximized[v]:
-            total = given[node]
+    """Give each of the leaves `chosen` its best value in the box."""
+    for k in range(len(chosen)):
+        leaf = chosen[k]
+        v = leaves.variable[leaf]
+        at = leaves.at[leaf]
+        above_tangent = 0.0
+        if leaves.kind[leaf] == CATEGORICAL:
+            best = int(low[v])
+            for state in range(best + 1, int(high[v]) + 1):
+                if leaves.table_logs[at + state] > leaves.table_logs[at + best]:
+                    best = state
+            value = float(best)
+        elif math.isnan(corner[v]):
+            value = min(max(choices.modes[leaf], low[v]), high[v])
         else:
             value = corner[v]
-            if math.isnan(value):
-                value = _best_value(kind[node], at[node], table_logs, params, low[v], high[v])
-            else:
-                total = 0.5 * (0.5 * (high[v] - low[v]) / params[at[node] + 1]) ** 2
-            total += given[node] + leaf_log(kind[node], at[node], table_logs, params, value)
-            picks[node] = value
-        logs[node] = total
+            above_tangent = 0.5 * (0.5 * (high[v] - low[v]) / leaves.params[at + 1]) ** 2
+        choices.values[leaf] = value
+        logs[leaf] = _log_at(leaves, choices, leaf, value) + above_tangent
 
 
 @lean_kernel
 def _vote(
-    kind: Ints,
-    variable: Ints,
-    start: Ints,
-    child: Ints,
-    at: Ints,
-    weight_logs: Floats,
-    table_logs: Floats,
-    params: Floats,
-    maximized: Bools,
-    given: Floats,
-    logs: Floats,
-    picks: Floats,
-    nodes: Ints,
-    takes_max: Bools,
-    variables: Ints,
-    flows: Floats,
-    leader: Floats,
-    regret: Floats,
+    leaves: Leaves, part: Part, choices: _Choices, logs: Floats, flows: Floats, leader: Floats, regret: Floats
 ) -> None:
-    for k in range(len(nodes)):
-        flows[nodes[k]] = 0.0
-    for k in range(len(variables)):
-        regret[variables[k]] = 0.0  # until all have voted, this holds the leader's margin (Boyer and Moore's majority)
-    flows[nodes[-1]] = 1.0
-    for k in range(len(nodes) - 1, -1, -1):
-        node = nodes[k]
-        flow, v = flows[node], variable[node]
-        if flow == 0:
-            continue
-        if kind[node] == SUM and takes_max[node]:
-            flows[child[int(picks[node])]] += flow
-        elif kind[node] < INDICATOR:
-            for edge in range(start[node], start[node + 1]):
-                share = math.exp(weight_logs[edge] + logs[child[edge]] - logs[node]) if kind[node] == SUM else 1.0
-                flows[child[edge]] += flow * share
-        elif maximized[v]:
-            regret[v] += flow if picks[node] == leader[v] else -flow
-            if regret[v] < 0:
-                leader[v], regret[v] = picks[node], -regret[v]
-    for k in range(len(variables)):
-        regret[variables[k]] = 0.0
-    for k in range(len(nodes)):
-        node = nodes[k]
-        v = variable[node]
-        if kind[node] >= INDICATOR and maximized[v] and flows[node] > 0 and picks[node] != leader[v]:
-            kept = given[node] + leaf_log(kind[node], at[node], table_logs, params, leader[v]) - logs[node]
-            regret[v] += flows[node] * (1 - math.exp(kept))
+    for k in range(len(part.variables)):
+        regret[part.variables[k]] = 0.0  # for now, the leader's margin in Boyer and Moore's majority vote
+    for k in range(len(part.leaves)):
+        leaf = part.leaves[k]
+        v = leaves.variable[leaf]
+        regret[v] += flows[leaf] if choices.values[leaf] == leader[v] else -flows[leaf]
+        if regret[v] < 0:
+            leader[v] = choices.values[leaf]
+            regret[v] = -regret[v]
+    for k in range(len(part.variables)):
+        regret[part.variables[k]] = 0.0
+    for k in range(len(part.leaves)):
+        leaf = part.leaves[k]
+        v = leaves.variable[leaf]
+        if flows[leaf] > 0 and choices.values[leaf] != leader[v]:
+            regret[v] -= flows[leaf] * math.expm1(_log_at(leaves, choices, leaf, leader[v]) - logs[leaf])

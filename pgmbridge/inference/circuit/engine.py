@@ -4,43 +4,40 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets
+from pgmbridge.core.binning import as_categorical, bin_cells
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import GAUSSIAN, SUM
+from pgmbridge.core.dag import SUM
+from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import table_size
+from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.mixture import Components
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
+from pgmbridge.inference.circuit import binned, single
 from pgmbridge.inference.circuit.bounds import Bounds, best_tree
 from pgmbridge.inference.circuit.draws import TreeSampler
 from pgmbridge.inference.circuit.flows import FlowPass
-from pgmbridge.inference.circuit.leaves import leaf_values, state_probabilities
-from pgmbridge.inference.circuit.rows import row_downward, row_upward
+from pgmbridge.inference.circuit.leaves import components, state_probabilities
 from pgmbridge.inference.circuit.search import ADVICE, branch_and_bound, is_met
 from pgmbridge.inference.circuit.selectivity import EXCLUSIVE, by_indicators, exclusive_sums, spared
+from pgmbridge.inference.circuit.single import Flow
 from pgmbridge.inference.deadline import Deadline
 from pgmbridge.inference.engine import Engine
 
-_JOINT_CELLS = 2**22
-_SMALL_TABLE = 3e8  # in steps; below this, listing every assignment is quicker than a search
-
-
-class Flow(NamedTuple):
-    """The posterior under some evidence: the flow of each node and of each sum's edges, and the leaves' tables."""
-
-    nodes: Floats
-    edges: Floats
-    tables: Weights
+_MOST_CELLS = 2**22  # that are made at once, for a joint table or for posteriors
+_SEARCH_SECONDS = 0.1  # where listing every assignment takes less, it is quicker than a search
 
 
 class CircuitEngine(Engine):
@@ -57,92 +54,153 @@ class CircuitEngine(Engine):
     def log_partition(self) -> float:
         return self.structure.log_partition
 
+    def rescaled(self) -> Engine:
+        return CircuitEngine(replace(self._normal, log_scale=0.0))
+
     def log_weight(self, evidence: Evidence) -> float:
-        return self._upward(leaf_values(self.structure, evidence).logs)[0]
+        return single.log_weight(self._normal, evidence)
 
     def flow(self, evidence: Evidence) -> Flow:
         """One upward and one downward pass."""
-        c, leaves = self._normal, leaf_values(self.structure, evidence)
-        log_weight, values, in_logs = self._upward(leaves.logs)
-        if log_weight == -math.inf:
-            raise impossible()
-        flow = Flow(np.empty(len(c)), np.zeros(c.size), leaves.tables)
-        weights = c.weights.linear, c.weights.logs
-        row_downward(c.kind, c.start, c.child, *weights, values, in_logs, flow.nodes, flow.edges)
-        return flow
+        return single.flow(self._normal, evidence)
 
     def marginals(self, evidence: Evidence) -> Posterior:
         return self.posterior(self.flow(evidence), evidence)
 
     def posterior(self, flow: Flow, evidence: Evidence) -> Posterior:
         """The marginals that go with the flow of this evidence."""
-        mixtures = {v: self._components(v, flow, evidence) for v in self._numeric_leaves}
+        mixtures = {v: self._components(v, flow, evidence) for v in self.structure.numeric_leaves}
         return Posterior(self._states(flow, evidence), mixtures)
 
     def mixture(self, target: int, evidence: Evidence) -> Components:
         return self._components(target, self.flow(evidence), evidence)
 
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
-        c, flow, start = self.structure, self.flow(evidence), self._state_start
+        cards = self.structure.cards
+        flow = self.flow(evidence)
         if len(targets) == 1:
-            return self._states(flow, evidence)[start[targets[0]] : start[targets[0] + 1]]
-        entries = table_size(c.cards, targets)
-        seconds = costs.seconds(products=3 * entries * (c.size + len(c.cards)))
-        require_time(seconds, f"A joint table of {format_count(entries)} entries", "Name fewer targets.")
-        given, table, step = self._conditioned(flow), np.empty(entries), max(_JOINT_CELLS // len(c.cards), 16)
+            return self._states(flow, evidence)[self._state_start[targets[0]] : self._state_start[targets[0] + 1]]
+        table = np.empty(entries := self._affordable_entries(targets))
+        conditioned = self._conditioned(flow)
+        step = max(_MOST_CELLS // len(cards), 16)
         for first in range(0, entries, step):
             rest = np.arange(first, min(first + step, entries))
-            cells = np.full((len(c.cards), len(rest)), np.nan)
+            cells = np.full((len(cards), len(rest)), np.nan)
             for v in reversed(targets):
-                rest, cells[v] = np.divmod(rest, c.cards[v])
-            table[first : first + step] = np.exp(self.passes.log_weights(cells, given))
+                rest, cells[v] = np.divmod(rest, cards[v])
+            table[first : first + step] = np.exp(self.passes.log_weights(cells, conditioned))
         return table / table.sum()
 
     def log_weights(self, cells: Floats) -> Floats:
-        return self.passes.log_weights(cells)
+        if self._binned is None:
+            return self.passes.log_weights(cells)
+        engine, bins = self._binned
+        codes, logs = bin_cells(bins, cells)
+        return engine.log_weights(codes) + logs
+
+    def posteriors(self, cells: Floats, target: int) -> Floats:
+        return self._posteriors(cells, np.array([target]))
 
     def best_guesses(self, cells: Floats) -> Floats:
-        return self.passes.best_guesses(cells)
+        guesses = cells.copy()
+        variables = np.flatnonzero(np.isnan(cells).any(axis=1))
+        cards = self.structure.cards[variables]
+        start = offsets(np.maximum(cards, 1))
+        step = max(_MOST_CELLS // max(start[-1], 1), 256)
+        for first in range(0, cells.shape[1] if len(variables) else 0, step):
+            known = guesses[:, first : first + step]
+            posteriors = self._posteriors(known, variables)
+            best = posteriors[start[:-1]]
+            for card in np.unique(cards[cards > 0]):
+                modes = posteriors[start[:-1][cards == card, None] + np.arange(card)].argmax(axis=1)
+                best[cards == card] = np.where(np.isnan(posteriors[0]), np.nan, modes)
+            known[variables] = np.where(np.isnan(known[variables]), best, known[variables])
+        return guesses
 
     def maximize(self, over: Ints, evidence: Evidence, deadline: Deadline | None = None) -> tuple[Floats, float]:
-        c, fixed = self._normal, _with_true(evidence.observed, over)
         if not len(over):
             if (log_weight := self.log_weight(evidence)) == -math.inf:
                 raise impossible()
             return np.zeros(0), log_weight
+        if self._binned is not None:
+            values = self._best_by_bins(*self._binned, over, evidence, deadline)
+            return values, evidence.weigh(self.log_weight, over, values)
+        c = self._normal
+        fixed = _with_true(evidence.observed, over)
         bounds = Bounds(c, over, evidence, self._decided if fixed.all() else by_indicators(c, fixed) == EXCLUSIVE)
         log_weight = bounds.solve()
         if is_met(bounds, bounds.whole):
             return bounds.leader[over], log_weight
-        if len(over) < 64 and 0 < table_size(c.cards, over.tolist()) * (c.size + 30 * len(c.cards)) < _SMALL_TABLE:
+        deadline = deadline or Deadline(ADVICE)
+        if split := [v for v, intervals in evidence.ranges.items() if len(intervals) > 1 and v in over]:
+            return self._best_of_intervals(split[0], over, evidence, deadline)
+        if len(over) < 64 and 0 < self._listing_seconds(over.tolist()) < _SEARCH_SECONDS:
             values = np.array(np.unravel_index(self.joint(over.tolist(), evidence).argmax(), c.cards[over]), np.float64)
         else:
             bounds.takes_max = self._exclusive_sums(fixed)
-            values = branch_and_bound(bounds, deadline or Deadline(ADVICE))[over]
+            values = branch_and_bound(bounds, deadline)[over]
         return values, evidence.weigh(self.log_weight, over, values)
 
     def max_product(self, over: Ints, evidence: Evidence) -> tuple[Floats, bool]:
         """The values of `over` on the best induced tree, and whether those are sure to be the best."""
-        c, wanted = self._normal, _with_true(np.zeros(len(evidence.values), np.bool_), over)
+        c = self._normal
+        wanted = _with_true(np.zeros(len(c.cards), np.bool_), over)
         above = ~spared(c, wanted[c.variable]) & (c.kind == SUM)
         values = best_tree(c, over, evidence, above).values
         return values, bool(self._exclusive_sums(wanted | evidence.observed)[above].all())
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
-        observed = evidence.observed
-        if not evidence.soft and not observed.any() and self.log_partition > -math.inf:
+        if not evidence.touched.any() and self.log_partition > -math.inf:
             return self._prior_sampler.draw(count, rng)
         flow = self.flow(evidence)
-        cells = TreeSampler(self.structure, flow.edges, flow.tables.linear).draw(count, rng)
-        cells[observed] = evidence.values[observed, None]
-        return cells
+        return TreeSampler(self.structure, flow.edges, flow.tables.linear).sample(count, evidence, rng)
+
+    def _posteriors(self, cells: Floats, variables: Ints) -> Floats:
+        if self._binned is None:
+            return self.passes.posteriors(cells, variables)
+        engine, bins = self._binned
+        return binned.posteriors(engine.passes, bins, cells, variables)
+
+    @staticmethod
+    def _best_by_bins(
+        engine: CircuitEngine, bins: dict[int, Bins], over: Ints, evidence: Evidence, deadline: Deadline | None
+    ) -> Floats:
+        given, best_values = binned.for_maximizing(bins, over, evidence)
+        values, _ = engine.maximize(over, given, deadline)
+        return np.array([best_values[v][int(x)] if v in bins else x for v, x in zip(over, values, strict=True)])
+
+    def _best_of_intervals(self, v: int, over: Ints, evidence: Evidence, deadline: Deadline) -> tuple[Floats, float]:
+        """The search needs one interval for each variable, so take those of this one in turn."""
+        found = []
+        for interval in evidence.ranges[v]:
+            with suppress(ImpossibleEvidence):
+                narrowed = replace(evidence, ranges=evidence.ranges | {v: interval[None]})
+                found.append(self.maximize(over, narrowed, deadline))
+        return max(found, key=lambda best: best[1])
+
+    def _listing_seconds(self, variables: Sequence[int]) -> float:
+        c = self.structure
+        return costs.seconds(products=3 * table_size(c.cards, variables) * (c.size + 30 * len(c.cards)))
+
+    def _affordable_entries(self, targets: Sequence[int]) -> int:
+        entries = table_size(self.structure.cards, targets)
+        what = f"A joint table of {format_count(entries)} entries"
+        require_time(self._listing_seconds(targets), what, "Name fewer targets.")
+        return entries
 
     def _exclusive_sums(self, fixed: Bools) -> Bools:
-        """The proofs can take seconds, so the last are kept. Only discrete variables can make a node zero."""
-        key, last = fixed[self.structure.cards > 0].tobytes(), self._last_proofs
+        """The proofs can take seconds, so the last are kept. They rest on the discrete variables alone."""
+        key = fixed[self.structure.cards > 0].tobytes()
+        last = self._last_proofs
         if last is None or last[0] != key:
             self._last_proofs = last = key, exclusive_sums(self._normal, fixed)
         return last[1]
+
+    @cached_property
+    def _binned(self) -> tuple[CircuitEngine, dict[int, Bins]] | None:
+        """If there are histograms, an engine in which their variables are their bins."""
+        circuit, bins = as_categorical(self.structure, indicators=True)
+        return (CircuitEngine(circuit), bins) if bins else None
 
     @cached_property
     def _decided(self) -> Bools:
@@ -160,36 +218,17 @@ class CircuitEngine(Engine):
     def _prior_sampler(self) -> TreeSampler:
         return TreeSampler(self.structure, self._normal.weights.linear, self.structure.tables.linear)
 
-    @cached_property
-    def _numeric_leaves(self) -> dict[int, Ints]:
-        """The leaves of each continuous variable or count."""
-        c = self.structure
-        leaves = np.flatnonzero(c.kind >= GAUSSIAN)
-        leaves = leaves[np.argsort(c.variable[leaves], kind="stable")]
-        variables, first = np.unique(c.variable[leaves], return_index=True)
-        return dict(zip(variables.tolist(), np.split(leaves, first)[1:], strict=True))
-
-    def _upward(self, logs: Floats) -> tuple[float, Floats, bool]:
-        c = self._normal
-        values, scales = np.empty(len(c)), np.empty(len(c.cards))
-        graph = c.kind, c.variable, c.start, c.child, c.leaves
-        log_value, in_logs = row_upward(*graph, c.weights.linear, c.weights.logs, logs, scales, values)
-        return log_value + c.log_scale, logs if in_logs else values, in_logs
-
     def _states(self, flow: Flow, evidence: Evidence) -> Floats:
         return state_probabilities(self.structure, self._state_start, flow.tables, flow.nodes, evidence.values)
 
     def _components(self, target: int, flow: Flow, evidence: Evidence) -> Components:
-        if not math.isnan(evidence.values[target]):
-            return Components.point(evidence.values[target])
-        c, leaves = self.structure, self._numeric_leaves[target]
-        leaves = leaves[flow.nodes[leaves] > 0]
-        weights = flow.nodes[leaves]
-        return Components(weights / weights.sum(), c.params[c.at[leaves]], c.params[c.at[leaves] + 1])
+        leaves = self.structure.numeric_leaves[target]
+        return components(self.structure, leaves, flow.nodes[leaves], evidence)
 
     def _conditioned(self, flow: Flow) -> Circuit:
-        """The posterior of the unobserved variables, as a circuit with the same graph."""
-        c, weights = self.structure, self._normal.weights.linear.copy()
+        """The posterior of the unobserved discrete variables, as a circuit with the same graph."""
+        c = self.structure
+        weights = self._normal.weights.linear.copy()
         above = flow.nodes[c.parent]
         np.divide(flow.edges, above, out=weights, where=(above > 0) & (c.kind[c.parent] == SUM))
         return replace(c, weights=Weights(weights), tables=flow.tables, log_scale=0.0)

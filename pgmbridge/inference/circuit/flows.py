@@ -1,8 +1,7 @@
-"""Likelihoods and flows of many cases: the pass that batched queries, EM and gradients share.
+"""Likelihoods, flows and posteriors of many cases: the pass that batched queries, EM and gradients share.
 
-The *flow* of an edge or a node is the posterior probability that a case's induced tree uses it. It does not change
-when a circuit is normalised, and w · ∂ log S / ∂w is the flow of the edge with weight w. For one case at a time, see
-`rows`.
+A flow (see `core.passes`) does not change when a circuit is normalised, and w · ∂ log S / ∂w is the flow of the edge
+with weight w. For one case at a time, see `single`.
 """
 
 from __future__ import annotations
@@ -18,13 +17,20 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.budget import require_memory, settings
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT
+from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.core.jit.instructions import tally
+from pgmbridge.core.leaves import add_statistics
 from pgmbridge.core.parallel import for_ranges, over_ranges
-from pgmbridge.inference.circuit.blocks import downward, upward
-from pgmbridge.inference.circuit.lanes import fill, scratch
+from pgmbridge.inference.circuit import single
+from pgmbridge.inference.circuit.blocks import Block, downward, upward
 from pgmbridge.inference.circuit.program import Program, assign_slots
+
+_BLOCK_CASES = ((1000, 256), (30_000, 128), (2**19, 64), (2**22, 16), (math.inf, 8))
+"""Up to so many rows of scratch, a block has so many cases: enough to pay for visiting a node, and all in cache."""
+
+_VERY_FAR = 100 * single.FAR  # a case with a lower log weight than minus this is done alone, by `single`
 
 
 class Flows(NamedTuple):
@@ -34,14 +40,33 @@ class Flows(NamedTuple):
         log_weights: Each case's log S(x). Subtract `circuit.log_partition` for its log-likelihood.
         edges: Beside `circuit.weights`, the total flow of each edge of a sum; 0 below a product.
         tables: Beside `circuit.tables`, a categorical leaf's total flow over the cases that show each state.
-        moments: Row `at // 2` has a Gaussian or Poisson leaf's totals of flow, flow · d and flow · d² over the cases
-            that show its variable, where d is the value minus the leaf's present mean or rate.
+        statistics: From position `2 * at`, the totals of each leaf over numbers: see `core.estimation`.
     """
 
     log_weights: Floats
     edges: Floats
     tables: Floats
-    moments: Floats
+    statistics: Floats
+
+    @property
+    def moments(self) -> Floats:
+        return self.statistics if self.statistics.ndim == 2 else self.statistics.reshape(-1, 4)[:, :3].copy()
+
+
+class _Task(NamedTuple):
+    """Weighted cases, and what to do with the flows that reach the leaves.
+
+    Attributes:
+        first_row: Empty to add up statistics. Otherwise each variable's first row in `posteriors`, or -1.
+        means: Beside `params`, each leaf's mean.
+        posteriors: A column for each case.
+    """
+
+    cells: Floats
+    counts: Floats
+    first_row: Ints = np.zeros(0, np.int64)
+    means: Floats = np.zeros(0)
+    posteriors: Floats = np.zeros((0, 0))
 
 
 class FlowPass:
@@ -55,62 +80,69 @@ class FlowPass:
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
+        self._cost = 10 + circuit.size / 4  # vector code takes several cases at each step
 
     def log_weights(self, cells: Floats, circuit: Circuit | None = None) -> Floats:
         """Each case's log S(x), with missing cells summed out."""
-        program, cells, out = self._program(circuit), np.ascontiguousarray(cells, np.float64), np.empty(cells.shape[1])
-        slots, rows = self._reused_slots
-        space = _Space([rows] * 2, len(out))
+        program = self._program(circuit)
+        cells = np.ascontiguousarray(cells, np.float64)
+        logs = np.empty(cells.shape[1])
+        scratch = _Scratch(self._reused_slots, len(logs), has_flows=False)
 
         def piece(first: int, stop: int) -> None:
-            with space.borrow() as (values, powers):
-                upward(program, slots, cells, first, stop, values, powers, out)
+            with scratch.borrow() as block:
+                upward(program, block, cells, first, stop, logs)
 
-        for_ranges(piece, len(out), self._cost, "Evaluating the circuit", space.lanes)
-        return out
+        for_ranges(piece, len(logs), self._cost, "Evaluating the circuit", scratch.cases)
+        return logs
 
     def flows(self, cells: Floats, counts: Floats | None = None, circuit: Circuit | None = None) -> Flows:
         """Likelihoods, edge flows and leaf statistics. `counts` gives each case a weight."""
-        program, cells, out = self._program(circuit), np.ascontiguousarray(cells, np.float64), np.empty(cells.shape[1])
-        weights = np.ones(len(out)) if counts is None else np.ascontiguousarray(counts, np.float64)
-        slots, rows = self._own_slots
-        space, uses = _Space([rows] * 3, len(out)), self._leaf_uses
+        counts = np.ones(cells.shape[1]) if counts is None else np.ascontiguousarray(counts, np.float64)
+        task = _Task(np.ascontiguousarray(cells, np.float64), counts)
+        return self._run(task, self.circuit if circuit is None else circuit)
 
-        def piece(first: int, stop: int) -> tuple[Floats, Floats, Floats]:
-            totals = (
-                np.zeros(len(program.child)),
-                np.zeros(len(program.tables)),
-                np.zeros((len(program.params) // 2, 3)),
+    def posteriors(self, cells: Floats, variables: Ints) -> Floats:
+        """For each of these variables in turn, a row for the probability of each state, or one row for its mean.
+
+        They hold for the cases in which that variable is missing. A case of probability zero gets NaN.
+        """
+        c = self.circuit
+        start = offsets(np.maximum(c.cards[variables], 1))
+        first_row = np.full(len(c.cards), -1)
+        first_row[variables] = start[:-1]
+        posteriors = np.zeros((start[-1], cells.shape[1]))
+        task = _Task(
+            np.ascontiguousarray(cells, np.float64), np.ones(cells.shape[1]), first_row, self._means, posteriors
+        )
+        posteriors[:, self._run(task, c).log_weights == -math.inf] = np.nan
+        return posteriors
+
+    def _run(self, task: _Task, circuit: Circuit) -> Flows:
+        program = self._program(circuit)
+        logs = np.empty(len(task.counts))
+        scratch = _Scratch(self._own_slots, len(logs), has_flows=True)
+        uses = self._leaf_uses
+
+        def piece(first: int, stop: int) -> Flows:
+            totals = Flows(
+                logs, np.zeros(circuit.size), np.zeros(len(circuit.tables)), np.zeros(2 * len(circuit.params))
             )
-            with space.borrow() as (values, powers, flows):
-                _expect(program, slots, uses, cells, weights, first, stop, values, powers, flows, out, *totals)
+            with scratch.borrow() as block:
+                _expect(program, block, uses, task, first, stop, totals)
             return totals
 
-        pieces = over_ranges(piece, len(out), 3 * self._cost, "Passing flows through the circuit", space.lanes)
+        pieces = over_ranges(piece, len(logs), 3 * self._cost, "Passing flows through the circuit", scratch.cases)
         totals = next(pieces)
-        for parts in pieces:
-            for total, part in zip(totals, parts, strict=True):
+        for more in pieces:
+            for total, part in zip(totals[1:], more[1:], strict=True):
                 total += part
-        return Flows(out, *totals)
-
-    def best_guesses(self, cells: Floats) -> Floats:
-        """As `Engine.best_guesses`."""
-        program, cells, out = self._program(None), np.ascontiguousarray(cells, np.float64), np.empty(cells.shape[1])
-        slots, rows = self._own_slots
-        start, guesses, ones = offsets(np.maximum(program.cards, 1)), cells.copy(), np.ones(len(out))
-        space, uses = _Space([rows] * 3 + [int(start[-1])], len(out)), self._leaf_uses
-        unread = np.zeros(len(program.child)), np.zeros(0), np.zeros((0, 3))
-
-        def piece(first: int, stop: int) -> None:
-            with space.borrow() as (values, powers, flows, posterior):
-                for case in range(first, stop, space.lanes):
-                    end = min(case + space.lanes, stop)
-                    _expect(program, slots, uses[:0], cells, ones, case, end, values, powers, flows, out, *unread)
-                    _guess(program, uses, start, flows, posterior, out[case:end], guesses, case)
-
-        for_ranges(piece, len(out), 4 * self._cost, "Filling in missing cells", space.lanes)
-        guesses[program.counted] = np.where(np.isnan(cells), np.rint(guesses), cells)[program.counted]
-        return guesses
+        for case in np.flatnonzero(_is_far(logs, program.log_scale)).tolist():
+            flow = single.flow(circuit.normalized, Evidence(task.cells[:, case].copy()))
+            totals.edges[:] += task.counts[case] * flow.edges
+            own_rows = np.column_stack([circuit.leaves, circuit.leaves])
+            _collect(program, own_rows, task.counts[case] * flow.nodes[:, None], task, case, 1, totals)
+        return totals
 
     def _program(self, circuit: Circuit | None) -> Program:
         return self._own_program if circuit is None or circuit is self.circuit else Program.of(circuit)
@@ -119,134 +151,113 @@ class FlowPass:
     def _own_program(self) -> Program:
         return Program.of(self.circuit)
 
-    @property
-    def _cost(self) -> float:
-        return 10 + self.circuit.size / 4  # vector code takes several cases at each step
+    @cached_property
+    def _reused_slots(self) -> Ints:
+        return assign_slots(self.circuit.graph, True)
 
     @cached_property
-    def _reused_slots(self) -> tuple[Ints, int]:
-        return self._slots(reuse=True)
+    def _own_slots(self) -> Ints:
+        return assign_slots(self.circuit.graph, False)
 
     @cached_property
-    def _own_slots(self) -> tuple[Ints, int]:
-        return self._slots(reuse=False)
-
-    def _slots(self, reuse: bool) -> tuple[Ints, int]:
-        slots = assign_slots(self.circuit.kind, self.circuit.start, self.circuit.child, reuse)
-        return slots, int(slots.max()) + 2
+    def _means(self) -> Floats:
+        means = np.zeros(len(self.circuit.params))
+        for group, _, places in self.circuit.numeric_groups:
+            means[places[:, 0]] = group.moments()[0]
+        return means
 
     @cached_property
     def _leaf_uses(self) -> Ints:
         """Rows of (leaf, slot of a flow into it): its own slot, or else that of each product above it."""
-        c, slots = self.circuit, self._own_slots[0]
+        c = self.circuit
+        slots = self._own_slots
         edges = np.flatnonzero((c.kind[c.parent] == PRODUCT) & (slots[c.child] < 0))
         stored = c.leaves[slots[c.leaves] >= 0]
         return np.column_stack([np.append(c.child[edges], stored), slots[np.append(c.parent[edges], stored)]])
 
 
-class _Space:
-    """The scratch arrays of one call, with these numbers of rows. A thread's next piece of work finds them mapped.
+class _Scratch:
+    """The blocks of one call, for so many `cases` each. A thread's next piece of work finds one already mapped."""
 
-    Attributes:
-        lanes: Cases per block: enough to spread the cost of visiting a node, and few enough to stay in cache.
-    """
-
-    def __init__(self, rows: list[int], cases: int) -> None:
-        total = sum(rows)
-        lanes = (
-            256 if total <= 1000 else 128 if total <= 30_000 else 64 if total <= 2**19 else 16 if total <= 2**22 else 8
-        )
-        fitting = int(settings.memory / (8 * total * settings.threads))
-        self.lanes, self._rows, self._spare = max(min(lanes, cases, fitting), 1), rows, list[list[Floats]]()
-        require_memory(8 * total * self.lanes, "A pass through the circuit")
+    def __init__(self, slots: Ints, cases: int, has_flows: bool) -> None:
+        self._slots = slots
+        self._rows = [int(slots.max()) + 2] * 2
+        self._rows.append(self._rows[0] if has_flows else 0)
+        self._spare: list[Block] = []
+        total = sum(self._rows)
+        best = next(cases for most, cases in _BLOCK_CASES if total <= most)
+        self.cases = max(min(best, cases, int(settings.memory / (8 * total * settings.threads))), 1)
+        require_memory(8 * total * self.cases, "A pass through the circuit")
 
     @contextmanager
-    def borrow(self) -> Iterator[list[Floats]]:
+    def borrow(self) -> Iterator[Block]:
         try:
-            arrays = self._spare.pop()
+            block = self._spare.pop()
         except IndexError:
-            arrays = [scratch(rows, self.lanes) for rows in self._rows]
-        yield arrays
-        self._spare.append(arrays)
+            block = Block(self._slots, *map(self._aligned_zeros, self._rows))
+        yield block
+        self._spare.append(block)
+
+    def _aligned_zeros(self, rows: int) -> Floats:
+        flat = np.zeros(rows * self.cases + 8)
+        skip = -flat.ctypes.data % 64 // 8  # to the start of a cache line
+        return flat[skip : skip + rows * self.cases].reshape(rows, self.cases)
+
+
+def _is_far(logs: Floats, log_scale: float) -> np.ndarray:
+    return (logs > -math.inf) & (logs - log_scale < -_VERY_FAR)
 
 
 @lean_kernel
-def _expect(
-    p: Program,
-    slots: Ints,
-    uses: Ints,
-    cells: Floats,
-    counts: Floats,
-    first: int,
-    stop: int,
-    values: Floats,
-    powers: Floats,
-    flows: Floats,
-    out: Floats,
-    edges: Floats,
-    tables: Floats,
-    moments: Floats,
-) -> None:
-    for case in range(first, stop, values.shape[1]):
-        lanes = min(values.shape[1], stop - case)
-        upward(p, slots, cells, case, case + lanes, values, powers, out)
-        for i in range(lanes):
-            flows[slots[-1], i] = counts[case + i] if out[case + i] > -math.inf else 0.0
-        downward(p, slots, lanes, values, powers, flows, edges)
-        for use in range(len(uses)):
-            leaf = uses[use, 0]
-            _add_statistics(p, leaf, cells[p.variable[leaf], case:], flows[uses[use, 1]], lanes, tables, moments)
+def _expect(p: Program, block: Block, uses: Ints, task: _Task, first: int, stop: int, totals: Flows) -> None:
+    """Both passes over the cases `first:stop`. No flow starts from a case that is impossible or very far out."""
+    for case in range(first, stop, block.values.shape[1]):
+        count = min(block.values.shape[1], stop - case)
+        upward(p, block, task.cells, case, case + count, totals.log_weights)
+        for i in range(count):
+            is_near = totals.log_weights[case + i] - p.log_scale >= -_VERY_FAR
+            block.flows[block.slots[-1], i] = task.counts[case + i] if is_near else 0.0
+        downward(p, block, count, totals.edges)
+        _collect(p, uses, block.flows, task, case, count, totals)
+
+
+@lean_kernel
+def _collect(p: Program, uses: Ints, flows: Floats, task: _Task, case: int, count: int, totals: Flows) -> None:
+    for use in range(len(uses)):
+        leaf = uses[use, 0]
+        flow = flows[uses[use, 1]]
+        if not len(task.first_row):
+            _add_statistics(p, leaf, task.cells[p.variable[leaf], case : case + count], flow, totals)
+        elif task.first_row[p.variable[leaf]] >= 0:
+            _add_posterior(p, leaf, flow[:count], task, case)
 
 
 @inline_kernel
-def _add_statistics(
-    p: Program, leaf: int, x: Floats, flow: Floats, lanes: int, tables: Floats, moments: Floats
-) -> None:
+def _add_statistics(p: Program, leaf: int, xs: Floats, flow: Floats, totals: Flows) -> None:
     at = p.at[leaf]
-    if p.kind[leaf] >= GAUSSIAN:
-        mean, total, first, second = p.params[at], 0.0, 0.0, 0.0
-        for i in range(lanes):
-            weight, distance = flow[i], x[i] - mean
-            weight, distance = (weight, distance) if x[i] == x[i] else (0.0, 0.0)
-            total, first = tally(total, weight), tally(first, weight * distance)
-            second = tally(second, weight * distance * distance)
-        moments[at // 2, 0] += total
-        moments[at // 2, 1] += first
-        moments[at // 2, 2] += second
+    if p.kind[leaf] >= NUMERIC:
+        add_statistics(p.kind[leaf], p.params[at:], xs, flow, totals.statistics[2 * at :])
     elif p.kind[leaf] == CATEGORICAL and p.cards[p.variable[leaf]] == 2:
         no = yes = 0.0
-        for i in range(lanes):
+        for i in range(len(xs)):
             weight = flow[i]
-            no, yes = tally(no, weight if x[i] == 0 else 0.0), tally(yes, weight if x[i] == 1 else 0.0)
-        tables[at] += no
-        tables[at + 1] += yes
+            no = tally(no, weight if xs[i] == 0 else 0.0)
+            yes = tally(yes, weight if xs[i] == 1 else 0.0)
+        totals.tables[at] += no
+        totals.tables[at + 1] += yes
     elif p.kind[leaf] == CATEGORICAL:
-        for i in range(lanes):
-            if x[i] >= 0:
-                tables[at + int(x[i])] += flow[i]
+        for i in range(len(xs)):
+            if xs[i] >= 0:
+                totals.tables[at + int(xs[i])] += flow[i]
 
 
-@lean_kernel
-def _guess(
-    p: Program, uses: Ints, start: Ints, flows: Floats, posterior: Floats, logs: Floats, guesses: Floats, case: int
-) -> None:
-    """Fill in a block. Variable v's probabilities, or its mean, are gathered in the rows from `start[v]` on."""
-    lanes = len(logs)
-    for row in range(len(posterior)):
-        fill(posterior[row], 0.0, lanes)
-    for use in range(len(uses)):
-        leaf, flow = uses[use, 0], flows[uses[use, 1]]
-        kind, v, at = p.kind[leaf], p.variable[leaf], p.at[leaf]
-        for state in range(p.cards[v] if kind == CATEGORICAL else 1):
-            total = posterior[start[v] + (at if kind == INDICATOR else state)]
-            factor = 1.0 if kind == INDICATOR else p.tables[at + state] if kind == CATEGORICAL else p.params[at]
-            for i in range(lanes):
-                total[i] += factor * flow[i]
-    for v in range(len(p.cards)):
-        for i in range(lanes):
-            if math.isnan(guesses[v, case + i]) and logs[i] > -math.inf:
-                best = start[v]
-                for row in range(start[v] + 1, start[v + 1]):
-                    if posterior[row, i] > posterior[best, i]:
-                        best = row
-                guesses[v, case + i] = best - start[v] if p.cards[v] else posterior[best, i]
+@inline_kernel
+def _add_posterior(p: Program, leaf: int, flow: Floats, task: _Task, case: int) -> None:
+    kind = p.kind[leaf]
+    at = p.at[leaf]
+    first_row = task.first_row[p.variable[leaf]] + (at if kind == INDICATOR else 0)
+    for state in range(p.cards[p.variable[leaf]] if kind == CATEGORICAL else 1):
+        factor = 1.0 if kind == INDICATOR else p.tables[at + state] if kind == CATEGORICAL else task.means[at]
+        total = task.posteriors[first_row + state, case:]
+        for i in range(len(flow)):
+            total[i] += factor * flow[i]

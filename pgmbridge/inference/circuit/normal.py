@@ -27,8 +27,12 @@ def normal_form(circuit: Circuit) -> Circuit:
     merged = np.flatnonzero((c.kind == SUM) & (stand_in == np.arange(len(c))) & (only >= 0) & (c.cards[only] > 0))
     table_start = offsets(c.cards[only[merged]]) + len(c.tables)
     require_memory(32 * int(table_start[-1]), "The leaves of the normal form")
-    kind, variable, at = c.kind.copy(), c.variable.copy(), c.at.copy()
-    kind[merged], variable[merged], at[merged] = CATEGORICAL, only[merged], table_start[:-1]
+    kind = c.kind.copy()
+    variable = c.variable.copy()
+    at = c.at.copy()
+    kind[merged] = CATEGORICAL
+    variable[merged] = only[merged]
+    at[merged] = table_start[:-1]
     logs = np.append(c.tables.logs, np.full(table_start[-1] - len(c.tables), -math.inf))
     _mix(merged, c.cards, kind, variable, c.start, child, at, c.weights.logs, logs)
     tables = Weights.join([c.tables, Weights.from_logs(logs[len(c.tables) :])])
@@ -41,15 +45,19 @@ def normal_form(circuit: Circuit) -> Circuit:
 @kernel
 def _stand_ins(variable: Ints, start: Ints, child: Ints, live: Bools) -> tuple[Ints, Ints]:
     """For each node, the first at or below it that is not a mere link to one child, and its only variable or -1."""
-    stand_in, only = np.empty(len(variable), np.int32), np.empty(len(variable), np.int32)
+    stand_in = np.empty(len(variable), np.int32)
+    only = np.empty(len(variable), np.int32)
     for node in range(len(variable)):
-        count, last, shared = 0, 0, variable[node]
+        count = 0
+        last = 0
+        shared = variable[node]
         for edge in range(start[node], start[node + 1]):
             if live[edge]:
                 last = child[edge]
                 shared = only[last] if count == 0 or shared == only[last] else -1
                 count += 1
-        stand_in[node], only[node] = stand_in[last] if count == 1 else node, shared
+        stand_in[node] = stand_in[last] if count == 1 else node
+        only[node] = shared
     return stand_in, only
 
 
@@ -68,7 +76,8 @@ def _mix(
     for k in range(len(sums)):
         node = sums[k]
         for edge in range(start[node], start[node + 1]):
-            leaf, weight = child[edge], weight_logs[edge]
+            leaf = child[edge]
+            weight = weight_logs[edge]
             if kind[leaf] == INDICATOR:
                 logs[at[node] + at[leaf]] = np.logaddexp(logs[at[node] + at[leaf]], weight)
             else:

@@ -9,9 +9,10 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, INDICATOR, POISSON, PRODUCT, SUM
-from pgmbridge.core.jit import kernel
-from pgmbridge.inference.circuit.lanes import LOG_2
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
+from pgmbridge.core.jit import kernel, lean_kernel
+from pgmbridge.core.passes import Graph
+from pgmbridge.inference.circuit.wide import LOG_2
 
 NARROW = 2.0**-450
 """A node whose value is provably zero or above this is computed in plain floats. The others are wide numbers."""
@@ -25,7 +26,6 @@ class Program(NamedTuple):
     Attributes:
         mantissas: With `shifts`, the weights as wide numbers.
         least: For each node, a lower bound on its values other than zero; 0 if the node is wide.
-        counted: The variables with Poisson leaves.
     """
 
     cards: Ints
@@ -41,34 +41,38 @@ class Program(NamedTuple):
     mantissas: Floats
     shifts: Floats
     least: Floats
-    counted: Ints
     log_scale: float
 
     @classmethod
     def of(cls, circuit: Circuit) -> Program:
         c = circuit.normalized
-        weights, tables = c.weights.linear, (c.tables.linear, c.tables.logs)
-        mantissas, shifts = weights, np.zeros(len(weights))
+        weights = mantissas = c.weights.linear
+        shifts = np.zeros(len(weights))
         if len(small := np.flatnonzero((weights < _SMALL_WEIGHT) & c.weights.positive)):
             powers = c.weights[small].logs / LOG_2
-            mantissas, shifts[small] = weights.copy(), np.floor(powers)
+            shifts[small] = np.floor(powers)
+            mantissas = weights.copy()
             mantissas[small] = np.exp2(powers - shifts[small])
-        graph = c.cards, c.kind, c.variable, c.start, c.child, c.at
-        least = _least_values(*graph, *tables, weights, mantissas)
-        counted = np.unique(c.variable[c.kind == POISSON])
-        return cls(*graph, *tables, c.params, weights, mantissas, shifts, least, counted, float(c.log_scale))
+        nodes = c.cards, c.kind, c.variable, c.start, c.child, c.at, c.tables.linear, c.tables.logs, c.params
+        program = cls(*nodes, weights, mantissas, shifts, np.empty(len(c)), float(c.log_scale))
+        _find_least(program, np.empty(len(c)))
+        return program
 
 
 @kernel
-def assign_slots(kind: Ints, start: Ints, child: Ints, reuse: bool) -> Ints:
+def assign_slots(graph: Graph, reuse: bool) -> Ints:
     """The row of scratch space that holds each node's values, or -1 for a leaf that its products evaluate.
 
     With `reuse`, a row is taken again once its node's last parent is done, which keeps the rows in cache.
     """
+    kind, start, child, _ = graph
     count = len(kind)
-    slots, last, free = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
+    slots = np.empty(count, np.int32)
+    last = np.empty(count, np.int32)
+    free = np.empty(count, np.int32)
     for node in range(count):
-        slots[node], last[node] = 0 if kind[node] < INDICATOR or node == count - 1 else -1, -1
+        slots[node] = 0 if kind[node] < INDICATOR or node == count - 1 else -1
+        last[node] = -1
         for edge in range(start[node], start[node + 1]):
             below = child[edge]
             if kind[node] == SUM or (kind[below] == CATEGORICAL and last[below] >= 0):
@@ -87,48 +91,39 @@ def assign_slots(kind: Ints, start: Ints, child: Ints, reuse: bool) -> Ints:
         for edge in range(start[node], start[node + 1]):
             below = child[edge]
             if reuse and last[below] == node and slots[below] >= 0:
-                free[spare], last[below] = slots[below], -1
+                free[spare] = slots[below]
+                last[below] = -1
                 spare += 1
     return slots
 
 
-@kernel
-def _least_values(
-    cards: Ints,
-    kind: Ints,
-    variable: Ints,
-    start: Ints,
-    child: Ints,
-    at: Ints,
-    tables: Floats,
-    table_logs: Floats,
-    weights: Floats,
-    mantissas: Floats,
-) -> Floats:
-    least, floors = np.empty(len(kind)), np.empty(len(kind))  # a floor also bounds the values that are zero
-    for node in range(len(kind)):
-        low, floor = 1.0, 0.0
-        if kind[node] == PRODUCT:
+@lean_kernel
+def _find_least(p: Program, floors: Floats) -> None:
+    """Fill in `p.least`. A node's floor is a lower bound on all its values, zeros included."""
+    for node in range(len(p.kind)):
+        low = 1.0
+        floor = 0.0
+        if p.kind[node] == PRODUCT:
             floor = 1.0
-            for edge in range(start[node], start[node + 1]):
-                low *= least[child[edge]]
-                floor *= floors[child[edge]]
-        elif kind[node] == SUM:
+            for edge in range(p.start[node], p.start[node + 1]):
+                low *= p.least[p.child[edge]]
+                floor *= floors[p.child[edge]]
+        elif p.kind[node] == SUM:
             wide = False
-            for edge in range(start[node], start[node + 1]):
-                if mantissas[edge] > 0:
-                    wide |= least[child[edge]] == 0
-                    low = min(low, weights[edge] * least[child[edge]])
-                    floor += weights[edge] * floors[child[edge]]
-            floor = floor if variable[node] < 0 else 0.0  # a gate can shut out the best child
+            for edge in range(p.start[node], p.start[node + 1]):
+                if p.mantissas[edge] > 0:
+                    wide |= p.least[p.child[edge]] == 0
+                    low = min(low, p.weights[edge] * p.least[p.child[edge]])
+                    floor += p.weights[edge] * floors[p.child[edge]]
+            floor = floor if p.variable[node] < 0 else 0.0  # a gate can shut out the best child
             low = 0.0 if wide else max(low, floor)
-        elif kind[node] == CATEGORICAL:
+        elif p.kind[node] == CATEGORICAL:
             floor = 1.0
-            for entry in range(at[node], at[node] + cards[variable[node]]):
-                floor = min(floor, tables[entry])
-                if table_logs[entry] > -math.inf:
-                    low = min(low, tables[entry])
-        elif kind[node] != INDICATOR:
+            for entry in range(p.at[node], p.at[node] + p.cards[p.variable[node]]):
+                floor = min(floor, p.tables[entry])
+                if p.table_logs[entry] > -math.inf:
+                    low = min(low, p.tables[entry])
+        elif p.kind[node] != INDICATOR:
             low = 0.0
-        least[node], floors[node] = low if low >= NARROW else 0.0, floor
-    return least
+        p.least[node] = low if low >= NARROW else 0.0
+        floors[node] = floor

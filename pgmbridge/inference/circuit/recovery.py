@@ -60,7 +60,8 @@ def recover(network: Network) -> Recovered | None:
     dag, edges = dag.select(order)
     prior_logs, log_scale = _priors(network.tables, rank, state_start)
     weights = Weights.from_logs(np.append(prior_logs, 0.0)[np.minimum(edges, len(prior_logs))])
-    sums, is_sum = np.full(len(hidden), -1), order < len(hidden)
+    sums = np.full(len(hidden), -1)
+    is_sum = order < len(hidden)
     sums[order[is_sum]] = np.flatnonzero(is_sum)
     rank[visible] = np.arange(len(visible))
     variable = np.where(dag.variable < 0, -1, rank[dag.variable]).astype(np.int32)
@@ -70,15 +71,18 @@ def recover(network: Network) -> Recovered | None:
 
 def normalize_rows(logs: Floats, start: Ints) -> tuple[Floats, float]:
     """Ragged rows of log weights as distributions, and the log of the product of their totals."""
-    lengths, totals = np.diff(start), np.logaddexp.reduceat(logs, start[:-1])
+    lengths = np.diff(start)
+    totals = np.logaddexp.reduceat(logs, start[:-1])
     empty = np.repeat(totals == -math.inf, lengths)  # the product is then zero, and any distribution will do
     shifts = np.repeat(np.where(totals == -math.inf, np.log(lengths), totals), lengths)
     return np.where(empty, 0.0, logs) - shifts, float(totals.sum())
 
 
 def _priors(tables: Factors, rank: Ints, state_start: Ints) -> tuple[Floats, float]:
-    unary, sizes = np.diff(tables.scope_start) == 1, np.diff(tables.start)
-    logs, given = np.zeros(state_start[-1]), np.repeat(unary, sizes)
+    unary = np.diff(tables.scope_start) == 1
+    sizes = np.diff(tables.start)
+    logs = np.zeros(state_start[-1])
+    given = np.repeat(unary, sizes)
     np.add.at(logs, spans(state_start[rank[tables.scope]], sizes[unary]), tables.weights.logs[given])
     logs, log_total = normalize_rows(logs, state_start)
     return logs, log_total + float(tables.weights.logs[~given].sum()) + tables.log_scale
@@ -86,9 +90,11 @@ def _priors(tables: Factors, rank: Ints, state_start: Ints) -> tuple[Floats, flo
 
 def _graph(diagrams: Diagrams, tests: Ints, tested: Ints, state_start: Ints) -> tuple[Dag, int] | None:
     """A sum for each hidden variable, then the leaves, then the products, and which of them is the root."""
-    count, leaves = len(state_start) - 1, diagrams.leaves
+    count = len(state_start) - 1
+    leaves = diagrams.leaves
     node_of = np.empty(len(diagrams), np.int32)
-    node_of[tests], node_of[leaves] = tested, count + np.arange(len(leaves))
+    node_of[tests] = tested
+    node_of[leaves] = count + np.arange(len(leaves))
     sizes = np.append(np.bincount(tested, minlength=count), np.ones(len(leaves), np.int64))
     first_edges = diagrams.start[tests[np.argsort(tested, kind="stable")]]
     arrays = diagrams.child, diagrams.roots, node_of, first_edges, offsets(sizes), state_start
@@ -97,11 +103,14 @@ def _graph(diagrams: Diagrams, tests: Ints, tested: Ints, state_start: Ints) -> 
         return None
     products = len(product_start) - 1
     nodes = np.concatenate([np.zeros(count, np.int64), leaves, np.zeros(products, np.int64)])
-    kind, variable = diagrams.kind[nodes], diagrams.variable[nodes]
-    kind[:count], kind[count + len(leaves) :] = SUM, PRODUCT
+    kind = diagrams.kind[nodes]
+    variable = diagrams.variable[nodes]
+    kind[:count] = SUM
+    kind[count + len(leaves) :] = PRODUCT
     variable[kind <= PRODUCT] = -1
     start = np.concatenate([state_start[:-1], np.full(len(leaves), state_start[-1]), state_start[-1] + product_start])
-    child, at = np.append(branches[:-1], factors), diagrams.at[nodes]
+    child = np.append(branches[:-1], factors)
+    at = diagrams.at[nodes]
     return Dag(diagrams.cards, kind, variable, start, child, at, diagrams.tables, diagrams.params), int(branches[-1])
 
 
@@ -114,10 +123,16 @@ def _group(
     `node_of` maps the diagrams' nodes to the circuit's, and circuit node n stands for
     `member_start[n + 1] - member_start[n]` of them. Equal products are shared through a hash table.
     """
-    hidden, known, total = len(state_start) - 1, len(member_start) - 1, state_start[-1] + 1
-    branches, product_start = np.zeros(total, np.int32), np.zeros(total + 1, np.int64)
-    factors, hits = np.empty(len(child) + len(roots), np.int32), np.zeros(known, np.int64)
-    table, products, valid = np.zeros(2 * total, np.int32), 0, True
+    hidden = len(state_start) - 1
+    known = len(member_start) - 1
+    total = state_start[-1] + 1
+    branches = np.zeros(total, np.int32)
+    product_start = np.zeros(total + 1, np.int64)
+    factors = np.empty(len(child) + len(roots), np.int32)
+    hits = np.zeros(known, np.int64)
+    table = np.zeros(2 * total, np.int32)
+    products = 0
+    valid = True
     for k in range(hidden + 1):
         members = member_start[k + 1] - member_start[k] if k < hidden else len(roots)
         for branch in range(state_start[k], state_start[k + 1] if k < hidden else total):
@@ -133,7 +148,8 @@ def _group(
             for at in range(first, stop):
                 node = factors[at]
                 valid &= hits[node] == member_start[node + 1] - member_start[node]
-                hits[node], key = 0, scramble(key, node + 1)
+                hits[node] = 0
+                key = scramble(key, node + 1)
             if stop - first < 2:
                 branches[branch] = factors[first] if members else 0
                 continue
@@ -148,6 +164,7 @@ def _group(
                 slot = (slot + 1) % len(table)
             if not table[slot]:
                 products += 1
-                table[slot], product_start[products] = products, stop
+                table[slot] = products
+                product_start[products] = stop
             branches[branch] = known + table[slot] - 1
     return valid, branches, product_start[: products + 1], factors[: product_start[products]]

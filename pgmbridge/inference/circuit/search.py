@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
-from pgmbridge.core.dag import GAUSSIAN, INDICATOR, PRODUCT, SUM, post_order
+from pgmbridge.core.dag import PRODUCT, SUM, post_order
 from pgmbridge.core.errors import TooLarge
+from pgmbridge.core.leaves import Gaussians
 from pgmbridge.core.progress import progress
 from pgmbridge.inference.circuit.bounds import Bounds, Part
 from pgmbridge.inference.deadline import Deadline
@@ -43,8 +44,9 @@ def is_met(bounds: Bounds, part: Part) -> bool:
 
 def branch_and_bound(bounds: Bounds, deadline: Deadline) -> Floats:
     """The best value of each maximised variable, by position. Independent factors of the root are searched apart."""
-    c, values = bounds.circuit, np.zeros(len(bounds.low))
-    gaussians = c.leaves[c.kind[c.leaves] == GAUSSIAN]
+    c = bounds.circuit
+    values = np.zeros(len(bounds.low))
+    gaussians = c.leaves[c.kind[c.leaves] == Gaussians.kind]
     finest = np.full(len(values), math.inf)
     np.minimum.at(finest, c.variable[gaussians], c.params[c.at[gaussians] + 1])
     pending = [c.root]
@@ -53,10 +55,9 @@ def branch_and_bound(bounds: Bounds, deadline: Deadline) -> Floats:
         if c.kind[node] == PRODUCT or len(c.children(node)) == 1:
             pending += c.children(node).tolist()
             continue
-        nodes = np.array(post_order(c.start, c.child, np.array([node])))
-        scope = np.unique(c.variable[nodes[c.kind[nodes] >= INDICATOR]]).astype(np.int64)
-        if len(variables := scope[bounds.maximized[scope]]):
-            values[variables] = _Search(bounds, Part(nodes, variables), finest).run(deadline)
+        part = bounds.part(post_order(c.start, c.child, np.array([node])))
+        if len(part.variables):
+            values[part.variables] = _Search(bounds, part, finest).run(deadline)
     return values
 
 
@@ -64,14 +65,19 @@ class _Search:
     """Depth first, into the piece with the higher bound. `finest` is each variable's least Gaussian deviation."""
 
     def __init__(self, bounds: Bounds, part: Part, finest: Floats) -> None:
-        self._bounds, self._part, self._finest = bounds, part, finest[part.variables]
+        self._bounds = bounds
+        self._part = part
+        self._finest = finest[part.variables]
         self._continuous = self._finest < math.inf
-        self._values, self._to_beat = np.zeros(len(part.variables)), -math.inf
+        self._values = np.zeros(len(part.variables))
+        self._to_beat = -math.inf
 
     def run(self, deadline: Deadline) -> Floats:
-        b, first = self._bounds, int(self._part.variables[0])
+        b = self._bounds
+        first = int(self._part.variables[0])
         self._offer_best_tree()
-        stack, path = self._open(0, (first, b.low[first], b.high[first])), list[Interval]()
+        stack = self._open(0, (first, b.low[first], b.high[first]))
+        path = list[Interval]()
         with progress("Searching for the most probable assignment", None) as advance:
             while stack:
                 box = stack.pop()
@@ -87,23 +93,29 @@ class _Search:
 
     def _offer_best_tree(self) -> None:
         """Max-product's assignment is often the best or close to it, and prunes from the start."""
-        b, variables = self._bounds, self._part.variables
-        takes_max, b.takes_max = b.takes_max, b.circuit.kind == SUM
+        b = self._bounds
+        variables = self._part.variables
+        takes_max = b.takes_max
+        b.takes_max = b.circuit.kind == SUM
         b.bound(self._part)
         b.vote(self._part)
         b.takes_max = takes_max
         self._offer_point(b.leader[variables])
 
     def _offer_point(self, values: Floats) -> None:
-        b, variables = self._bounds, self._part.variables
-        low, high = b.low[variables], b.high[variables]
+        b = self._bounds
+        variables = self._part.variables
+        low = b.low[variables]
+        high = b.high[variables]
         b.low[variables] = b.high[variables] = values
         self._offer(b.bound(self._part), values)
-        b.low[variables], b.high[variables] = low, high
+        b.low[variables] = low
+        b.high[variables] = high
 
     def _set(self, interval: Interval) -> Interval:
         """Give a variable this interval, and return the one that it had."""
-        b, v = self._bounds, interval[0]
+        b = self._bounds
+        v = interval[0]
         before = v, b.low[v], b.high[v]
         _, b.low[v], b.high[v] = interval
         return before
@@ -116,7 +128,8 @@ class _Search:
         return [_Box(bound, depth, interval, pieces)] if pieces else []
 
     def _examine(self) -> tuple[float, list[Interval]]:
-        b, variables = self._bounds, self._part.variables
+        b = self._bounds
+        variables = self._part.variables
         bound = b.bound(self._part)
         if bound <= self._to_beat:
             return bound, []
@@ -135,14 +148,17 @@ class _Search:
 
     def _examine_modes(self, bound: float, disputed: np.ndarray) -> tuple[float, list[Interval]]:
         """With tangents for its Gaussians' logs the bound is convex, so it is highest in a corner of the box."""
-        b, variables = self._bounds, self._part.variables
+        b = self._bounds
+        variables = self._part.variables
         moving = variables[disputed]
         if len(moving) > MOST_CONTINUOUS:
             raise TooLarge(
                 f"The most probable assignment is the mode of a mixture of Gaussians in {len(moving)} variables, and "
                 f"the exact search handles at most {MOST_CONTINUOUS}. {ADVICE}"
             )
-        low, high, values = b.low[variables], b.high[variables], b.leader[variables]
+        low = b.low[variables]
+        high = b.high[variables]
+        values = b.leader[variables]
         values[disputed] = (low[disputed] + high[disputed]) / 2
         self._offer_point(values)
         top = -math.inf
@@ -158,4 +174,5 @@ class _Search:
 
     def _offer(self, log_weight: float, values: Floats) -> None:
         if log_weight > -math.inf and (level := log_weight + TOLERANCE + 8 * math.ulp(log_weight)) > self._to_beat:
-            self._values, self._to_beat = values, level
+            self._values = values
+            self._to_beat = level

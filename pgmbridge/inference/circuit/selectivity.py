@@ -19,7 +19,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.jit import kernel
-from pgmbridge.inference.circuit.rows import log_upward
+from pgmbridge.core.passes import NO_MAX, log_upward
 
 UNKNOWN, EXCLUSIVE, SPLIT_ELSEWHERE = range(3)
 """What indicators show of a sum. With `SPLIT_ELSEWHERE` its children differ in a variable that is not fixed."""
@@ -37,7 +37,8 @@ def by_indicators(circuit: Circuit, fixed: Bools) -> Ints:
 
 def exclusive_sums(circuit: Circuit, fixed: Bools) -> Bools:
     """The sums that a bounded amount of work proves exclusive."""
-    status, supports = by_indicators(circuit, fixed), _Supports(circuit, fixed)
+    status = by_indicators(circuit, fixed)
+    supports = _Supports(circuit, fixed)
     deadline = time.monotonic() + settings.seconds
     with suppress(TooLarge):  # a search can do without the proofs
         for node in np.flatnonzero((status == UNKNOWN) & supports.doubtful()).tolist():
@@ -69,8 +70,8 @@ def is_selective(circuit: Circuit) -> bool:
 
 def spared(circuit: Circuit, zeroed: Bools) -> Bools:
     """Which nodes stay above zero when these leaves are zero and the others are 1."""
-    c, logs = circuit, np.where(zeroed, -math.inf, 0.0)
-    log_upward(c.kind, c.start, c.child, c.weights.linear, c.weights.logs, logs)
+    logs = np.where(zeroed, -math.inf, 0.0)
+    log_upward(circuit.graph, circuit.every_node, NO_MAX, logs, np.empty(circuit.size))
     return logs > -math.inf
 
 
@@ -83,7 +84,8 @@ class _Supports:
 
     def __init__(self, circuit: Circuit, fixed: Bools) -> None:
         self._circuit = c = circuit
-        partial, tabled = c.kind == INDICATOR, np.flatnonzero(c.kind == CATEGORICAL)
+        partial = c.kind == INDICATOR
+        tabled = np.flatnonzero(c.kind == CATEGORICAL)
         lengths = c.cards[c.variable[tabled]]
         partial[tabled] = ~np.logical_and.reduceat(
             c.tables.positive[spans(c.at[tabled], lengths)], offsets(lengths)[:-1]
@@ -102,7 +104,8 @@ class _Supports:
         if not self._scopes:
             self._prepare()
         for pair in combinations(self._children[node], 2):
-            stack, answer = [] if self._clash(pair) else [self._meet(pair)], None
+            stack = [] if self._clash(pair) else [self._meet(pair)]
+            answer = None
             self.steps += 1
             if self._is_spent(most_steps, deadline):
                 return None
@@ -147,17 +150,20 @@ class _Supports:
 
     def _groups(self, nodes: Iterable[int]) -> list[Group]:
         """The sums and leaves that these nodes multiply, in groups of two or more that are linked by variables."""
-        pending, groups = list(nodes), list[tuple[int, set[int]]]()
+        pending = list(nodes)
+        groups = list[tuple[int, set[int]]]()
         while pending:
             node = pending.pop()
             self.steps += 1 + len(groups) // 16
             if self._kind[node] == PRODUCT or len(self._children[node]) == 1:
                 pending += self._children[node]
             elif scope := self._scopes[node]:
-                members, apart = {node}, []
+                members = {node}
+                apart = []
                 for group in groups:
                     if group[0] & scope:
-                        scope, members = scope | group[0], members | group[1]
+                        scope = scope | group[0]
+                        members = members | group[1]
                     else:
                         apart.append(group)
                 groups = [*apart, (scope, members)]
@@ -165,21 +171,28 @@ class _Supports:
 
     def _prepare(self) -> None:
         """List each node's children of positive weight, its gaps, and the variables that can make it zero."""
-        c, live, bits = self._circuit, self._circuit.weights.positive, offsets(self._circuit.cards + 1).tolist()
+        c = self._circuit
+        live = self._circuit.weights.positive
+        bits = offsets(self._circuit.cards + 1).tolist()
         require_memory(len(c) * (bits[-1] / 3 + 200) + 40 * c.size, "Deciding whether the SPN is selective")
-        self._kind, self._gaps, possible = c.kind.tolist(), list[int](), c.tables.positive
+        self._kind = c.kind.tolist()
+        self._gaps = list[int]()
+        possible = c.tables.positive
         self._children = unflatten(np.searchsorted(np.flatnonzero(live), c.start), c.child[live])
         self._spare_bits = sum(1 << (bit - 1) for bit in bits[1:])
         self._first_bits = sum(1 << bit for bit, card in zip(bits, c.cards, strict=False) if card)
         for node, (kind, everywhere) in enumerate(zip(self._kind, self._everywhere.tolist(), strict=True)):
-            scope, gaps = 0, -1 if kind == SUM and not everywhere else 0
+            scope = 0
+            gaps = -1 if kind == SUM and not everywhere else 0
             for child in () if everywhere else self._children[node]:
                 scope |= self._scopes[child]
                 gaps = gaps & self._gaps[child] if kind == SUM else gaps | self._gaps[child]
             if kind >= INDICATOR and not everywhere:
-                v, at = int(c.variable[node]), c.at[node]
+                v = int(c.variable[node])
+                at = c.at[node]
                 states = np.arange(c.cards[v]) != at if kind == INDICATOR else ~possible[at : at + c.cards[v]]
-                scope, gaps = 1 << v, int.from_bytes(np.packbits(states, bitorder="little"), "little") << bits[v]
+                scope = 1 << v
+                gaps = int.from_bytes(np.packbits(states, bitorder="little"), "little") << bits[v]
             self._scopes.append(scope)
             self._gaps.append(gaps)
 

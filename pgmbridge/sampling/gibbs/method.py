@@ -14,7 +14,7 @@ from pgmbridge.core.progress import progress
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.options import whole
 from pgmbridge.inference.approximate.question import Question
-from pgmbridge.inference.forward import draw_numbers
+from pgmbridge.inference.circuit.draws import draw_numbers
 from pgmbridge.sampling.gibbs.chains import Grouping
 from pgmbridge.sampling.gibbs.run import GibbsRun
 from pgmbridge.sampling.runs import PATIENCE, Goal, Sampler

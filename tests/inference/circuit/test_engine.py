@@ -25,7 +25,7 @@ def test_answers_agree_with_enumeration(seed, spread):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_branch_and_bound_agrees_with_enumeration(seed, monkeypatch):
-    monkeypatch.setattr(engine, "_SMALL_TABLE", 0)
+    monkeypatch.setattr(engine, "_SEARCH_SECONDS", 0)
     assert_exact(tangled_spn(seed, 7, zeros=0.1, sharp=0.1 * seed), seed, hard=0.1)
 
 

@@ -1,4 +1,4 @@
-"""Arithmetic on a row of *lanes*, one for each case of a block, in loops that the compiler turns into vector code.
+"""Arithmetic on rows of wide numbers, one for each case of a block, in loops that become vector code.
 
 A *wide* number is a mantissa times 2 to an exponent. The exponent is a float too, so it cannot overflow, and it is
 -inf for the number zero.
@@ -27,15 +27,15 @@ def power_of_two(exponent: float) -> float:
 
 
 @inline_kernel
-def fill(row: Floats, value: float, lanes: int) -> None:
-    for i in range(lanes):
+def fill(row: Floats, value: float, count: int) -> None:
+    for i in range(count):
         row[i] = value
 
 
 @inline_kernel
-def rescale(mantissas: Floats, exponents: Floats, lanes: int) -> None:
+def rescale(mantissas: Floats, exponents: Floats, count: int) -> None:
     """Bring each mantissa that is not zero into [1, 2)."""
-    for i in range(lanes):
+    for i in range(count):
         bits = bits_of(mantissas[i])
         exponent = exponents[i] + np.int32((bits >> 52) - 1023)
         alive = (bits != 0) & (exponent > -math.inf)
@@ -44,19 +44,13 @@ def rescale(mantissas: Floats, exponents: Floats, lanes: int) -> None:
 
 
 @inline_kernel
-def make_whole(mantissas: Floats, exponents: Floats, lanes: int) -> None:
+def make_whole(mantissas: Floats, exponents: Floats, count: int) -> None:
     """Move the fraction of each exponent into its mantissa."""
-    for i in range(lanes):
+    for i in range(count):
         whole = np.rint(exponents[i])
-        fraction, power = exponents[i] - whole if whole > -math.inf else 0.0, 0.0
+        fraction = exponents[i] - whole if whole > -math.inf else 0.0
+        power = 0.0
         for k in range(len(_SERIES)):
             power = power * fraction + _SERIES[k]
         mantissas[i] *= power
         exponents[i] = whole
-
-
-def scratch(rows: int, lanes: int) -> Floats:
-    """Zeroed rows that begin on a cache line."""
-    flat = np.zeros(rows * lanes + 8)
-    skip = -flat.ctypes.data % 64 // 8
-    return flat[skip : skip + rows * lanes].reshape(rows, lanes)
