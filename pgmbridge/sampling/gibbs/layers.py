@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.jit import lean_kernel
-from pgmbridge.core.random import uniform
+from pgmbridge.core.random import scramble, uniform
 
 Matrix = NDArray[Any]
 """Contiguous floats of one type throughout. Single precision is twice as fast as double."""
@@ -46,5 +46,12 @@ def fire(fields: Matrix, rng: np.random.Generator) -> Matrix:
 
 @lean_kernel
 def _fire(odds: Matrix, key: int) -> None:
-    for i in range(len(odds)):
-        odds[i] = uniform(key, i) * (1.0 + odds[i]) > 1.0
+    """Each hash gives two uniform numbers of 31 bits: one for a unit in the first half, and one for the second."""
+    half = len(odds) // 2
+    first, second = odds[:half], odds[half:]
+    for i in range(half):
+        bits = scramble(key, i)
+        first[i] = (np.int32(bits >> np.uint64(33)) + 0.5) * (1.0 + first[i]) > 2.0**31
+        second[i] = (np.int32(bits & np.uint64(2**31 - 1)) + 0.5) * (1.0 + second[i]) > 2.0**31
+    if len(odds) % 2:
+        second[half] = uniform(key, half) * (1.0 + second[half]) > 1.0
