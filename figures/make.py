@@ -30,6 +30,7 @@ def figures() -> dict[str, pb.drawing.Picture]:
         ),
         "posterior": beside(sprinkler.draw(given=wet), sprinkler.draw("mpe", wet)),
         "trails": beside(asia.draw(trails=("tub", "smoke")), asia.draw(trails=("tub", "smoke"), given="xray")),
+        "step": pb.catalog.student().steps("L", {"S": "s1"}, order=["I", "D", "G"])[1].draw(),
         "conversions": beside(pb.explain(asia, "mn").draw(), pb.explain(spn, "bn").draw()),
     }
 

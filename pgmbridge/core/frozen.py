@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 def refuse_change(*_: Any, **__: Any) -> NoReturn:
     raise TypeError(
         "This is part of a model, which cannot be changed. `model.replace(tables=...)` gives a new model, and "
-        "`.copy()` gives a dict or a list of your own."
+        "a copy of this part is your own to change."
     )
 
 

@@ -10,7 +10,7 @@ from pgmbridge.core.arrays import Bools
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery
+from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, NotRepresentable, listing
 from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.variables import Names
 from pgmbridge.edits.circuits import reduce_circuit
@@ -28,6 +28,9 @@ AnyModel = TypeVar("AnyModel", bound="Model")
 def condition(model: AnyModel, given: Given) -> AnyModel:
     """The work of `Model.condition`."""
     evidence = Evidence.of(model.variables, given)
+    if evidence.ranges:
+        ranged = listing(model.variables.names[v] for v in evidence.ranges)
+        raise NotRepresentable(f"No leaf holds {ranged} cut off at a range. Pass the range as `given` to each query.")
     gone = _leaving_some(evidence.observed)
     structure: Structure = model.structure
     try:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmbridge.core.arrays import read_only
 from pgmbridge.core.errors import InvalidModel
+from pgmbridge.core.frozen import refuse_change
 from pgmbridge.core.labelled import Labelled, by_labels, labels_of
 from pgmbridge.core.variables import Variable
 from pgmbridge.core.weights import as_distribution, as_weights
@@ -19,9 +20,23 @@ from pgmbridge.core.weights import as_distribution, as_weights
 class Node:
     """A node combines with others by arithmetic: `0.5 * a * b + 0.5 * c * d` is a sum of two products."""
 
+    __slots__ = ("__dict__", "__weakref__", "_is_sealed")
     __array_ufunc__ = None  # so that a NumPy number times a node comes here
     children: tuple[Node, ...] = ()
     _open = False  # made by an operator, so that the next one extends it in place of nesting it
+
+    def _sealed(self) -> Self:
+        """Mark a node that was read back from a model, where changing it would do nothing. Its copies are free."""
+        self._is_sealed = True
+        return self
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if hasattr(self, "_is_sealed"):
+            refuse_change()
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     def __mul__(self, other: Node | float) -> Node:
         if not isinstance(other, Node | Real):

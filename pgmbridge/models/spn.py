@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,7 @@ from pgmbridge.core.circuit import Circuit, CircuitBuilder
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, KIND_NAMES, PRODUCT, SUM
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing, takes_given
 from pgmbridge.core.evidence import Evidence, Given, no_distribution
+from pgmbridge.core.frozen import FrozenList
 from pgmbridge.core.scopes import Violation
 from pgmbridge.core.variables import Domain, Names, Variable, discrete
 from pgmbridge.core.weights import SAFE_LOG, Weights
@@ -108,7 +109,7 @@ class SPN(Model):
                 nodes.append(Categorical(variable.name, c.probabilities(node)))
             else:
                 nodes.append(classes[kind](variable.name, **c.distributions(np.array([node])).named(0)))
-        return tuple(nodes)
+        return tuple(node._sealed() for node in nodes)
 
     @cached_property
     def root(self) -> Node:
@@ -117,7 +118,7 @@ class SPN(Model):
         root = self.nodes[-1]
         if abs(log_scale) > SAFE_LOG:
             raise NotRepresentable("The total weight lies beyond the range of a float. Use `normalized().root`.")
-        return Sum([root], [np.exp(log_scale)]) if abs(log_scale) > 1e-14 else root
+        return Sum([root], [np.exp(log_scale)])._sealed() if abs(log_scale) > 1e-14 else root
 
     def scope(self, node: int = -1) -> tuple[str, ...]:
         """The variables below a node.
@@ -141,7 +142,7 @@ class SPN(Model):
     @property
     def scopes(self) -> list[tuple[str, ...]]:
         """The `scope` of every node."""
-        return [self.scope(node) for node in range(len(self.structure))]
+        return FrozenList(map(self.scope, range(len(self.structure))))
 
     @property
     def violations(self) -> list[str]:
@@ -169,6 +170,27 @@ class SPN(Model):
             TooLarge: After `settings.seconds`, since in general the question is NP-hard.
         """
         return is_selective(as_categorical(self.engine.structure, indicators=True)[0].normalized)
+
+    def replace(self, tables: Mapping[int, Any]) -> Self:
+        """The SPN with some of its nodes exchanged.
+
+        Args:
+            tables: By position in `nodes`: new weights for a sum, new probabilities for a categorical leaf, or a new
+                node over the same variables.
+
+        Returns:
+            A new SPN.
+
+        Raises:
+            InvalidModel: If there is no such node, the numbers do not fit it, or the result is not a valid SPN.
+
+        Examples:
+            >>> spn = SPN(0.5 * Indicator("rain", "no") + 0.5 * Indicator("rain", "yes"))
+            >>> spn.replace({-1: [3, 1]}).query("rain")["yes"]
+            0.25
+        """
+        changed = type(self)(_exchanged(self.nodes, tables), self.variables, self.latent)
+        return self._with(replace(changed.structure, log_scale=self.structure.log_scale))
 
     def normal_form(self) -> Self:
         """The normal form of Zhao, Melibari and Poupart (2015).
@@ -277,6 +299,28 @@ class SPN(Model):
 
     def _summary(self, node: int) -> str:
         return f"{KIND_NAMES[self.structure.kind[node]]} node {node} over {listing(self.scope(node), 5)}"
+
+
+def _exchanged(nodes: Sequence[Node], tables: Mapping[int, Any]) -> Node:
+    """The root above copies of these nodes, in which some have other numbers or are other nodes."""
+    if not isinstance(tables, Mapping) or not all(key in range(-len(nodes), len(nodes)) for key in tables):
+        raise InvalidModel(f"An SPN's new numbers are a dict by position in `nodes`, from 0 to {len(nodes) - 1}.")
+    wanted = {id(nodes[position]): new for position, new in tables.items()}
+    made: dict[int, Node] = {}
+    for node in nodes:
+        children = [made[id(child)] for child in node.children]
+        new = wanted.get(id(node))
+        if isinstance(new, Node):
+            made[id(node)] = new
+        elif isinstance(node, Sum):
+            made[id(node)] = Sum(children, node.weights if new is None else new)
+        elif new is None:
+            made[id(node)] = Product(children) if children else node
+        elif isinstance(node, Categorical):
+            made[id(node)] = Categorical(node.variable, new)
+        else:
+            raise InvalidModel(f"{node!r} has no table of numbers. Give a node to put in its place.")
+    return made[id(nodes[-1])]
 
 
 def _flatten(nodes: list[Node], domain: Domain) -> Circuit:

@@ -24,6 +24,8 @@ KINDS = ["bn", "mn", "fg", "rbm", "spn"]
         lambda _, mn: mn.factors.append((("A",), [1, 2])),
         lambda _, mn: operator.setitem(mn.energies, 0, None),
         lambda _, mn: mn.scopes.pop(),
+        lambda _, mn: mn.tables.pop(),
+        lambda bn, _: setattr(pb.convert(bn, "spn").root, "weights", [1, 1]),
     ],
 )
 def test_a_change_is_refused_with_the_way_to_a_new_model(change):
@@ -36,6 +38,9 @@ def test_copies_of_the_parts_are_the_users_own():
     for tables in (bn.tables.copy(), copy.deepcopy(bn.tables), dict(bn.tables), bn.tables | {}):
         tables["asia"] = [0.5, 0.5]
         assert pb.BayesianNetwork(bn.variables, bn.parents, tables).query("asia")["yes"] == pytest.approx(0.5)
+    root = copy.deepcopy(pb.catalog.two_variable_spn().root)
+    root.weights = np.array([1.0, 0, 0])
+    assert pb.SPN(root).query("X1")[0] == pytest.approx(0.6)
     more = mn.factors + [(("A",), [0, 1])]  # noqa: RUF005
     assert pb.MarkovNetwork(mn.variables, more).query("A")[1] == 1
 
