@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from numpy.typing import NDArray
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, flatten, offsets, owners, spans
 from pgmbridge.core.budget import require_memory
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, PRODUCT, SUM, Dag
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
@@ -43,18 +42,14 @@ def tree_draws(
 
     With `evenly`, each sum and leaf chooses uniformly among what the evidence allows.
     """
-    dag = Dag(**engine.structure.arrays())
+    dag = engine.structure
     flow = engine.flow(evidence)
-    numeric = np.flatnonzero(dag.kind >= GAUSSIAN)
-    params = np.zeros_like(dag.params)
-    params[dag.at[numeric]] = numeric  # a Gaussian with no spread at its own position
-    dag = replace(dag, kind=np.minimum(dag.kind, GAUSSIAN), params=params)
     numbers = (flow.edges, flow.tables.linear)
     sampler = TreeSampler(dag, *((part > 0).astype(np.float64) if evenly else part for part in numbers))
     observed = np.flatnonzero(evidence.observed & (dag.cards > 0))
 
     def draw(count: int) -> NDArray[Any]:
-        cells = sampler.draw(count, rng)
+        cells = sampler.draw(count, rng, keep_leaves=True)
         cells[observed] = evidence.values[observed, None]
         return cells
 

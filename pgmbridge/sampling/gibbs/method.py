@@ -25,7 +25,7 @@ class SingleSiteGibbs(Sampler):
 
     Args:
         chains: The number of chains. By default 4 to 8, by `n`, and up to 32 for an RBM.
-        burn_in: The sweeps of each chain that do not count. By default 200.
+        burn_in: The sweeps of each chain that do not count. By default 200. With 0, no search for modes is made either.
         thin: For `sample`: keep one sweep in this many.
     """
 
