@@ -10,6 +10,8 @@ import numpy as np
 
 import pgmbridge as pb
 
+pb.settings.interpret = False  # `startup` times what a new process does
+
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 NETWORKS = "alarm hailfinder hepar2 andes pigs water pathfinder mildew barley diabetes munin".split()  # noqa: SIM905
 

@@ -10,9 +10,11 @@ threads and forks. `fastmath` stays off because infinities are ordinary values h
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from pgmbridge.core.budget import settings
 from pgmbridge.core.jit.kernels import Kernel
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -36,3 +38,18 @@ def vector_kernel(function: F) -> F:
 def inline_kernel(function: F) -> F:
     """Make a small allocation-free helper that is always merged into the kernel that calls it."""
     return cast(F, Kernel(function, _nrt=False, forceinline=True))
+
+
+def compiled_only(function: F) -> F:
+    """Run a function with no kernel interpreted.
+
+    Compiled code may group a sum otherwise, and has its own `lgamma`, so the two ways can differ in the last bit. An
+    iteration that feeds on its own results would let that grow, and a seed would then no longer fix where it ends.
+    """
+
+    @functools.wraps(function)
+    def run(*arguments: Any, **options: Any) -> Any:
+        with settings.using(interpret=False):
+            return function(*arguments, **options)
+
+    return cast(F, run)

@@ -1,11 +1,12 @@
 """Compiling kernels in another process, while this one goes on interpreting them.
 
-The other process takes a batch of jobs on its standard input, fills the cache, and ends. It finishes its batch even if
-this one ends first, so that the next run finds the kernels.
+The other process takes a batch of jobs on its standard input, fills the cache, and ends. It gives way to other work,
+and finishes its batch even if this one ends first, so that the next run finds the kernels.
 """
 
 from __future__ import annotations
 
+import atexit
 import os
 import pickle
 import subprocess
@@ -46,6 +47,11 @@ class Queue:
         """Whether the process that had this job has ended, for good or ill."""
         return job in self._finished
 
+    def hand_over(self) -> None:
+        """Start the jobs that still wait, since this process is ending."""
+        if self._waiting:
+            self._start()
+
     def _start(self) -> None:
         batch, self._waiting = self._waiting, []
         try:
@@ -75,10 +81,13 @@ def _worker(batch: bytes) -> subprocess.Popen[bytes]:
 
 def work() -> None:
     """What the other process does."""
+    if hasattr(os, "nice"):
+        os.nice(19)
     for kernel, signature in pickle.loads(sys.stdin.buffer.read()):
         compiler().compile_signature(kernel, signature)
 
 
 queue = Queue()
+atexit.register(queue.hand_over)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: Queue.__init__(queue))

@@ -2,7 +2,7 @@
 
 Importing Numba takes tenths of a second and compiling a kernel takes about one, while a small model needs milliseconds
 in the interpreter. So a process begins by interpreting. Once that has used up its patience it loads kernels from the
-cache, and has any that are missing compiled in the background. Only a call that is too much for the interpreter
+cache, and has any that are missing compiled in the background. Only work that is too much for the interpreter
 waits for the compiler.
 """
 
@@ -12,11 +12,15 @@ import functools
 import importlib
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pgmbridge.core.budget import settings
 from pgmbridge.core.jit.interpreter import NeedsCompiler, for_interpreter, interpret
+
+_CHEAP_SECONDS = 0.02  # any number of calls that are quicker than this may be interpreted
+_COSTLY_SECONDS = 0.1  # what a kernel may spend in all on slower ones
 
 
 @dataclass
@@ -48,6 +52,7 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.function = function
         self.options = options
+        self._costly_seconds = 0.0
 
     def __call__(self, *arguments: Any) -> Any:
         if ledger.interpreting >= ledger.patience:
@@ -59,19 +64,24 @@ class Kernel:
 
     def _without_machine_code(self, arguments: tuple[Any, ...]) -> Any:
         is_missing = ledger.interpreting >= ledger.patience
-        if settings.interpret and not (is_missing and compiler().failed_in_background(self, arguments)):
-            began = time.perf_counter()
-            try:
-                result = interpret(self.interpreted, arguments)
-            except NeedsCompiler:
-                pass
-            else:
-                ledger.interpreting += time.perf_counter() - began
+        is_awaited = is_missing and not compiler().failed_in_background(self, arguments)
+        if settings.interpret and self._costly_seconds < _COSTLY_SECONDS and (is_awaited or not is_missing):
+            with suppress(NeedsCompiler):
+                result = self._timed_interpretation(arguments)
                 if is_missing:
                     compiler().compile_in_background(self, arguments)
                 return result
         compiler().compile_now(self, arguments)
         return self.dispatcher(*arguments)
+
+    def _timed_interpretation(self, arguments: tuple[Any, ...]) -> Any:
+        began = time.thread_time()  # which a busy machine does not stretch
+        result = interpret(self.interpreted, arguments)
+        seconds = time.thread_time() - began
+        ledger.interpreting += seconds
+        if seconds > _CHEAP_SECONDS:
+            self._costly_seconds += seconds
+        return result
 
     @functools.cached_property
     def interpreted(self) -> Callable[..., Any]:
