@@ -68,7 +68,8 @@ def grid(rows: int = 4, columns: int | None = None, coupling: float = 1.0, seed:
         >>> sorted(grid(3).markov_blanket("x0_0"))
         ['x0_1', 'x1_0']
     """
-    rng, columns = generator(seed), rows if columns is None else columns
+    rng = generator(seed)
+    columns = rows if columns is None else columns
     _require_positive(rows=rows, columns=columns)
     names = {(r, c): f"x{r}_{c}" for r in range(rows) for c in range(columns)}
     spin = np.array([-1.0, 1.0])
@@ -169,7 +170,8 @@ def random_model(kind: str, n: int = 6, states: States = 2, zeros: float = 0.0, 
     names = list(labels)
     scopes = []
     for i, name in enumerate(names):
-        earlier = rng.permutation(np.arange(max(i - _REACH, 0), i))[: rng.choice(4, p=[0.1, 0.35, 0.4, 0.15])]
+        nearby = rng.permutation(np.arange(max(i - _REACH, 0), i))
+        earlier = nearby[: rng.choice(4, p=[0.1, 0.35, 0.4, 0.15])]
         scopes.append([*(names[j] for j in earlier), name])
     tables = [_rows(tuple(len(labels[name]) for name in scope), zeros, rng) for scope in scopes]
     if kind == "bn":

@@ -215,7 +215,10 @@ def two_variable_spn() -> SPN:
         [34.8, 100.0]
     """
     x1, x2 = ([Indicator(name, 0), Indicator(name, 1)] for name in ("X1", "X2"))
-    a, b, c, d = Sum(x1, [6, 4]), Sum(x1, [2, 8]), Sum(x2, [3, 7]), Sum(x2, [9, 1])
+    a = Sum(x1, [6, 4])
+    b = Sum(x1, [2, 8])
+    c = Sum(x2, [3, 7])
+    d = Sum(x2, [9, 1])
     return SPN(0.5 * a * c + 0.2 * a * d + 0.3 * b * d, {"X1": [0, 1], "X2": [0, 1]})
 
 

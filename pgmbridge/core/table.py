@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -245,7 +245,7 @@ class Table:
         return table
 
     def _positions(self, names: Names) -> list[int]:
-        wanted = [names] if isinstance(names, str) or not hasattr(names, "__iter__") else list(names)
+        wanted = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
         for name in wanted:
             if name not in self.variables:
                 hint = nearest(name, self.variables)

@@ -119,7 +119,7 @@ def _variable_keys(marks: Marks, near: str) -> list[Scene]:
 def _eliminating(model: Drawable, marks: Marks, steps: Sequence[Focus], placement: Placement | None) -> list[Sketch]:
     """Variables that share a table are joined. They lie where the model's own picture has them."""
     names = model.variables.names
-    pairs = {link: sorted(link, key=names.index) for focus in steps for link in focus.links}
+    pairs = {link: (min(link, key=names.index), max(link, key=names.index)) for focus in steps for link in focus.links}
     links = sorted(pairs, key=lambda link: model.variables.positions(pairs[link]))
     legend = _variable_keys(marks, "shares a table with it")
     if len(links) > len(steps[0].links):
@@ -139,7 +139,7 @@ def _eliminating(model: Drawable, marks: Marks, steps: Sequence[Focus], placemen
         sketches.append(Sketch({name: _variable(name, marks, focus) for name in names}, edges, "spring", legend=legend))
     own = model_sketch(model, marks, Extent(MOST_NODES))
     own = _aligned([replace(own, nodes=own.nodes | sketch.nodes) for sketch in sketches], _roomier(own), placement)[0]
-    places = {name: own.places[name] for name in names}
+    places: dict[Hashable, complex] = {name: own.places[name] for name in names}
     return _aligned(sketches, replace(sketches[0], edges=[Edge(*pairs[link]) for link in links], places=places))
 
 
@@ -242,7 +242,7 @@ def _on_paper(texts: list[Text]) -> list[Box | Text]:
 def _passing(circuit: Circuit, domain: Domain, labels: Mapping[int, str], focus: Focus) -> Sketch:
     """A node's value and its derivative stand on its left, or below it if it is a leaf."""
     sketch = _circuit(circuit, domain, labels, focus)
-    nodes = {}
+    nodes: dict[Hashable, Glyph] = {}
     for node in range(len(circuit)):
         glyph = sketch.nodes[node]
         is_leaf = circuit.kind[node] >= INDICATOR
@@ -253,7 +253,7 @@ def _passing(circuit: Circuit, domain: Domain, labels: Mapping[int, str], focus:
             if node in known
         ]
         nodes[node] = glyph.marked(*_on_paper(texts))
-    return replace(sketch, nodes={**nodes}, legend=[_CURRENT_KEY, glyphs.value_key("value")])
+    return replace(sketch, nodes=nodes, legend=[_CURRENT_KEY, glyphs.value_key("value")])
 
 
 def _grown(sketch: Sketch, focus: Focus) -> Sketch:

@@ -45,7 +45,9 @@ class NetworkModel(Model):
         return read_only(flat.reshape(shape) if len(shape) <= 64 else flat)
 
     def _weights(self, factor: int) -> Weights:
-        tables, diagrams, scope = self.structure.tables, self.structure.diagrams, self.structure.scopes[factor]
+        tables = self.structure.tables
+        diagrams = self.structure.diagrams
+        scope = self.structure.scopes[factor]
         if diagrams is None or factor < len(tables):
             return tables.weights[tables.start[factor] : tables.start[factor + 1]]
         name = self.variables.names[scope[-1]]

@@ -257,6 +257,7 @@ def _shape(weights: Any) -> tuple[int, ...]:
 def _layer(side: str, count: int, names: Names | None, labels: list[Hashable] | None) -> Variable:
     """A layer as an axis of the weights. Its states are the given names, or else the labels that the numbers carry."""
     usual = [f"{side[0]}{i}" for i in range(count)]
+    units: Sequence[Hashable]
     if names is None:
         units = usual if labels is None or set(labels) <= set(usual) else labels
     elif isinstance(names, set | frozenset):

@@ -58,7 +58,7 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
         rounds.append(next(run))
     settled = change <= tolerance * (1 - damping)
 
-    first = list(_first_round(factors, *rounds[:2], damping))
+    first = list(_first_round(factors, rounds[0], rounds[1], damping))
     opening = exercise.opening(Focus())
     numbering = ", ".join(f"{f} is {factor.name}" for f, factor in factors.items())
     moves = [replace(opening, formula=f"{opening.formula}\nFactor {numbering}. Every message starts even."), *first]

@@ -80,7 +80,7 @@ def lesson(exercise: Exercise) -> Lesson:
     number = {old: new for new, old in enumerate(post_order(recorded.start, recorded.child, np.array([root])).tolist())}
 
     moves = [exercise.opening(Focus())]
-    labels = {}
+    labels: dict[int, str] = {}
     made = 0
     for bucket in buckets:
         tau = bucket.message
