@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import pgmbridge as pb
+from pgmbridge.cli.evidence import assignments
 from pgmbridge.core.errors import InvalidQuery, nearest
 
 if TYPE_CHECKING:
@@ -21,7 +22,12 @@ if TYPE_CHECKING:
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a catalog name such as asia.")]
 GivenOption = Annotated[
     list[str] | None,
-    typer.Option("--given", "-g", metavar="NAME=STATE", help="Evidence. Repeat it, or separate several by commas."),
+    typer.Option(
+        "--given",
+        "-g",
+        metavar="NAME=STATE",
+        help='Evidence, such as xray=yes, "sky=sun|rain" or "age>=50". Repeat it, or separate several by commas.',
+    ),
 ]
 EvidenceFile = Annotated[Path | None, typer.Option("--evidence", metavar="FILE", help="A UAI evidence file.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
@@ -40,26 +46,9 @@ def open_model(name: str) -> Model:
     )
 
 
-def assignments(model: Model, texts: list[str] | None) -> dict[str, Any]:
-    """What texts such as `xray=yes` or `xray=yes,smoke=no` say. A name or a state may itself hold `=` or `,`."""
-    found: dict[str, Any] = {}
-    for text in texts or []:
-        whole = _assignment(model, text)
-        for part in [text] if whole or text.count("=") < 2 else text.split(","):
-            name, _, state = (piece.strip() for piece in part.partition("="))
-            if "=" not in part:
-                raise InvalidQuery(f"Write each observation as NAME=STATE, such as xray=yes, not {part!r}.")
-            name, state = _assignment(model, part) or (name, state)
-            variable = model.variables[name]
-            value = variable.decode(variable.encode(state))
-            if found.setdefault(name, value) != value:
-                raise InvalidQuery(f"Variable {name!r} is given both as {found[name]!r} and as {value!r}.")
-    return found
-
-
 def evidence(model: Model, texts: list[str] | None, file: Path | None = None) -> dict[str, Any]:
     """The evidence of `--evidence` and `--given` together. The second overrides the first."""
-    return (pb.load_evidence(file, model) if file else {}) | assignments(model, texts)
+    return (pb.load_evidence(file, model) if file else {}) | assignments(model, texts, events=True)
 
 
 def variable_names(model: Model, texts: list[str] | None) -> list[str]:
@@ -81,14 +70,6 @@ def print_json(value: Any) -> None:
     """Print strict JSON, in which a number that is not finite is a string such as "-inf"."""
     is_unicode = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
     print(json.dumps(_strict(value), indent=2, ensure_ascii=not is_unicode, default=str))
-
-
-def _assignment(model: Model, text: str) -> tuple[str, str] | None:
-    for at in (at for at, character in enumerate(text) if character == "="):
-        name, state = text[:at], text[at + 1 :]
-        if name in model.variables and model.variables[name].find(state) is not None:
-            return name, state
-    return None
 
 
 def _strict(value: Any) -> Any:

@@ -75,8 +75,11 @@ def column_positions(domain: Domain, frame: pd.DataFrame) -> list[int]:
         raise UnknownName(f"A column of the data is not a variable: rename or drop it. {error}") from None
 
 
-def encode(domain: Domain, data: Data, latent: Sequence[str] = ()) -> Floats:
-    """The cells of the user's data. Columns match by name, and a variable with no column is missing throughout."""
+def encode(domain: Domain, data: Data, latent: Sequence[str] = (), lenient: bool = False) -> Floats:
+    """The cells of the user's data. Columns match by name, and a variable with no column is missing throughout.
+
+    If `lenient`, a label that is not a state is missing too.
+    """
     if _is_plain(data):
         positions = _array_columns(domain, data, latent)
         if (cells := _encode_numbers(domain, positions, data)) is not None:
@@ -88,7 +91,7 @@ def encode(domain: Domain, data: Data, latent: Sequence[str] = ()) -> Floats:
         return cells
     cells = _blank(domain, positions, len(frame))
     for position, (_, column) in zip(positions, frame.items(), strict=True):
-        cells[position] = _encode_column(domain.ordered[position], column)
+        cells[position] = _encode_column(domain.ordered[position], column, lenient)
     return cells
 
 
@@ -234,7 +237,7 @@ def _copy_codes(numbers: NDArray[Any], positions: Ints, cards: Ints, cells: Floa
     return wrong == 0
 
 
-def _encode_column(variable: Variable, column: pd.Series) -> Floats:
+def _encode_column(variable: Variable, column: pd.Series, lenient: bool) -> Floats:
     import pandas as pd
 
     array = column.array
@@ -251,7 +254,7 @@ def _encode_column(variable: Variable, column: pd.Series) -> Floats:
         value = _encode_cell(variable, label)
         if value is not None:
             table[i] = value
-        elif (codes == i).any():
+        elif not lenient and (codes == i).any():
             row = column.index[np.argmax(codes == i)]
             raise UnknownName(f"Row {row}, column {variable.name!r}: {not_a_value(variable, label)}")
     cells = table[codes]

@@ -47,7 +47,7 @@ def variable(
     """A circle, drawn out to fit a long name, with the variable's state below the name if it has one."""
     lines = [Text(-6j if state else 0j, shortened(name, among=among), tip=printable(name))]
     if state:
-        lines.append(Text(8j, state if state == SOFT else f"= {shortened(state, 26)}", 10.5))
+        lines.append(Text(8j, state if state == SOFT or state.startswith("∈ ") else f"= {shortened(state, 26)}", 10.5))
     height = 42 if state else 34
     width = max(line.width for line in lines) + 20
     width = height if width < height + 9 else width

@@ -18,7 +18,7 @@ from pgmbridge.core.files import PathLike, binary_output, extension
 from pgmbridge.io.labels import parse_json
 from pgmbridge.io.source import MAX_DECOMPRESSED, Source
 
-VERSION = 1
+VERSIONS = (1, 2)
 _HEADER = "header.json"
 _CHUNK = 1 << 20
 
@@ -26,11 +26,11 @@ Arrays = dict[str, np.ndarray]
 
 
 def write_archive(path: PathLike, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    """The same contents give the same bytes."""
+    """The header names its version. The same contents give the same bytes."""
     with binary_output(path) as file:
         target = io.BytesIO() if extension(path)[1] else file  # ZIP goes back to fill in sizes, which gzip cannot
         with zipfile.ZipFile(target, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps({"format": "pgmb", "version": VERSION, **header}))
+            archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps({"format": "pgmb", **header}))
             for name, array in arrays.items():
                 if array.dtype.kind not in "biuf":
                     raise FormatError(f"A .pgmb file holds arrays of numbers, but {name!r} has the type {array.dtype}.")
@@ -59,8 +59,8 @@ def _contents(source: Source, file: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
             raise source.error(f"It declares {size:,} bytes; the limit for a compressed one is {MAX_DECOMPRESSED:,}.")
         require_memory(2 * size + 16 * archive.getinfo(_HEADER).file_size, f"Reading {source.path}")
         header = parse_json(source, archive.read(_HEADER), "Its header")
-        if header["format"] != "pgmb" or header["version"] != VERSION:
-            cause = f"It has format version {header['version']!r}, and this pgmbridge reads version {VERSION}."
+        if header["format"] != "pgmb" or header["version"] not in VERSIONS:
+            cause = f"It has format version {header['version']!r}, and this pgmbridge reads up to {VERSIONS[-1]}."
             raise source.error(f"{cause} Upgrade pgmbridge.")
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         return header, {member.filename.removesuffix(".npy"): _array(archive, member) for member in members}

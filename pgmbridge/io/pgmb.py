@@ -16,6 +16,7 @@ from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.errors import PGMError
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.files import PathLike
+from pgmbridge.core.leaves import Poissons
 from pgmbridge.core.variables import Domain, Variable, discrete
 from pgmbridge.core.weights import Weights
 from pgmbridge.io.archive import Arrays, read_archive, write_archive
@@ -79,6 +80,7 @@ def save_checkpoint(
                 value, name, dtype = value.stored, name + "_logs" * value.in_logs, np.float64
             stored[name] = np.asarray(value, dtype)
     header = {
+        "version": _least_version(structure),
         "kind": model.kind,
         **_domain_to_json(model.variables),
         "latent": model.latent,
@@ -87,6 +89,12 @@ def save_checkpoint(
         "state": state,
     }
     write_archive(path, header, stored)
+
+
+def _least_version(structure: Network | Circuit | Boltzmann) -> int:
+    """The oldest version of the format that holds this model, so that as many releases as possible can read it."""
+    dag = structure.diagrams if isinstance(structure, Network) else structure
+    return 2 if isinstance(dag, Dag) and (dag.kind > Poissons.kind).any() else 1
 
 
 def _contents(source: Source) -> tuple[Model, Any, Arrays]:

@@ -22,7 +22,7 @@ from pgmbridge.graphs.skeleton import Separable
 from pgmbridge.graphs.trails import Separation
 from pgmbridge.inference.engine import Engine, Structure
 from pgmbridge.inference.explanations import max_product
-from pgmbridge.models import editing, queries, reasoning
+from pgmbridge.models import editing, queries, reasoning, rows as by_row
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -136,7 +136,8 @@ class Model(ABC):
 
         Args:
             targets: One name, or a list of names in the order of the result's axes.
-            given: The evidence: each name maps to its state, or to a `Likelihood` for soft evidence.
+            given: The evidence: each name maps to its value, to a set of values, to a `pandas.Interval` or a set of
+                those, or to a `Likelihood` for soft evidence. None or NaN is no evidence.
             method: "exact", or one of the approximate methods that `marginals` lists.
             **options: The options of that method, which `marginals` lists too.
 
@@ -170,7 +171,8 @@ class Model(ABC):
         """Every variable's posterior, from one pass.
 
         Args:
-            given: The evidence: each name maps to its state, or to a `Likelihood` for soft evidence.
+            given: The evidence: each name maps to its value, to a set of values, to a `pandas.Interval` or a set of
+                those, or to a `Likelihood` for soft evidence. None or NaN is no evidence.
             method: "exact", or a name in `pgmbridge.sampling.METHODS`. Printing an entry there, as in
                 `print(pgmbridge.sampling.METHODS["gibbs"])`, describes that method and each of its options.
             **options: A sampler runs until its error is at most `tolerance` (0.01), or for `n` draws, or for
@@ -242,17 +244,22 @@ class Model(ABC):
             raise queries.with_way_out(error, method, "ais") from None
 
     @overload
-    def log_prob(self, data: Mapping[str, Any]) -> float: ...
+    def log_prob(self, data: Mapping[str, Any], unseen: str = ...) -> float: ...
 
     @overload
-    def log_prob(self, data: rows.Data) -> Floats: ...
+    def log_prob(self, data: rows.Data, unseen: str = ...) -> Floats: ...
 
-    def log_prob(self, data: Mapping[str, Any] | rows.Data) -> float | Floats:
+    def log_prob(self, data: Mapping[str, Any] | rows.Data, unseen: str = "error") -> float | Floats:
         """The normalised log-probability of one case or of many. Absent columns and missing cells are summed out.
 
+        A continuous variable adds the log of a density, which depends on its unit. Only at a spike of a `Histogram`
+        does it add the log of a probability. So compare two models only if they have the same spikes.
+
         Args:
-            data: One case as a dict. Or rows: a DataFrame, a list of dicts, or an array of labels with its columns in
-                the order of the variables.
+            data: One case as a dict, whose values may also be sets and ranges as for `query`. Or rows: a DataFrame, a
+                list of dicts, or an array of labels with its columns in the order of the variables.
+            unseen: "missing" sums out a label that is not a state, and a number that its variable cannot take.
+                With "error", such a label raises and such a number has probability zero.
 
         Returns:
             A float for one case, and an array with an entry per row for rows.
@@ -266,10 +273,36 @@ class Model(ABC):
             >>> round(pb.catalog.asia().log_prob({"smoke": "yes", "lung": "yes"}), 4)
             -2.9957
         """
-        engine = queries.normalizable(self.engine)
-        if rows.is_one_case(data):
-            return engine.log_weight(queries.case_evidence(self.variables, data)) - engine.log_partition
-        return engine.log_weights(rows.encode(self.variables, data, self.latent)) - engine.log_partition
+        return by_row.log_prob(self, data, unseen)
+
+    def predict_proba(self, rows: rows.Data, target: str, keep: Names = (), unseen: str = "error") -> pd.DataFrame:
+        """The exact posterior of one discrete variable for each row of a table, from one batched pass.
+
+        Args:
+            rows: The evidence, as for `log_prob`. Missing cells and absent columns are summed out. The target's own
+                column, if there is one, is not used.
+            target: The variable to predict.
+            keep: Columns to copy to the front of the result, such as an id. Any other column must be a variable.
+            unseen: "missing" sums out a label that is not a state, and a number that its variable cannot take.
+                "error" refuses them.
+
+        Returns:
+            A DataFrame with the index of the rows, and a column for each state of the target.
+
+        Raises:
+            InvalidQuery: If a column or a state is unknown, or the target is not discrete.
+            ImpossibleEvidence: If a row has probability zero.
+            TooLarge: If the work would not fit `pgmbridge.settings`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> patients = [{"id": 7, "xray": "yes"}, {"id": 8, "xray": "blurred"}]
+            >>> pb.catalog.asia().predict_proba(patients, "lung", keep="id", unseen="missing").round(3)
+              id    yes     no
+            0  7  0.489  0.511
+            1  8  0.055  0.945
+        """
+        return by_row.posteriors(self, rows, target, keep, unseen)
 
     @takes_given
     def mpe(self, given: Given = None, over: Names | None = None, method: str = "exact") -> Explanation:
@@ -337,13 +370,15 @@ class Model(ABC):
         except TooLarge as error:
             raise queries.with_way_out(error, method, "gibbs") from None
 
-    def impute(self, data: rows.Data) -> pd.DataFrame:
-        """Fill each missing cell with its most probable state, or with its posterior mean.
+    def impute(self, data: rows.Data, keep: Names = (), unseen: str = "error") -> pd.DataFrame:
+        """Fill each missing cell with its most probable state, or with its posterior mean, unrounded even for a count.
 
         Where those states would be impossible together, the row takes them from `mpe`'s max-product instead.
 
         Args:
             data: Rows, as for `log_prob`, in which None or NaN marks a missing cell.
+            keep: Columns that the model lacks, such as an id, to copy as they are.
+            unseen: "missing" also fills in the cells that `log_prob` would then sum out.
 
         Returns:
             A filled copy of the data.
@@ -358,7 +393,7 @@ class Model(ABC):
             >>> pb.catalog.asia().impute([{"lung": "yes", "smoke": None}])["smoke"].tolist()
             ['yes']
         """
-        return queries.imputed(self, data)
+        return by_row.imputed(self, data, keep, unseen)
 
     def _approximations(self) -> dict[str, Callable[[Ints, Evidence], tuple[Floats, bool]]]:
         """The other methods of `mpe`. Each gives values, and whether they are sure to be the best."""

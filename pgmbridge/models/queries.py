@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmbridge.core import data as rows
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge, check_choice, listing
 from pgmbridge.core.evidence import Evidence, Given, no_distribution
@@ -18,11 +16,8 @@ from pgmbridge.core.results import Explanation
 from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.imputation import complete
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from pgmbridge.models.model import Model
 
 
@@ -69,12 +64,6 @@ def posterior(model: Model, positions: list[int], evidence: Evidence) -> Table |
     return table_of(axes, table, "probability")
 
 
-def case_evidence(domain: Domain, case: Mapping[str, Any]) -> Evidence:
-    """The cells of one case that are not missing."""
-    cells = ((str(name), cell) for name, cell in case.items())
-    return Evidence.of(domain, {name: cell for name, cell in cells if not rows.is_missing(domain[name], cell)})
-
-
 def explanation(model: Model, given: Given, over: Names | None, method: str) -> Explanation:
     """The work of `Model.mpe`."""
     check_choice("method", method, ["exact", *model._approximations()])
@@ -99,20 +88,6 @@ def explanation(model: Model, given: Given, over: Names | None, method: str) -> 
         return Explanation(assignment, log_weight, normalizable(model.engine) and model.engine.log_partition, exact)
     except TooLarge:
         return Explanation(assignment, log_weight, None, exact)
-
-
-def imputed(model: Model, data: rows.Data) -> pd.DataFrame:
-    """The work of `Model.impute`."""
-    frame = rows.as_frame(model.variables, data, model.latent)
-    columns = rows.column_positions(model.variables, frame)
-    cells = rows.encode(model.variables, frame)
-    filled = complete(model.engine, cells, columns)
-    if (stuck := np.isnan(filled[columns]).any(axis=0)).any():
-        raise ImpossibleEvidence(
-            f"Row {frame.index[np.argmax(stuck)]} has probability zero under this model, so its missing cells "
-            "have no posterior. Correct the row or leave it out."
-        )
-    return rows.with_cells(model.variables, frame, filled, np.isnan(cells))
 
 
 def normalizable(engine: Engine) -> Engine:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import pgmbridge as pb
@@ -84,3 +85,19 @@ def test_output_to_a_windows_code_page(tmp_path, monkeypatch):
     assert "tub -> either" in printed("independent", "asia", "tub", "smoke", "--given", "dysp")
     assert printed("query", path, "→").split()[-4:] == [r"\u0434\u0430", "0.25", "é", "0.75"]
     assert json.loads(printed("query", path, "--json"))["marginals"] == {"→": {"да": 0.25, "é": 0.75}}
+
+
+def test_sets_and_ranges_as_evidence(command, tmp_path):
+    sky = [pb.Indicator("sky", state) for state in ("sun", "rain", "a|b")]
+    model = pb.SPN(pb.Sum([leaf * pb.Poisson("n", rate) for leaf, rate in zip(sky, (1, 2, 5), strict=True)]))
+    pb.save(model, path := tmp_path / "model.pgmb")
+    for texts, given in [
+        (["sky=sun|rain", "n>=2"], {"sky": {"sun", "rain"}, "n": pd.Interval(2, 1000, "both")}),
+        (["n>1, n<=3,n<9"], {"n": {2, 3}}),
+        (["sky=a|b,n<2"], {"sky": "a|b", "n": {0, 1}}),
+    ]:
+        options = [word for text in texts for word in ("-g", text)]
+        assert float(command("query", path, "--log-partition", *options)[1]) == pytest.approx(model.log_prob(given))
+    assert command("query", path, "--log-partition", "-g", "n=2.5")[1].strip() == "-inf"
+    for text, cause in [("n>5,n<2", "both above"), ("n=1,n>0", "value and a range"), ("n>many", "finite number")]:
+        assert cause in command("query", path, "-g", text)[2]

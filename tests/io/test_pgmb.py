@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import pgmbridge as pb
+from pgmbridge.io.archive import write_archive
 from pgmbridge.io.pgmb import load_checkpoint, save_checkpoint
 from tests.io.examples import labels, one_of_each_kind
 
@@ -84,7 +85,7 @@ def test_every_edit_of_an_array_is_refused_or_gives_a_working_model(load_text, k
 @pytest.mark.parametrize(
     ("kind", "change", "message"),
     [
-        ("bn", {"version": 2}, "format version 2.*Upgrade"),
+        ("bn", {"version": 3}, "format version 3.*Upgrade"),
         ("bn", {"labels": [[0, 1, 2], ["no", "yes"]]}, "size is not that of its scope"),
         ("bn", {"states": [0, 1, "count"]}, "leaf does not suit its variable"),
         ("bn", {"latent": ["snow"]}, "no variable 'snow'"),
@@ -110,3 +111,19 @@ def test_a_flipped_bit_fails_the_checksum(load_text):
     data = (VERSION_1 / "rbm.pgmb").read_bytes()
     with pytest.raises(pb.FormatError, match="CRC"):
         load_text("a.pgmb", data.replace(np.float64(0.5).tobytes(), np.float64(0.25).tobytes()))
+
+
+def test_histograms_need_version_2_and_are_checked(tmp_path):
+    path = VERSION_1.with_name("version2") / "histograms.pgmb"
+    model = pb.load(path)
+    assert np.exp(model.log_prob({"debt": 0, "age": -1})) == pytest.approx(0.25 * 0.8 * 0.05)
+    pb.save(model, tmp_path / "again.pgmb")
+    assert members(tmp_path / "again.pgmb")[0]["version"] == 2
+    header, arrays = members(path)
+    for place in range(len(arrays["circuit/params"])):
+        for wrong in (np.nan, -7.5, 1e300):
+            params = arrays["circuit/params"].copy()
+            params[place] = wrong
+            write_archive(tmp_path / "wrong.pgmb", header, arrays | {"circuit/params": params})
+            with pytest.raises(pb.PGMError):
+                pb.load(tmp_path / "wrong.pgmb")

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Bools, Floats, Ints
 
 LEAST_FLOW = 1e-9
 """A leaf that gets less flow than this keeps its numbers in an M step."""
@@ -72,6 +72,10 @@ class Family(ABC):
     @abstractmethod
     def caption(self, row: int, write: Callable[[float], str]) -> str:
         """One leaf in a few characters, for a picture. `write` formats a number."""
+
+    def has_place_for(self, xs: Floats) -> Bools:
+        """Which values the variable could take, whatever was learned."""
+        return np.isfinite(xs)
 
     @abstractmethod
     def log_masses(self) -> Floats:

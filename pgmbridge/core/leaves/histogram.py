@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.core.leaves.bins import COUNT, EDGES, Bins, ClippedBins, bin_of, log_within, value_within
 from pgmbridge.core.leaves.family import LEAST_FLOW, Family
@@ -112,6 +112,9 @@ class Histograms(Family):
             return f"= {write(first)}"
         span = f"{write(first)} to {write(last)}".replace("inf", "∞")
         return f"{len(used)} bins, {span}" if len(used) > 1 else span
+
+    def has_place_for(self, xs: Floats) -> Bools:
+        return ~np.isnan(self.bins.locate(xs)[0])
 
     def log_masses(self) -> Floats:
         return np.logaddexp.reduce(self._logs + self._parts.log_shares(), axis=1)

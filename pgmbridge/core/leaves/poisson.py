@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.core.leaves.family import Family
@@ -91,6 +91,9 @@ class Poissons(Family):
 
     def caption(self, row: int, write: Callable[[float], str]) -> str:
         return f"Poisson({write(self.numbers[row, 0])})"
+
+    def has_place_for(self, xs: Floats) -> Bools:
+        return (xs >= 0) & (np.floor(xs) == xs)
 
     def log_masses(self) -> Floats:
         return np.array([log_mass for _, _, log_mass in self._tables])

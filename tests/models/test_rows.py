@@ -1,0 +1,93 @@
+"""Sets and gaps in evidence, and `predict_proba`, on every kind of model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pgmbridge as pb
+
+ASIA = pb.catalog.asia()
+LEVELS = pb.BayesianNetwork(
+    {"n": [1, 2, 3], "band": pd.IntervalIndex.from_breaks([0, 30, 60, 90]).tolist(), "y": ["no", "yes"]},
+    {"y": ["n"], "band": ["y"]},
+    {"n": [0.2, 0.3, 0.5], "y": [[0.9, 0.1], [0.5, 0.5], [0.2, 0.8]], "band": [[0.6, 0.3, 0.1], [0.1, 0.2, 0.7]]},
+)
+MODELS = {
+    "bn": lambda: LEVELS,
+    "mn": lambda: pb.convert(LEVELS, "mn"),
+    "fg": lambda: pb.convert(LEVELS, "fg"),
+    "spn": lambda: pb.convert(LEVELS, "spn"),
+    "diagrams": lambda: pb.convert(pb.convert(LEVELS, "spn"), "bn"),
+    "rbm": lambda: pb.RBM(np.arange(8).reshape(4, 2) / 4 - 1, [0.1, 0.2, -0.3, 0], [0.5, -0.5]),
+}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_predict_proba_is_a_query_for_each_row(kind):
+    model = MODELS[kind]()
+    rows = model.sample(12, seed=0)[list(model.visible)].set_axis(list("abcdefghijkl"))
+    rows = rows.astype(object).mask(np.random.default_rng(0).random(rows.shape) < 0.3)
+    for target in [*model.visible, *model.latent[:1]]:
+        found = model.predict_proba(rows, target)
+        assert found.columns.tolist() == list(model.variables[target].states)
+        for label, row in rows.drop(columns=target, errors="ignore").iterrows():
+            assert found.loc[label].tolist() == pytest.approx(model.query(target, row).values)
+    assert model.predict_proba(rows[:0], target).shape == (0, len(found.columns))
+
+
+def test_strange_columns_and_labels_are_refused_unless_allowed():
+    rows = pd.DataFrame({"smoke": ["yes", "pipe"], "id": [7, 8], "lung": ["?!", None]}, index=[5, 5])
+    with pytest.raises(pb.InvalidQuery, match=r"keep=\['id'\]"):
+        ASIA.predict_proba(rows, "lung")
+    with pytest.raises(pb.InvalidQuery, match=r"'pipe'.*unseen='missing'"):
+        ASIA.predict_proba(rows, "lung", keep="id")
+    found = ASIA.predict_proba(rows, "lung", keep="id", unseen="missing")
+    assert found.to_dict("list") == {
+        "id": [7, 8],
+        "yes": pytest.approx([0.1, 0.055]),
+        "no": pytest.approx([0.9, 0.945]),
+    }
+    assert ASIA.impute(rows, keep="id", unseen="missing").iloc[0].tolist() == ["yes", 7, "no"]
+    assert ASIA.log_prob(rows[["smoke"]], unseen="missing") == pytest.approx(np.log([0.5, 1]))
+    assert ASIA.log_prob({"smoke": "pipe", "asia": {"yes"}}, unseen="missing") == pytest.approx(np.log(0.01))
+    with pytest.raises(pb.ImpossibleEvidence, match="Row 0"):
+        ASIA.predict_proba([{"lung": "yes", "either": "no"}], "smoke")
+
+
+def test_a_number_that_a_variable_cannot_take_can_count_as_unseen():
+    no, yes = (pb.Indicator("y", y) * pb.Histogram("x", [0, 1, 2], [p, 1 - p]) for y, p in [(0, 0.9), (1, 0.2)])
+    model = pb.SPN(0.5 * no + 0.5 * yes)
+    with pytest.raises(pb.ImpossibleEvidence):
+        model.predict_proba([{"x": -1}], "y")
+    assert model.predict_proba([{"x": -1}, {"x": 0.5}], "y", unseen="missing")[1].tolist() == pytest.approx(
+        [0.5, 2 / 11]
+    )
+
+
+@pytest.mark.parametrize("kind", list(MODELS)[:-1])
+def test_sets_and_ranges_of_states(kind):
+    model = MODELS[kind]()
+    for event in ({2, 3}, pd.Interval(1, 3), {2, pd.Interval(2.5, np.inf)}):
+        assert np.exp(model.log_prob({"n": event})) == pytest.approx(0.8)
+        assert model.query("y", {"n": event})["yes"] == pytest.approx(0.55 / 0.8)
+    assert np.exp(model.log_prob({"band": pd.Interval(30, np.inf)})) == pytest.approx(0.43 * 0.4 + 0.57 * 0.9)
+    for given, cause in [({"band": pd.Interval(20, 90)}, "cuts through"), ({"y": pd.Interval(0, 1)}, "set of states")]:
+        with pytest.raises(pb.InvalidQuery, match=cause):
+            model.marginals(given)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, np.float32("nan"), pd.NA, pd.NaT])
+def test_a_missing_value_is_no_evidence(gap):
+    assert ASIA.query("lung", given={"smoke": "yes", "xray": gap})["yes"] == pytest.approx(0.1)
+    assert "xray" in ASIA.mpe({"xray": gap}).assignment
+    assert ASIA.independent("tub", "smoke", {"xray": gap})
+
+
+def test_a_set_does_not_block_a_trail_but_a_state_that_is_a_range_does():
+    fork = pb.learn.bayesian_network(LEVELS.sample(50, seed=0), parents={"n": ["band"], "y": ["band"]})
+    assert fork.independent("n", "y", {"band": pd.Interval(0, 30)})
+    assert not fork.independent("n", "y", {"band": pd.Interval(0, 60)})
+
+
+def test_impute_gives_a_counts_mean():
+    assert pb.SPN(pb.Poisson("n", 0.4)).impute(pd.DataFrame({"n": [None, 3]}))["n"].tolist() == pytest.approx([0.4, 3])
