@@ -14,6 +14,7 @@ import numpy as np
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.dag import PRODUCT, SUM
 from pgmbridge.core.jit import inline_kernel, lean_kernel
+from pgmbridge.core.jit.instructions import tally
 
 NO_MAX = np.zeros(0, np.bool_)
 """For `takes_max`, where every sum adds up."""
@@ -94,7 +95,8 @@ def downward(graph: Graph, nodes: Ints, shares: Floats, flows: Floats) -> None:
         elif graph.kind[node] == SUM:
             total = 0.0
             for edge in range(first, stop):
-                total += shares[edge]
+                total = tally(total, shares[edge])
             for edge in range(first, stop):
                 shares[edge] = shares[edge] / total * flow if total > 0 else 0.0
+            for edge in range(first, stop):
                 flows[np.uint32(graph.child[edge])] += shares[edge]

@@ -16,11 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Floats, Ints
-from pgmbridge.core.circuit import Circuit, log_mixture
+from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import PRODUCT, SUM
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.jit import lean_kernel
+from pgmbridge.core.passes import Graph, log_node
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.leaves import leaf_values
 from pgmbridge.models.nodes import Indicator, Node, Product, Sum
@@ -94,15 +95,23 @@ class Solution(NamedTuple):
     swayed: int
 
 
+class _Values(NamedTuple):
+    """For each node: its log weight, its expected utility, and the fields `best` and `swayed` of a `Solution`."""
+
+    logs: Floats
+    utilities: Floats
+    best: Ints
+    swayed: Ints
+
+
 def deciding(circuit: Circuit, is_decision: Bools) -> Ints:
     """The decision of each max node; -1 at other nodes."""
-    c, of_branch = circuit, np.full(len(circuit), -1)
-    choices = c.leaves[is_decision[c.variable[c.leaves]]]
-    of_branch[choices] = c.variable[choices]
-    edges = np.flatnonzero((of_branch[c.child] >= 0) & (c.kind[c.parent] == PRODUCT))
-    of_branch[c.parent[edges]] = of_branch[c.child[edges]]
-    decides = np.full(len(c), -1)
-    decides[c.sums] = of_branch[c.child[c.start[c.sums]]]
+    is_choice = (circuit.variable >= 0) & is_decision[circuit.variable]
+    edges = np.flatnonzero(is_choice[circuit.child] & (circuit.kind[circuit.parent] == PRODUCT))
+    of_branch = np.where(is_choice, circuit.variable, -1)
+    of_branch[circuit.parent[edges]] = circuit.variable[circuit.child[edges]]
+    decides = np.full(len(circuit), -1)
+    decides[circuit.sums] = of_branch[circuit.child[circuit.start[circuit.sums]]]
     return decides
 
 
@@ -115,47 +124,39 @@ def following(circuit: Circuit, best: Ints) -> Circuit:
 
 def solve(circuit: Circuit, decides: Ints, amounts: Floats, evidence: Evidence) -> Solution:
     """One upward pass of (log weight, expected utility) pairs. `amounts` has the utility of each leaf."""
-    c, logs, utilities = circuit, leaf_values(circuit, evidence).logs, amounts.copy()
-    best, swayed = np.full(len(c), -1), np.full(len(c), -1)
-    _solve(c.kind, c.start, c.child, c.weights.logs, decides, evidence.observed, logs, utilities, best, swayed)
-    return Solution(float(logs[-1]), float(utilities[-1]), best, int(swayed[-1]))
+    values = _Values(leaf_values(circuit, evidence).logs, amounts.copy(), *np.full((2, len(circuit)), -1))
+    _solve(circuit.graph, decides, evidence.observed, values, np.ones(circuit.size))
+    return Solution(float(values.logs[-1]), float(values.utilities[-1]), values.best, int(values.swayed[-1]))
 
 
 @lean_kernel
-def _solve(
-    kind: Ints,
-    start: Ints,
-    child: Ints,
-    weight_logs: Floats,
-    decides: Ints,
-    fixed: Bools,
-    logs: Floats,
-    utilities: Floats,
-    best: Ints,
-    swayed: Ints,
-) -> None:
-    for node in range(len(kind)):
-        first, stop = start[node], start[node + 1]
-        if kind[node] == PRODUCT:
-            logs[node] = 0.0
-            for edge in range(first, stop):
-                logs[node] += logs[child[edge]]
-                utilities[node] += utilities[child[edge]]
-        elif decides[node] >= 0:
-            taken = child[first]
+def _solve(graph: Graph, decides: Ints, fixed: Bools, values: _Values, shares: Floats) -> None:
+    """A sum averages its children's utilities by their shares, a product adds them, and a max node takes the best."""
+    logs, utilities, best, swayed = values
+    for node in range(len(graph.kind)):
+        first = graph.start[node]
+        stop = graph.start[node + 1]
+        if decides[node] >= 0:
             best[node] = first
+            taken = graph.child[first]
             for edge in range(first + 1, stop):
-                below = child[edge]
+                below = graph.child[edge]
                 if not fixed[decides[node]] and abs(logs[below] - logs[taken]) > EVEN:
                     swayed[node] = decides[node]
                 better = utilities[below] > utilities[taken] + _TIE * abs(utilities[taken])
                 if logs[below] > -math.inf and (better or logs[taken] == -math.inf):
-                    taken, best[node] = below, edge
-            logs[node], utilities[node] = logs[taken], utilities[taken]
-        elif kind[node] == SUM:
-            logs[node] = log_mixture(weight_logs, child, logs, first, stop)
-            for edge in range(first, stop if logs[node] > -math.inf else first):
-                utilities[node] += math.exp(weight_logs[edge] + logs[child[edge]] - logs[node]) * utilities[child[edge]]
+                    best[node] = edge
+                    taken = below
+            logs[node] = logs[taken]
+            utilities[node] = utilities[taken]
+        elif first < stop:
+            logs[node] = log_node(graph, node, logs, shares)
+            total = 0.0
+            for edge in range(first, stop):
+                total += shares[edge]
+                utilities[node] += shares[edge] * utilities[graph.child[edge]]
+            if graph.kind[node] == SUM and total > 0:
+                utilities[node] /= total
         for edge in range(first, stop):
-            if swayed[node] < 0 and weight_logs[edge] + logs[child[edge]] > -math.inf:
-                swayed[node] = swayed[child[edge]]
+            if swayed[node] < 0 and graph.weight_logs[edge] + logs[graph.child[edge]] > -math.inf:
+                swayed[node] = swayed[graph.child[edge]]

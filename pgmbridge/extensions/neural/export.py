@@ -30,10 +30,9 @@ def to_torch(spn: SPN) -> TorchSPN:
         ImportError: If PyTorch is not installed.
 
     Examples:
-        ```python
-        module = pb.to_torch(pb.catalog.two_variable_spn())
-        loss = -module([{"X1": 1, "X2": 0}]).mean()
-        ```
+        >>> import pgmbridge as pb
+        >>> module = pb.to_torch(pb.catalog.two_variable_spn())  # doctest: +SKIP
+        >>> (-module([{"X1": 1, "X2": 0}]).mean()).backward()  # doctest: +SKIP
     """
     if not isinstance(spn, SPN):
         raise InvalidModel(f"Only an SPN becomes a torch module, not {spn!r}. Use pgmbridge.convert(model, 'spn').")

@@ -15,9 +15,10 @@ from torch import Tensor, nn
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, PRODUCT, SUM
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
+from pgmbridge.core.leaves.gaussian import LOG_ROOT_2PI, Gaussians
+from pgmbridge.core.leaves.poisson import Poissons
 from pgmbridge.extensions.neural.layering import Block
-from pgmbridge.inference.circuit.rows import LOG_ROOT_2PI
 
 _FEW_STATES = 48  # up to here a matrix product with one-hot cases is quicker than looking each one up
 
@@ -52,7 +53,9 @@ class Layer(nn.Module):
 
     def __init__(self, circuit: Circuit, block: Block) -> None:
         super().__init__()
-        self.nodes, self.readers, self.arity = block.nodes, block.readers, len(circuit.children(block.nodes[0, 0]))
+        self.nodes = block.nodes
+        self.readers = block.readers
+        self.arity = len(circuit.children(block.nodes[0, 0]))
         sent = np.concatenate(block.sent) if block.sent else np.arange(1)
         for name, rows, count in (("arrival", block.arrival, block.inputs.size), ("sent", sent, block.nodes.size)):
             self.fix(name, None if np.array_equal(rows, np.arange(count)) else rows)
@@ -74,7 +77,7 @@ class Layer(nn.Module):
         """Write this layer's parameters, if it has any, where the circuit keeps them."""
 
     def extra_repr(self) -> str:
-        return f"{self.nodes.size} nodes" + f" of {self.arity} children" * bool(self.arity)
+        return f"{self.nodes.size} nodes of {self.arity} children" if self.arity else f"{self.nodes.size} nodes"
 
 
 class ProductLayer(Layer):
@@ -112,11 +115,15 @@ class SumLayer(Distributions):
         self.crossing = block.crossing
 
     def forward(self, inputs: Tensor) -> Tensor:
-        inputs, weights = inputs.unflatten(0, (len(self.nodes), -1)), self.masked().softmax(2)
+        inputs = inputs.unflatten(0, (len(self.nodes), -1))
+        weights = self.masked().softmax(2)
         if self.crossing:
-            left, right = inputs.unsqueeze(2)[:, : self.crossing], inputs.unsqueeze(1)[:, :, self.crossing :]
-            (first, left_top), (second, right_top) = _scaled(left, 1), _scaled(right, 2)
-            scaled, top = (first * second).flatten(1, 2), (left_top + right_top).squeeze(1)
+            left = inputs.unsqueeze(2)[:, : self.crossing]
+            right = inputs.unsqueeze(1)[:, :, self.crossing :]
+            (first, left_top) = _scaled(left, 1)
+            (second, right_top) = _scaled(right, 2)
+            scaled = (first * second).flatten(1, 2)
+            top = (left_top + right_top).squeeze(1)
         else:
             scaled, top = _scaled(inputs, 1)
         totals = weights.bmm(scaled) if weights.shape[1] > 1 else (weights.mT * scaled).sum(1, keepdim=True)
@@ -129,7 +136,7 @@ class SumLayer(Distributions):
         numbers.weight_logs[self._edges(circuit)] = self.exact_logs()
 
     def extra_repr(self) -> str:
-        return super().extra_repr() + ", with the products below them" * bool(self.crossing)
+        return super().extra_repr() + (", with the products below them" if self.crossing else "")
 
     def _edges(self, circuit: Circuit) -> Ints:
         return circuit.start[self.nodes][..., None] + np.arange(self.arity)
@@ -172,7 +179,8 @@ class CategoricalLayer(LeafLayer, Distributions):
         self.learn(circuit.tables.logs[at[..., None] + np.arange(circuit.cards[circuit.variable[self.nodes[0, 0]]])])
 
     def values(self, x: Tensor) -> Tensor:
-        logs, states = self.logs(), self.logits.shape[2]
+        logs = self.logs()
+        states = self.logits.shape[2]
         if states <= _FEW_STATES:
             return logs.bmm((x == torch.arange(states, device=x.device, dtype=x.dtype)[:, None]).to(x.dtype))
         return nn.functional.pad(logs, (0, 1)).gather(2, x.nan_to_num(states).long().expand(-1, logs.shape[1], -1))
@@ -187,13 +195,15 @@ class GaussianLayer(LeafLayer):
         self.log_std = nn.Parameter(torch.tensor(np.log(circuit.params[at + 1])))
 
     def values(self, x: Tensor) -> Tensor:
-        log_std, far = self.log_std.unsqueeze(2), math.sqrt(-2 * floor(x))
+        log_std = self.log_std.unsqueeze(2)
+        far = math.sqrt(-2 * floor(x))
         distance = ((x.nan_to_num() - self.mean.unsqueeze(2)) * (-log_std).exp()).clamp(-far, far)
         return torch.addcmul(-log_std - LOG_ROOT_2PI, distance, distance, value=-0.5).masked_fill_(x.isnan(), 0.0)
 
     def store(self, circuit: Circuit, numbers: Numbers) -> None:
         at = circuit.at[self.nodes]
-        numbers.params[at], numbers.params[at + 1] = _array(self.mean), np.exp(_array(self.log_std))
+        numbers.params[at] = _array(self.mean)
+        numbers.params[at + 1] = np.exp(_array(self.log_std))
 
 
 class PoissonLayer(LeafLayer):
@@ -201,7 +211,8 @@ class PoissonLayer(LeafLayer):
         self.log_rate = nn.Parameter(torch.tensor(np.log(circuit.params[at])))
 
     def values(self, x: Tensor) -> Tensor:
-        log_rate, counted = self.log_rate.unsqueeze(2), (x >= 0) & (x % 1 == 0)
+        log_rate = self.log_rate.unsqueeze(2)
+        counted = (x >= 0) & (x % 1 == 0)
         count = x.where(counted, 0.0)
         logs = count * log_rate - log_rate.exp() - (count + 1).lgamma()
         return logs.where(counted, (~x.isnan()).to(x.dtype) * floor(x))
@@ -215,9 +226,10 @@ LAYERS: dict[int, type[Layer]] = {
     PRODUCT: ProductLayer,
     INDICATOR: IndicatorLayer,
     CATEGORICAL: CategoricalLayer,
-    GAUSSIAN: GaussianLayer,
-    POISSON: PoissonLayer,
+    Gaussians.kind: GaussianLayer,
+    Poissons.kind: PoissonLayer,
 }
+"""By kind of node. Autograd needs a family's density in torch's own terms. A histogram is a categorical leaf here."""
 
 
 def _scaled(logs: Tensor, axis: int) -> tuple[Tensor, Tensor]:

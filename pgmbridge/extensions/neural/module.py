@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pgmbridge.core.binning import as_categorical, as_histograms, bin_cells
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import Data, encode
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, InvalidQuery
@@ -27,7 +28,9 @@ class TorchSPN(nn.Module):
     it, or any data that `SPN.log_prob` takes.
 
     Attributes:
-        variables, latent: As in the SPN.
+        variables: As in the SPN.
+        latent: The names of its hidden variables.
+        layers: The leaves, and then products and sums by turns.
     """
 
     _cards: Tensor
@@ -37,7 +40,9 @@ class TorchSPN(nn.Module):
     def __init__(self, spn: SPN) -> None:
         super().__init__()
         spn.check()
-        self.variables, self.latent, self._circuit = spn.variables, spn.latent, spn.structure.normalized
+        self.variables = spn.variables
+        self.latent = spn.latent
+        self._circuit, self._bins = as_categorical(spn.structure.normalized)
         blocks = blocks_of(self._circuit)
         self.layers = nn.ModuleList(LAYERS[block.kind](self._circuit, block) for block in blocks)
         self._rows = len(self._circuit) + sum(block.inputs.size for block in blocks)
@@ -46,10 +51,23 @@ class TorchSPN(nn.Module):
         self.register_buffer("_blank", torch.tensor(math.nan, dtype=torch.float64), persistent=False)
 
     def encode(self, data: Data) -> Tensor:
-        """A row for each case and a column for each variable, on the module's device and in its precision.
+        """Cases as a tensor on the module's device and in its precision.
 
-        A cell holds the position of a state or the number itself, and NaN where the value is missing. A tensor is taken
-        to be encoded already, and may leave out the columns of the latent variables.
+        Args:
+            data: A DataFrame, an array of labels or a list of dicts. A tensor is taken to be encoded already, and may
+                leave out the columns of the latent variables.
+
+        Returns:
+            A row for each case and a column for each variable. A cell holds the position of a state or the number
+            itself, and NaN where the value is missing.
+
+        Raises:
+            InvalidQuery: If a cell is no state of its variable.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.to_torch(pb.catalog.two_variable_spn()).encode([{"X1": 1}]).shape
+            torch.Size([1, 2])
         """
         if self._blank.dtype not in (torch.float32, torch.float64):
             raise InvalidModel(f"Log-probabilities are lost in {self._blank.dtype}. Call .float() or .double().")
@@ -74,11 +92,42 @@ class TorchSPN(nn.Module):
         return x
 
     def forward(self, data: Data) -> Tensor:
-        """Each case's log-probability, with missing values summed out. A case at -inf has a gradient of zero."""
+        """The log-probability of cases, with missing values summed out.
+
+        Args:
+            data: As for `encode`.
+
+        Returns:
+            One number for each case. An impossible case has -inf, and a gradient of zero.
+
+        Raises:
+            TooLarge: If a batch on the CPU would not fit the budget.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> round(pb.to_torch(pb.catalog.two_variable_spn())([{"X1": 1}]).exp().item(), 9)
+            0.52
+        """
         return self._evaluate(self.encode(data))
 
     def log_conditional(self, data: Data, targets: Names) -> Tensor:
-        """Each case's log P(its targets | its other values), the objective of discriminative training."""
+        """The objective of discriminative training.
+
+        Args:
+            data: As for `encode`.
+            targets: The variables to predict.
+
+        Returns:
+            Each case's log P(its targets | its other values).
+
+        Raises:
+            ImpossibleEvidence: If a case's other values have probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> round(pb.to_torch(pb.catalog.two_variable_spn()).log_conditional([{"X1": 1}], "X1").exp().item(), 9)
+            0.52
+        """
         x = self.encode(data)
         rest = x.clone()
         rest[:, self.variables.positions(targets)] = math.nan
@@ -86,8 +135,25 @@ class TorchSPN(nn.Module):
         return whole - _possible(given)
 
     def log_posterior(self, data: Data, target: str) -> Tensor:
-        """log P(target | the other values) as (case, state): the output of a classifier."""
-        x, position = self.encode(data), self.variables.position(target)
+        """The output of a classifier.
+
+        Args:
+            data: As for `encode`.
+            target: A discrete variable.
+
+        Returns:
+            log P(target | the other values), with a row for each case and a column for each state.
+
+        Raises:
+            ImpossibleEvidence: If a case's other values have probability zero.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.to_torch(pb.catalog.two_variable_spn()).log_posterior([{"X2": 0}], "X1").shape
+            torch.Size([1, 2])
+        """
+        x = self.encode(data)
+        position = self.variables.position(target)
         if not (states := len(self.variables[target].states)):
             raise InvalidQuery(f"Variable {target!r} has no states to list. Use `log_conditional` for its density.")
         copies = x.unsqueeze(1).repeat(1, states, 1)
@@ -97,7 +163,19 @@ class TorchSPN(nn.Module):
         return logs.log_softmax(1)
 
     def to_spn(self) -> SPN:
-        """An SPN with the same nodes and total weight as the original, and the present parameters."""
+        """The way back from torch.
+
+        Returns:
+            An SPN with the same nodes and total weight as the original, and the present parameters.
+
+        Raises:
+            InvalidModel: If training has made a parameter infinite or NaN.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> round(pb.to_torch(pb.catalog.two_variable_spn()).to_spn().query("X1")[1], 9)
+            0.52
+        """
         for name, parameter in self.named_parameters():
             if not parameter.isfinite().all():
                 raise InvalidModel(f"The parameter {name} is not finite, so training has diverged. Use smaller steps.")
@@ -105,9 +183,10 @@ class TorchSPN(nn.Module):
         numbers = Numbers(np.zeros(c.size), c.tables.logs.copy(), c.params.copy())
         for layer in cast(list[Layer], self.layers):
             layer.store(c, numbers)
-        weights, tables = Weights.from_logs(numbers.weight_logs), Weights.from_logs(numbers.table_logs)
+        weights = Weights.from_logs(numbers.weight_logs)
+        tables = Weights.from_logs(numbers.table_logs)
         circuit = replace(c, weights=weights, tables=tables, params=numbers.params)
-        return SPN.from_structure(self.variables, circuit, self.latent)
+        return SPN.from_structure(self.variables, as_histograms(circuit, self._bins), self.latent)
 
     def _evaluate(self, x: Tensor) -> Tensor:
         if not len(x):
@@ -115,12 +194,21 @@ class TorchSPN(nn.Module):
         if x.is_cpu:
             size = self._rows * len(x) * x.element_size()
             require_memory(size, f"A batch of {len(x):,} cases in this module", "Pass fewer at a time.")
-        cells, inboxes = x.T.contiguous(), dict[int, list[Tensor]]()
+        cells, within_bins = self._binned(x.T.contiguous())
+        inboxes: dict[int, list[Tensor]] = {}
         for position, layer in enumerate(cast(list[Layer], self.layers)):
             values = layer(cells if isinstance(layer, LeafLayer) else layer.receive(inboxes.pop(position)))
             for reader, part in zip(layer.readers, layer.send(values), strict=False):  # the root has no reader
                 inboxes.setdefault(reader, []).append(part)
-        return values[0].masked_fill(values[0] < floor(values) / 2, -math.inf)
+        return values[0].masked_fill(values[0] < floor(values) / 2, -math.inf) + within_bins
+
+    def _binned(self, cells: Tensor) -> tuple[Tensor, Tensor | float]:
+        """The cells with a histogram's variable replaced by its bin, and each case's log density within its bins."""
+        if not self._bins:
+            return cells, 0.0
+        rows = torch.tensor(list(self._bins), device=cells.device)
+        codes, logs = bin_cells(dict(enumerate(self._bins.values())), cells[rows].detach().cpu().double().numpy())
+        return cells.index_copy(0, rows, torch.from_numpy(codes).to(cells)), torch.from_numpy(logs).to(cells)
 
 
 def _possible(logs: Tensor) -> Tensor:

@@ -213,7 +213,7 @@ class RecurrentSPN:
         parameters = Parameters(circuit, columns.spread(columns.least_std))
 
         def expect(circuit: Circuit) -> Statistics:
-            flows = scan(replace(self._parts, circuit=circuit), data, downward=True)
+            flows = scan(replace(self._parts, circuit=circuit), data, with_flows=True)
             if flows.log_weights.min() == -math.inf:
                 raise ImpossibleEvidence(
                     f"Sequence {flows.log_weights.argmin()} has probability zero under this model, and learning "

@@ -9,14 +9,14 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import require_memory
-from pgmbridge.core.circuit import log_mixture
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, PRODUCT, SUM
-from pgmbridge.core.jit import kernel, lean_kernel
+from pgmbridge.core.dag import CATEGORICAL, NUMERIC, SUM, leaf_log
+from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
 from pgmbridge.core.jit.instructions import tally
+from pgmbridge.core.leaves import add_statistics
 from pgmbridge.core.parallel import over_ranges
+from pgmbridge.core.passes import Graph, downward, log_node
 from pgmbridge.extensions.sequences.templates import Template
 from pgmbridge.inference.circuit.flows import Flows
-from pgmbridge.inference.circuit.rows import leaf_log
 
 _TRUSTED = 1e-150  # beside a total of this times the largest weight, what has underflowed is negligible
 
@@ -28,144 +28,146 @@ class Sequences(NamedTuple):
     steps: Floats
 
 
-class _Arrays(NamedTuple):
-    kind: Ints
+class _Slice(NamedTuple):
+    """The circuit of a `Template`, as in `Dag`.
+
+    Attributes:
+        inner: Its sums and products, but for the root.
+        outputs: The output nodes of the bottom, the template and the top, in rows. The top's is repeated.
+        trusted: The least total of a sum that is sure not to have lost anything.
+    """
+
+    graph: Graph
     variable: Ints
-    start: Ints
-    child: Ints
     at: Ints
     leaves: Ints
-    leaders: Ints
+    inner: Ints
+    outputs: Ints
+    alike: Ints
     weights: Floats
-    weight_logs: Floats
     table_logs: Floats
     params: Floats
     trusted: float
 
 
-def scan(parts: Template, sequences: Sequences, downward: bool = False) -> Flows:
-    """Each sequence's log weight and, if `downward`, the flows totalled over all slices."""
-    c, (start, steps) = parts.circuit, sequences
-    numbers = c.weights.linear, c.weights.logs, c.tables.logs, c.params, _TRUSTED * c.weights.linear.max(initial=1.0)
-    arrays = _Arrays(c.kind, c.variable, c.start, c.child, c.at, c.leaves, parts.leaders, *numbers)
-    width, out = len(c.cards) - steps.shape[1], np.empty(len(start) - 1)
-    kept = int(np.diff(start).max(initial=1)) if downward else 1
-    require_memory(8 * kept * width, f"A pass through a sequence of {kept:,} steps", "Cut it into pieces.")
+class _Work(NamedTuple):
+    """What a pass over one slice leaves behind: `logs` and `shares` as in `core.passes`.
 
-    def piece(first: int, stop: int) -> tuple[Floats, Floats, Floats]:
-        totals = np.zeros(c.size), np.zeros(len(c.tables)), np.zeros((len(c.params) // 2, 3))
-        outputs, bounds = np.zeros((kept, width)), start[first : stop + 1]
-        _scan(arrays, bounds, steps, downward, outputs, out[first:stop], *totals)
-        return totals
+    For the first of the sums that are `alike`, `tops` has the largest log among the children, and `scaled` has each
+    child's value beside that one's.
+    """
 
-    pieces = over_ranges(piece, len(out), 10 * c.size * len(steps) / max(len(out), 1), "Scanning the sequences")
-    return Flows(out, *(np.sum(parts, axis=0) for parts in zip(*pieces, strict=True)))
+    logs: Floats
+    shares: Floats
+    tops: Floats
+    scaled: Floats
+
+
+def scan(parts: Template, sequences: Sequences, with_flows: bool = False) -> Flows:
+    """Each sequence's log weight and, if they are wanted, the flows totalled over all slices."""
+    c = parts.circuit
+    inner = np.flatnonzero(c.variable[:-1] < 0)
+    outputs = np.array(np.broadcast_arrays(*parts.outputs))
+    numbers = c.weights.linear, c.tables.logs, c.params, _TRUSTED * c.weights.linear.max(initial=1.0)
+    arrays = _Slice(c.graph, c.variable, c.at, c.leaves, inner, outputs, parts.alike, *numbers)
+    log_weights = np.empty(len(sequences.start) - 1)
+    kept = int(np.diff(sequences.start).max(initial=1)) if with_flows else 1
+    require_memory(8 * kept * outputs.shape[1], f"A pass through a sequence of {kept:,} steps", "Cut it into pieces.")
+
+    def piece(first: int, stop: int) -> Flows:
+        flows = Flows(log_weights[first:stop], *map(np.zeros, (c.size, len(c.tables), 2 * len(c.params))))
+        work = _Work(*map(np.zeros, (len(c), c.size, len(c), c.size)))
+        some = sequences._replace(start=sequences.start[first : stop + 1])
+        _scan(arrays, work, some, np.zeros((kept, outputs.shape[1])), with_flows, flows)
+        return flows
+
+    cost = 10 * c.size * len(sequences.steps) / max(len(log_weights), 1)
+    _, *totals = zip(*over_ranges(piece, len(log_weights), cost, "Scanning the sequences"), strict=True)
+    return Flows(log_weights, *(np.sum(total, axis=0) for total in totals))
 
 
 @kernel
-def _scan(
-    c: _Arrays,
-    start: Ints,
-    steps: Floats,
-    downward: bool,
-    outputs: Floats,
-    out: Floats,
-    edges: Floats,
-    tables: Floats,
-    moments: Floats,
-) -> None:
-    """The way up keeps only the slices' `outputs`, from which the way down evaluates each slice again."""
-    count, width, gathered = steps.shape[1], outputs.shape[1], c.start[-2]
-    logs, flows, shares, owed = np.empty(len(c.kind)), np.empty(len(c.kind)), np.zeros(len(c.child)), np.empty(width)
-    scaled = np.empty(len(c.child) + len(c.kind))
-    for i in range(len(out)):
-        length = start[i + 1] - start[i]
-        for t in range(length + 1):  # the top comes after the last slice, and reads none of its variables
-            x = steps[start[i] + min(t, length - 1)]
-            _evaluate(c, x, outputs[(t - 1) % len(outputs)], logs, scaled)
+def _scan(c: _Slice, work: _Work, sequences: Sequences, kept: Floats, with_flows: bool, totals: Flows) -> None:
+    """The way up keeps only each slice's outputs, from which the way down evaluates the slice above again.
+
+    The top comes after the last slice, and reads none of its variables.
+    """
+    count = sequences.steps.shape[1]
+    width = kept.shape[1]
+    flows = np.zeros(len(work.logs))
+    owed = np.zeros(width)
+    for i in range(len(totals.log_weights)):
+        first = sequences.start[i]
+        length = sequences.start[i + 1] - first
+        for t in range(length + 1):
+            _evaluate(c, sequences.steps[first + min(t, length - 1)], kept[(t - 1) % len(kept)], work, False)
             for j in range(width if t < length else 0):
-                outputs[t % len(outputs), j] = logs[c.child[gathered + j + (width if t else 0)]]
-        out[i] = logs[c.child[-1]]
-        if not downward or out[i] == -math.inf:
+                kept[t % len(kept), j] = work.logs[c.outputs[min(t, 1), j]]
+        totals.log_weights[i] = work.logs[c.outputs[2, 0]]
+        if not with_flows or totals.log_weights[i] == -math.inf:
             continue
         owed[0] = 1.0
         for t in range(length, -1, -1):
-            x = steps[start[i] + min(t, length - 1)]
-            _evaluate(c, x, outputs[t - 1], logs, scaled)
+            step = sequences.steps[first + min(t, length - 1)]
+            _evaluate(c, step, kept[t - 1], work, True)
             for node in range(len(flows)):
                 flows[node] = 0.0
-            for j in range(1 if t == length else width):  # each output of this part gets what the slice above owes it
-                flows[c.child[gathered + j + (2 * width if t == length else width if t else 0)]] += owed[j]
-            _descend(c, logs, scaled, flows, shares, edges)
-            for j in range(width):
+            for j in range(width):  # each output of this part gets the flow that the slice above owes it
+                flows[c.outputs[2 if t == length else min(t, 1), j]] += owed[j]
                 owed[j] = 0.0
+            downward(c.graph, c.inner, work.shares, flows)
+            for edge in range(len(work.shares)):
+                totals.edges[edge] += work.shares[edge]
             for leaf in c.leaves:
-                v, at, flow = c.variable[leaf], c.at[leaf], flows[leaf]
+                v = c.variable[leaf]
+                at = c.at[leaf]
                 if v >= count:
-                    owed[v - count] += flow
-                elif c.kind[leaf] == CATEGORICAL and x[v] >= 0:
-                    tables[at + int(x[v])] += flow
-                elif c.kind[leaf] >= GAUSSIAN and flow > 0 and not math.isnan(x[v]):
-                    for power in range(3):
-                        moments[at // 2, power] += flow
-                        flow *= x[v] - c.params[at]
+                    owed[v - count] += flows[leaf]
+                elif c.graph.kind[leaf] == CATEGORICAL and step[v] >= 0:
+                    totals.tables[at + int(step[v])] += flows[leaf]
+                elif c.graph.kind[leaf] >= NUMERIC and flows[leaf] > 0:
+                    statistics = totals.statistics[2 * at :]
+                    add_statistics(
+                        c.graph.kind[leaf], c.params[at:], step[v : v + 1], flows[leaf : leaf + 1], statistics
+                    )
 
 
 @lean_kernel
-def _evaluate(c: _Arrays, x: Floats, inputs: Floats, logs: Floats, scaled: Floats) -> None:
-    """The log value of every node but the root.
-
-    A leader leaves its children's values in `scaled`, by edge, as shares of the largest, and the log of that in
-    `scaled[-1 - node]`. Each sum that it leads is then one dot product.
-    """
-    for node in range(len(c.kind) - 1):
-        first, stop, v = c.start[node], c.start[node + 1], c.variable[node]
-        if v >= len(x):
-            logs[node] = inputs[v - len(x)]
-        elif v >= 0:
-            logs[node] = leaf_log(c.kind[node], c.at[node], c.table_logs, c.params, x[v])
-        elif c.kind[node] == PRODUCT:
-            total = 0.0
-            for edge in range(first, stop):
-                total += logs[np.uint32(c.child[edge])]
-            logs[node] = total
+def _evaluate(c: _Slice, step: Floats, inputs: Floats, work: _Work, with_shares: bool) -> None:
+    """The upward pass over one slice, whose `inputs` are the outputs of the slice below."""
+    for leaf in c.leaves:
+        v = c.variable[leaf]
+        if v >= len(step):
+            work.logs[leaf] = inputs[v - len(step)]
         else:
-            leader = c.leaders[node]
-            if leader == node:
-                top = -math.inf
-                for edge in range(first, stop):
-                    top = max(top, logs[np.uint32(c.child[edge])])
-                for edge in range(first, stop):
-                    scaled[edge] = math.exp(logs[np.uint32(c.child[edge])] - top)
-                scaled[-1 - node] = top
-            total, weights, values = 0.0, c.weights[first:stop], scaled[c.start[leader] :]
-            for k in range(len(weights)):
-                total = tally(total, weights[k] * values[k])
-            if c.trusted < total < math.inf:
-                logs[node] = scaled[-1 - leader] + math.log(total)
-            else:
-                logs[node] = log_mixture(c.weight_logs, c.child, logs, first, stop)
+            work.logs[leaf] = leaf_log(c.graph.kind[leaf], c.at[leaf], c.table_logs, c.params, step[v])
+    for node in c.inner:
+        total = _dot_product(c, node, work, with_shares) if c.graph.kind[node] == SUM else 0.0
+        if c.trusted < total < math.inf:
+            work.logs[node] = work.tops[c.alike[node]] + math.log(total)
+        else:
+            work.logs[node] = log_node(c.graph, node, work.logs, work.shares)
 
 
-@lean_kernel
-def _descend(c: _Arrays, logs: Floats, scaled: Floats, flows: Floats, shares: Floats, edges: Floats) -> None:
-    """Hand `flows` down to the leaves after `_evaluate`, and add what passes through each edge of a sum to `edges`."""
-    for node in range(len(c.kind) - 2, -1, -1):
-        first, stop, flow = c.start[node], c.start[node + 1], flows[node]
-        if flow > 0 and c.kind[node] == PRODUCT:
-            for edge in range(first, stop):
-                flows[c.child[edge]] += flow
-        elif flow > 0 and c.kind[node] == SUM:
-            total, weights, values = 0.0, c.weights[first:stop], scaled[c.start[c.leaders[node]] :]
-            for k in range(len(weights)):
-                shares[k] = weights[k] * values[k]
-                total = tally(total, shares[k])
-            if not c.trusted < total < math.inf:
-                total = 0.0
-                for k in range(len(weights)):
-                    shares[k] = math.exp(c.weight_logs[first + k] + logs[c.child[first + k]] - logs[node])
-                    total += shares[k]
-            for k in range(len(weights)):
-                share = shares[k] * (flow / total)
-                edges[np.uint32(first + k)] += share
-                flows[np.uint32(c.child[np.uint32(first + k)])] += share
+@inline_kernel
+def _dot_product(c: _Slice, node: int, work: _Work, with_shares: bool) -> float:
+    """A sum's value beside its largest child's. Sums with the same children, such as the k rows of an HMM's
+    transitions, then take k exponentials between them, and not k²."""
+    first = c.graph.start[node]
+    stop = c.graph.start[node + 1]
+    if c.alike[node] == node:
+        top = -math.inf
+        for edge in range(first, stop):
+            top = max(top, work.logs[np.uint32(c.graph.child[edge])])
+        for edge in range(first, stop):
+            work.scaled[edge] = math.exp(work.logs[np.uint32(c.graph.child[edge])] - top) if top > -math.inf else 0.0
+        work.tops[node] = top
+    weights = c.weights[first:stop]
+    shares = work.shares[first:stop]
+    values = work.scaled[c.graph.start[c.alike[node]] :]
+    total = 0.0
+    for k in range(len(weights)):
+        total = tally(total, weights[k] * values[k])
+    for k in range(len(weights) if with_shares else 0):
+        shares[k] = weights[k] * values[k]
+    return total

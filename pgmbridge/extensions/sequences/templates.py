@@ -52,13 +52,13 @@ class Template:
     """All three parts in one circuit, so that a node which two of them share has one set of numbers.
 
     Its root only gathers the outputs of the bottom, those of the template, and the top. Its variables are the `count`
-    of one slice, followed by a stand-in for each input. `leaders` has, for each sum, the first that has the same
+    of one slice, followed by a stand-in for each input. `alike` has, for each sum, the first that has the same
     children, as all the rows of an HMM's transitions do.
     """
 
     circuit: Circuit
     count: int
-    leaders: Ints
+    alike: Ints
 
     @classmethod
     def of(
@@ -82,11 +82,11 @@ class Template:
         c = flat.structure
         moved = [len(domain) + inputs[name] if name in inputs else domain.position(name) for name in flat.variables]
         cards = np.append(domain.cards, np.ones(len(first), np.int64))
-        leaders = np.arange(len(c))
+        alike = np.arange(len(c))
         found = dict[bytes, int]()
-        leaders[c.sums] = [found.setdefault(c.children(node).tobytes(), node) for node in c.sums.tolist()]
+        alike[c.sums] = [found.setdefault(c.children(node).tobytes(), node) for node in c.sums.tolist()]
         circuit = replace(c, cards=cards, variable=np.array([*moved, -1], np.int32)[c.variable])
-        parts = cls(circuit, len(domain), leaders)
+        parts = cls(circuit, len(domain), alike)
         _check(parts, domain.names)
         return parts, domain
 

@@ -231,3 +231,15 @@ def test_refusals(monkeypatch):
     monkeypatch.setattr(neural, "find_spec", lambda name: None)
     with pytest.raises(pb.PGMError, match=r"pgmbridge\[torch\]"):
         pb.to_torch(mixed())
+
+
+def test_a_histogram_is_a_categorical_leaf_over_its_bins():
+    edges = [0, 0, 10, math.inf]
+    parts = [pb.Histogram("x", edges, row, tail=5) * pb.Gaussian("y", k) for k, row in enumerate(np.eye(3) * 0.7 + 0.1)]
+    spn, rows = pb.SPN(pb.Sum(parts)), [{"x": x, "y": 1.0} for x in (0, 3, 25, None, -1)]
+    module = pb.to_torch(spn)
+    np.testing.assert_allclose(module(rows).detach(), spn.log_prob(rows))
+    (-module(rows[:4]).sum()).backward()
+    torch.optim.SGD(module.parameters(), lr=0.1).step()
+    np.testing.assert_allclose(module(rows).detach(), module.to_spn().log_prob(rows))
+    assert module.to_spn().log_prob(rows[:4]).sum() > spn.log_prob(rows[:4]).sum()
