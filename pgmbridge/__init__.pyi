@@ -54,6 +54,7 @@ from .models.nodes import (
     Product as Product,
     Sum as Sum,
 )
+from .models.noisy import NoisyMax as NoisyMax, NoisyOr as NoisyOr
 from .models.numeric_leaves import Gaussian as Gaussian, Histogram as Histogram, Poisson as Poisson
 from .models.rbm import RBM as RBM
 from .models.spn import SPN as SPN

@@ -8,6 +8,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.dag import CATEGORICAL, TEST, Dag, DagBuilder
+from pgmbridge.core.diagrams import MAXIMUM
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.picture import Picture
@@ -51,6 +52,14 @@ def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
     is_cut = False
     nodes: dict[Hashable, Glyph] = {}
     for node in order:
+        if dag.kind[node] == MAXIMUM:  # the leak, and as many causes as fit with their leaves
+            shown = dag.children(node)[: max(min(limit // 3, _MOST_BRANCHES), 2)].tolist()
+            order += shown
+            edges += [Edge(node, child, arrow=True, label="leak" if child == shown[0] else "") for child in shown]
+            missing = len(dag.children(node)) - len(shown)
+            nodes[node] = glyphs.counted(glyphs.card(["max"], pale_tint(1)), missing)
+            is_cut = bool(missing)
+            continue
         if dag.kind[node] != TEST:
             nodes[node] = glyphs.card(_leaf_lines(model, dag, node), pale_tint(0), size=11)
             continue

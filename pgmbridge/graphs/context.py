@@ -31,7 +31,9 @@ def in_context(skeleton: Skeleton, network: Network, context: Mapping[int, float
             scopes.append(scope)
             continue
         free = [v for v in scope if v not in context]
-        if diagrams is not None and f >= len(tables):
+        if diagrams is not None and f >= len(tables) and diagrams.is_noisy[f - len(tables)]:
+            groups = [{*free, scope[-1]}]
+        elif diagrams is not None and f >= len(tables):
             groups = [_tested(diagrams, f - len(tables), context) | {scope[-1]}]
         else:
             where = tuple(int(context[v]) if v in context else slice(None) for v in scope)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from pgmbridge.core.arrays import Bools, Floats, Ints, last_of, offsets, owners, take_rows
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST, DagBuilder, post_order
 from pgmbridge.core.data import code_type
-from pgmbridge.core.diagrams import Network
+from pgmbridge.core.diagrams import MAXIMUM, Network
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.jit import kernel
+from pgmbridge.core.jit import inline_kernel, kernel
+from pgmbridge.core.noisy import FlatNoisy, noisy_log
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key, scramble, uniform
 from pgmbridge.core.weights import Weights
@@ -64,19 +65,23 @@ class Forward:
         )
         leaf_logs = leaf_values(diagrams, evidence).logs if len(diagrams) and touched.any() else np.zeros(len(diagrams))
         roots = np.empty(0, np.int64) if network.diagrams is None else network.diagrams.roots
+        noisy = FlatNoisy.of(diagrams)
         self._arrays = (
             parents_first(network), cards, network.factor_of, touched, tables.scope_start, tables.scope, tables.strides,
             tables.start, cumulative, row_logs, roots, diagrams.kind, diagrams.variable, diagrams.start, diagrams.child,
-            diagrams.at, leaf_logs,
+            diagrams.at, leaf_logs, noisy, likelihoods, state_start,
         )  # fmt: skip
         self._cards = cards
         self._values = evidence.values
-        self.cost = 1e-9 * (3 * len(cards) + len(tables.scope) + 20 * len(roots))
+        self.cost = 1e-9 * (3 * len(cards) + len(tables.scope) + 20 * len(roots) + 2 * len(noisy.escapes))
         self.log_bound = 0.0
         if touched.any():
             self.log_bound = float(np.maximum.reduceat(row_logs[: tables.start[-1]], tables.start[:-1]).sum())
         if touched.any() and network.diagrams is not None:
             highest = np.where(diagrams.kind == TEST, -math.inf, leaf_logs)
+            for d in np.flatnonzero(network.diagrams.is_noisy).tolist():
+                v = network.diagrams.targets[d]
+                highest[roots[d]] = likelihoods[state_start[v] : state_start[v + 1]].max()
             self.log_bound += float(np.maximum.reduceat(highest, network.diagrams.first[:-1]).sum())
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[NDArray[Any], Floats]:
@@ -165,7 +170,7 @@ def _draw(
     cells: NDArray[Any], log_weights: Floats, first: int, stop: int, key: int, order: Ints, cards: Ints,
     factor_of: Ints, touched: Bools, scope_start: Ints, scope: Ints, strides: Ints, start: Ints, cumulative: Floats,
     row_logs: Floats, roots: Ints, kind: Ints, tested: Ints, node_start: Ints, child: Ints, leaf_at: Ints,
-    leaf_logs: Floats,
+    leaf_logs: Floats, noisy: FlatNoisy, likelihoods: Floats, state_start: Ints,
 ) -> None:  # fmt: skip
     """One variable at a time over a tile of cases, so that the loops vectorise and the cases do not wait on others."""
     rows = np.empty(_TILE, np.int64)
@@ -180,6 +185,12 @@ def _draw(
             stream = int(scramble(key, v))
             for i in range(size):
                 draws[i] = uniform(stream, low + i)
+            if f >= len(start) - 1 and kind[roots[f - len(start) + 1]] == MAXIMUM:
+                own = likelihoods[state_start[v] : state_start[v + 1]]
+                for i in range(size):
+                    out[i], log_total = _draw_noisy(noisy, roots[f - len(start) + 1], cells[:, low + i], own, draws[i])
+                    logs[i] += log_total if touched[v] else 0.0
+                continue
             if f >= len(start) - 1:
                 for i in range(size):
                     node = roots[f - len(start) + 1]
@@ -216,3 +227,24 @@ def _draw(
                 width -= width >> 1
             for i in range(size):
                 out[i] = np.int64(at[i]) - rows[i]
+
+
+@inline_kernel
+def _draw_noisy(noisy: FlatNoisy, root: int, states: Ints, likelihoods: Floats, chance: float) -> tuple[int, float]:
+    """A state of a noisy-MAX, in proportion to its probability times its likelihood, and the log of their total.
+
+    Each state replaces the choice so far with its share of the total so far. What is left of `chance` is used again.
+    """
+    chosen = 0
+    log_total = -math.inf
+    for s in range(len(likelihoods)):
+        log_weight = likelihoods[s] + noisy_log(noisy, root, states, s) if likelihoods[s] > -math.inf else -math.inf
+        if log_weight > -math.inf:
+            log_total = np.logaddexp(log_total, log_weight)
+            share = math.exp(log_weight - log_total)
+            if chance < share or share == 1:
+                chosen = s
+                chance /= share
+            else:
+                chance = (chance - share) / (1 - share)
+    return chosen, log_total

@@ -10,7 +10,7 @@ from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM, TEST, Dag
-from pgmbridge.core.diagrams import Diagrams, Network
+from pgmbridge.core.diagrams import MAXIMUM, Diagrams, Network
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.leaves import FAMILIES
@@ -100,13 +100,22 @@ def _check_factors(tables: Factors) -> None:
 def _check_diagrams(domain: Domain, diagrams: Diagrams) -> None:
     _check_offsets(diagrams.first, len(diagrams), "diagrams")
     _require((np.diff(diagrams.first) > 0).all(), "a diagram is empty")
-    _check_dag(domain, diagrams, (TEST,), diagrams.roots)
-    diagram, tests, arity = owners(diagrams.first), diagrams.kind == TEST, np.diff(diagrams.start)
-    _require(_within(diagrams.variable, len(domain)), "a test has no such variable")
+    _check_dag(domain, diagrams, (TEST, MAXIMUM), diagrams.roots)
+    diagram = owners(diagrams.first)
+    tests = diagrams.kind == TEST
+    arity = np.diff(diagrams.start)
+    _require(_within(diagrams.variable[tests], len(domain)), "a test has no such variable")
     _require((arity[tests] == domain.cards[diagrams.variable[tests]]).all(), "a test lacks a branch for each state")
     _require(np.array_equal(diagram[diagrams.child], np.repeat(diagram, arity)), "an edge leaves its diagram")
     own = diagrams.variable == diagrams.targets[diagram]
-    _require((own != tests).all(), "a diagram tests its own variable, or distributes two")
+    _require((own == (diagrams.kind >= INDICATOR)).all(), "a diagram tests its own variable, or distributes two")
+    for node in np.flatnonzero(diagrams.kind == MAXIMUM).tolist():
+        leak, *causes = diagrams.children(node).tolist()
+        is_root = node == diagrams.roots[diagram[node]] and diagrams.at[node] in (0, 1)
+        are_tests = causes and tests[causes].all() and len(set(diagrams.variable[causes])) == len(causes)
+        leaves = np.concatenate([[leak], *map(diagrams.children, causes)])
+        are_leaves = np.isin(diagrams.kind[leaves], (INDICATOR, CATEGORICAL)).all()
+        _require(is_root and are_tests and are_leaves, "a noisy-MAX is not a leak and one test of each cause")
 
 
 def _check_dag(domain: Domain, dag: Dag, inner: tuple[int, ...], roots: Ints) -> None:

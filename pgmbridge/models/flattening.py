@@ -13,6 +13,7 @@ from pgmbridge.core.errors import InvalidModel, InvalidQuery, listing
 from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.models.nodes import Categorical, Decision, Indicator, Leaf, Node, children_first
+from pgmbridge.models.noisy import NoisyMax
 from pgmbridge.models.numeric_leaves import Histogram, NumericLeaf
 
 
@@ -70,6 +71,9 @@ def flatten_diagrams(domain: Domain, roots: Mapping[int, Node]) -> Diagrams:
     builder = DagBuilder(domain.cards)
     first = [0]
     for position, root in roots.items():
+        if isinstance(root, NoisyMax):
+            first.append(root.add_to(builder, domain, position) + 1)
+            continue
         variable = domain.ordered[position]
         where = f"the decision diagram of {domain.names[position]!r}"
         made: dict[int, int] = {}

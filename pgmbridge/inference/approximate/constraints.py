@@ -15,8 +15,8 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.circuit.leaves import leaf_values
+from pgmbridge.inference.dispatch import network_engine
 from pgmbridge.inference.forward import log_likelihoods
-from pgmbridge.inference.junction.engine import FactorEngine
 from pgmbridge.inference.simplification import propagate_zeros, restrict
 
 
@@ -78,4 +78,4 @@ class Constrained:
 
     def possible_states(self, count: int, rng: np.random.Generator) -> Ints:
         """At least one and at most `count` rows of states with positive weight."""
-        return FactorEngine(self.network).sample(count, self.evidence, rng).T
+        return network_engine(self.network).sample(count, self.evidence, rng).T

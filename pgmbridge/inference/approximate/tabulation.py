@@ -6,6 +6,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, offsets, spans
 from pgmbridge.core.boltzmann import Boltzmann
+from pgmbridge.core.chains import chained
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.evidence import Evidence
@@ -26,7 +27,7 @@ class Tabulated:
         if isinstance(structure, Boltzmann):
             tables = structure.factors()
         elif isinstance(structure, Network):
-            tables, self._choices = structure.by_leaf()
+            tables, self._choices, _ = chained(structure)
         else:
             raise InvalidQuery(
                 f"The method {method!r} works on factors, which an SPN does not have. Exact inference on an SPN takes "
@@ -39,18 +40,19 @@ class Tabulated:
                 Factors.of(tables.cards, [(v,) for v in seen], [logs[self._choices[v]] for v in seen], True)
             )
             evidence = Evidence(np.where(structure.cards > 0, evidence.values, np.nan), evidence.soft)
-        self.problem = Constrained(Network(tables), evidence)
+        helpers = np.full(len(tables.cards) - len(evidence.values), np.nan)
+        self.problem = Constrained(Network(tables), Evidence(np.append(evidence.values, helpers), evidence.soft))
 
     def expand(self, problem: Constrained, beliefs: Floats) -> Floats:
         """The question's columns, from a probability for each state of `problem.tables`, where fixed variables have
         only one. Those of a joint table are left at 0."""
         question = self._question
-        cards = problem.tables.cards
-        places = spans(question.first[: len(cards)] + np.maximum(problem.fixed, 0), cards)
+        cards = problem.tables.cards[: len(question.evidence.values)]  # without the helpers of any chains
+        places = spans(question.first[: len(cards)] + np.maximum(problem.fixed[: len(cards)], 0), cards)
         start = offsets(cards)
         for v, leaves in self._choices.items():
             own = places[start[v] : start[v + 1]]
             own[:] = question.first[v] + np.searchsorted(question.leaves[v], leaves[own - question.first[v]])
         columns = np.zeros(question.width)
-        columns[places] = beliefs
+        columns[places] = beliefs[: len(places)]
         return columns

@@ -42,7 +42,7 @@ def recover(network: Network) -> Recovered | None:
     test of each variable, and wherever one diagram reaches that test, all others that have one reach theirs.
     """
     diagrams, cards = network.diagrams, network.cards
-    if diagrams is None or np.diff(network.tables.scope_start).max(initial=0) > 1:
+    if diagrams is None or diagrams.is_noisy.any() or np.diff(network.tables.scope_start).max(initial=0) > 1:
         return None
     visible = np.unique(diagrams.targets)
     hidden = np.setdiff1d(np.arange(len(cards)), visible)

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Floats, offsets, spans
+from pgmbridge.core.chains import SMALL_TABLE
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST
 from pgmbridge.core.diagrams import Diagrams
 from pgmbridge.core.evidence import impossible
@@ -20,7 +21,11 @@ def near_deterministic(problem: Constrained) -> Bools:
     """For each table, and then each diagram."""
     strong = _strong_tables(problem.tables.flat, problem.tables.weights.logs)
     diagrams = problem.network.diagrams
-    return strong if diagrams is None else np.append(strong, _log_ranges(diagrams, problem) > STRONG)
+    if diagrams is None:
+        return strong
+    # No block could hold the many causes of an observed effect, and they can take over from each other one at a time.
+    has_many_causes = diagrams.is_noisy & (diagrams.table_sizes > SMALL_TABLE) & ~problem.free[diagrams.targets]
+    return np.append(strong, (_log_ranges(diagrams, problem) > STRONG) & ~has_many_causes)
 
 
 def _log_ranges(diagrams: Diagrams, problem: Constrained) -> Floats:

@@ -11,6 +11,7 @@ from pgmbridge.core.arrays import Floats, Ints, offsets, owners, take_rows
 from pgmbridge.core.budget import require_memory, settings
 from pgmbridge.core.dag import DagBuilder
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.noisy import FlatNoisy
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key
 from pgmbridge.core.weights import Weights
@@ -94,10 +95,12 @@ class Sweep:
         )
         dag = DagBuilder(tables.cards).dag() if diagrams is None else diagrams
         self._diagrams = FlatDiagrams(
-            dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.tables.logs, problem.leaf_logs
+            dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.tables.logs, problem.leaf_logs, FlatNoisy.of(dag)
         )
         self._logs = tables.weights.logs
-        walks = np.bincount(step, at[source] < 0, len(variable))
+        is_diagram = at[source] < 0
+        causes = np.diff(dag.start)[~at[source][is_diagram]]  # a noisy-MAX reads them all
+        walks = np.bincount(step[is_diagram], 1 + causes // 5, len(variable))
         reads = 10 + 3 * inputs + tables.cards[variable] * (4 + inputs + 15 * walks)
         self.cost = costs.seconds(entries=float(reads @ (1 + sizes)))
 

@@ -14,7 +14,9 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST
+from pgmbridge.core.diagrams import MAXIMUM
 from pgmbridge.core.jit import inline_kernel, lean_kernel
+from pgmbridge.core.noisy import FlatNoisy, noisy_log
 from pgmbridge.core.random import scramble, uniform
 
 
@@ -55,6 +57,7 @@ class FlatDiagrams(NamedTuple):
     at: Ints
     table_logs: Floats
     leaf_logs: Floats
+    noisy: FlatNoisy
 
 
 class Workspace(NamedTuple):
@@ -167,6 +170,12 @@ def _eliminate(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: int)
 def _add_diagram(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: int, root: int) -> None:
     """Add a decision diagram's log value for each state of the step's variable."""
     v = steps.variable[step]
+    if diagrams.kind[root] == MAXIMUM:
+        effect = diagrams.variable[diagrams.child[diagrams.start[root]]]
+        for s in range(steps.cards[v]):
+            work.state[v] = s
+            work.weights[s] += noisy_log(diagrams.noisy, root, work.state, work.state[effect])
+        return
     fork = _follow(diagrams, root, work.state, v)
     if diagrams.variable[fork] != v and steps.message_at[step] == steps.message_at[step + 1]:
         return  # the same for every state, which only a message needs to know
