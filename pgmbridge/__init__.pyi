@@ -37,6 +37,7 @@ from .explorer.launch import explore as explore
 from .extensions.decisions.spmn import SPMN as SPMN
 from .extensions.neural.export import to_torch as to_torch
 from .extensions.sequences.recurrent import RecurrentSPN as RecurrentSPN
+from .io.agrum import from_pyagrum as from_pyagrum, to_pyagrum as to_pyagrum
 from .io.exchange import (
     from_pgmpy as from_pgmpy,
     from_sklearn as from_sklearn,

@@ -16,6 +16,7 @@ from pgmbridge.cli.options import (
     ModelName,
     SeedOption,
     evidence,
+    open_any,
     open_model,
     print_json,
 )
@@ -62,7 +63,7 @@ def draw(
     as_json: JsonFlag = False,
 ) -> None:
     """Draw a model, its posterior, its trails or its conversion."""
-    loaded = open_model(model)
+    loaded = open_any(model)
     known = evidence(loaded, given, evidence_file) or None
     asked = {
         "trails": trails,
@@ -76,7 +77,13 @@ def draw(
         "seed": seed,
     }
     options: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
-    if to is None and not steps:
+    if not isinstance(loaded, pb.Model):
+        if view or to or steps or options.keys() - {"around", "radius", "limit"}:
+            raise InvalidQuery(
+                "An influence diagram is drawn with no options but --given, --around, --radius and --limit."
+            )
+        picture = loaded.draw(known, **options)
+    elif to is None and not steps:
         picture = loaded.draw(view or ("posterior" if "method" in options else None), known, **options)
     elif to is None or view or known or options:
         raise InvalidQuery("A conversion is drawn with --to KIND, and perhaps --steps, but without a view or evidence.")

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pgmbridge.cli.options import JsonFlag, ModelName, open_model, print_json
+import pgmbridge as pb
+from pgmbridge.cli.options import JsonFlag, ModelName, open_any, print_json
 
 
 def info(
@@ -17,5 +18,9 @@ def info(
     """Describe a model: its variables, its size, and what exact inference and each conversion would cost."""
     from pgmbridge.converters.summary import Summary  # loads Numba
 
-    summary = Summary(open_model(model), every_variable=variables)
+    if not isinstance(subject := open_any(model), pb.Model):
+        from pgmbridge.cli.decide import print_diagram
+
+        return print_diagram(subject, as_json)
+    summary = Summary(subject, every_variable=variables)
     print_json(summary.to_dict()) if as_json else print(summary)

@@ -17,6 +17,7 @@ from pgmbridge.cli.evidence import assignments
 from pgmbridge.core.errors import InvalidQuery, nearest
 
 if TYPE_CHECKING:
+    from pgmbridge.extensions.decisions.spmn import SPMN
     from pgmbridge.models.model import Model
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a catalog name such as asia.")]
@@ -35,6 +36,15 @@ SeedOption = Annotated[int | None, typer.Option("--seed", help="Makes random res
 
 
 def open_model(name: str) -> Model:
+    """Like `open_any`, for a command that needs a distribution."""
+    if not isinstance(model := open_any(name), pb.Model):
+        raise InvalidQuery(
+            f"{name} has decisions or utilities. It works with decide, query, info, draw and convert -o."
+        )
+    return model
+
+
+def open_any(name: str) -> Model | SPMN:
     """The model in a file or, if there is no such file, the one with this name in the catalog."""
     if Path(name).is_file() or Path(name).suffix:
         return pb.load(name)
@@ -46,7 +56,7 @@ def open_model(name: str) -> Model:
     )
 
 
-def evidence(model: Model, texts: list[str] | None, file: Path | None = None) -> dict[str, Any]:
+def evidence(model: Model | SPMN, texts: list[str] | None, file: Path | None = None) -> dict[str, Any]:
     """The evidence of `--evidence` and `--given` together. The second overrides the first."""
     return (pb.load_evidence(file, model) if file else {}) | assignments(model, texts, events=True)
 

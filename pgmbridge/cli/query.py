@@ -14,7 +14,7 @@ from pgmbridge.cli.options import (
     ModelName,
     SeedOption,
     evidence,
-    open_model,
+    open_any,
     print_json,
     variable_names,
 )
@@ -49,8 +49,14 @@ def query(
         raise InvalidQuery("--log-partition takes no variables, and does not go together with --mpe.")
     if (draws is not None or tolerance is not None) and (mpe or method == "exact"):
         raise InvalidQuery("--draws and --tolerance are for a sampler, such as --method gibbs, and not for --mpe.")
-    subject = open_model(model)
+    subject = open_any(model)
     known = evidence(subject, given, evidence_file)
+    if not isinstance(subject, pb.Model):
+        if not (targets or mpe or log_partition or method != "exact" or seed is not None):
+            from pgmbridge.cli.decide import print_policy
+
+            return print_policy(subject, known, as_json)
+        subject = subject.to_spn(known)  # other questions are about what happens under the best policy
     names = variable_names(subject, targets)
     options = {
         name: value for name, value in {"n": draws, "tolerance": tolerance, "seed": seed}.items() if value is not None

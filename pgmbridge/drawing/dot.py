@@ -38,7 +38,7 @@ def to_dot(sketches: Sequence[Sketch]) -> str:
 def _look(glyph: Glyph) -> dict[str, str | None]:
     body = glyph.body
     size = {} if glyph.label else {"width": "0.2", "height": "0.2"}
-    shape = "ellipse" if 2 * body.radius == body.height else "box"
+    shape = glyph.outline or ("ellipse" if 2 * body.radius == body.height else "box")
     style = "filled,dashed" if body.dashed else "filled"
     return {"shape": shape, "style": style, "fillcolor": body.fill, "color": body.stroke, **size}
 

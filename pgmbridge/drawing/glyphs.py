@@ -198,18 +198,19 @@ def faded(glyph: Glyph) -> Glyph:
 
 def line_key(meaning: str, colour: str, thickness: float = 2.4, dashed: bool = False) -> Scene:
     """A legend's entry for a kind of edge."""
-    return _key([Path([-20 + 0j, 0j], colour, thickness, dashed)], meaning)
+    return shape_key([Path([-20 + 0j, 0j], colour, thickness, dashed)], meaning)
 
 
 def node_key(meaning: str, fill: str = PAPER, stroke: str | None = INK, dashed: bool = False) -> Scene:
     """A legend's entry for a kind of node."""
-    return _key([Box(-7 + 0j, 14, 14, 7, fill, stroke, 1.1 if stroke == INK else 2.2, dashed)], meaning)
+    return shape_key([Box(-7 + 0j, 14, 14, 7, fill, stroke, 1.1 if stroke == INK else 2.2, dashed)], meaning)
 
 
 def value_key(meaning: str) -> Scene:
     """A legend's entry for the numbers beside nodes."""
-    return _key([Text(0j, "1.5", 11, BLUE, "end", bold=True)], meaning)
+    return shape_key([Text(0j, "1.5", 11, BLUE, "end", bold=True)], meaning)
 
 
-def _key(sample: list[Shape], meaning: str) -> Scene:
+def shape_key(sample: list[Shape], meaning: str) -> Scene:
+    """A legend's entry with any sample, which ends at the origin."""
     return Scene.of([*sample, Text(6 + 0j, meaning, 11.5, MUTED, "start")])

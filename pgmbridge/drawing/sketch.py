@@ -19,12 +19,14 @@ class Glyph:
         marks: What is drawn over and beside it.
         label: The same in plain text, for DOT.
         rows: On a card with bars, the row of each state, by its position. These are what a click can hit.
+        outline: The name of its shape in DOT, where the marks draw another than the body's.
     """
 
     body: Box
     marks: Sequence[Shape] = ()
     label: str = ""
     rows: Mapping[int, Box] = field(default_factory=dict)
+    outline: str = ""
 
     @property
     def shapes(self) -> list[Shape]:

@@ -1,3 +1,4 @@
+from .agrum import from_pyagrum as from_pyagrum, to_pyagrum as to_pyagrum
 from .exchange import (
     from_pgmpy as from_pgmpy,
     from_sklearn as from_sklearn,

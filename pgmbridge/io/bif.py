@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.errors import listing
-from pgmbridge.io.drafts import Draft, Family, Quotations
-from pgmbridge.io.plain import conditionals, row_texts
+from pgmbridge.io.drafts import Draft, Family
+from pgmbridge.io.plain import declarations, row_texts
+from pgmbridge.io.quotations import Quotations
 from pgmbridge.io.source import Source, excerpt
 from pgmbridge.models.bayesian import BayesianNetwork
 
@@ -30,23 +31,19 @@ def read(source: Source) -> BayesianNetwork:
 
 def write(model: BayesianNetwork, note: str) -> Iterator[str]:
     yield "network unknown {\n}\n"
-    states = {name: [_quoted(str(state)) for state in v.states] for name, v in model.variables.items()}
+    nodes = declarations(model)
+    states = {node.name: list(map(str, node.states)) for node in nodes}
     for name, labels in states.items():
-        yield f"variable {_quoted(name)} {{\n  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}\n"
-    for name, parents, rows in conditionals(model):
-        given = f" | {', '.join(map(_quoted, parents))}" if parents else ""
-        yield f"probability ( {_quoted(name)}{given} ) {{\n"
-        for key, row in zip(product(*map(states.__getitem__, parents)), row_texts(rows, ", "), strict=True):
-            yield f"  ({', '.join(key)}) {row};\n" if parents else f"  table {row};\n"
+        yield f"variable {name} {{\n  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}\n"
+    for node in nodes:
+        given = f" | {', '.join(node.parents)}" if node.parents else ""
+        yield f"probability ( {node.name}{given} ) {{\n"
+        keys = product(*(states[parent] for parent in node.parents))
+        for key, row in zip(keys, row_texts(node.rows, ", "), strict=True):
+            yield f"  ({', '.join(key)}) {row};\n" if node.parents else f"  table {row};\n"
         yield "}\n"
     if note:
         yield f"// {note}\n"
-
-
-def _quoted(label: str) -> str:
-    """Quotes are an extension that few programs read, so they are used only where they must be."""
-    plain = re.fullmatch(r"[^\s,;|(){}]+", label) and "//" not in label and "/*" not in label and label != "property"
-    return label if plain else f'"{label}"'
 
 
 class _BifReader:
@@ -81,7 +78,7 @@ class _BifReader:
             )
         for head, start, stop in tables:
             self.probability(head, start, stop)
-        return self.draft.network()
+        return cast("BayesianNetwork", self.draft.model())
 
     def variable(self, head: str, at: int) -> int:
         """Declare a variable, and return where its block ends."""

@@ -1,26 +1,29 @@
-"""A Bayesian network put together from a file's declarations, with errors that give the line."""
+"""A Bayesian network or an influence diagram put together from a file's declarations. Errors give the line."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats
-from pgmbridge.core.errors import FormatError, InvalidModel, PGMError, nearest
+from pgmbridge.core.arrays import Bools, Floats
+from pgmbridge.core.errors import FormatError, InvalidModel, PGMError, listing, nearest
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.ordering import find_cycle
+from pgmbridge.core.ordering import find_cycle, topological_order
 from pgmbridge.core.variables import Domain, Variable, discrete
 from pgmbridge.core.weights import ROUNDING
+from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
 from pgmbridge.io.source import MAX_SCOPE, Source, numbers
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.directed import checked_network
 
-_STAND_IN = "\0"
+Role = Literal["chance", "decision", "utility"]
+
+RESIDUE = 1e-6
+"""A probability that is negative by less than this is 0. Programs leave such after subtracting in single precision."""
 
 
 class Family(NamedTuple):
@@ -50,17 +53,24 @@ class Draft:
         self._declared_at: dict[str, int] = {}
         self._families: dict[str, Family] = {}
         self._tables: dict[str, Floats] = {}
+        self._decisions: dict[str, tuple[str, ...]] = {}
+        self._utilities: set[str] = set()
 
     def error(self, cause: str, at: int, kind: type[PGMError] = FormatError) -> PGMError:
         return self.source.error(cause, line=self._line(at), kind=kind)
 
     def unsupported(self, what: str, at: int) -> PGMError:
-        return self.error(f"{what}. Only static networks of discrete chance nodes can be read from this format.", at)
+        return self.error(f"{what}. Only static networks of discrete nodes can be read.", at)
 
-    def declare(self, name: str, states: Sequence[Hashable], at: int) -> None:
+    def declare(self, name: str, states: Sequence[Hashable], at: int, role: Role = "chance") -> None:
+        """Add a node. A utility has one state, so that its table has one number in each row."""
         if name in self._variables:
             raise self.error(f"Variable {name!r} is declared twice.", at)
-        labels = tuple(states)
+        if role == "decision":
+            self._decisions[name] = ()
+        elif role == "utility":
+            self._utilities.add(name)
+        labels = ("",) if role == "utility" else tuple(states)
         if labels not in self._checked:
             try:
                 self._checked.add(discrete(name, labels).states)
@@ -69,13 +79,30 @@ class Draft:
         self._variables[name] = Variable(name, labels)
         self._declared_at[name] = at
 
-    def family(self, names: Sequence[str], at: int) -> Family:
-        """The family of a variable that is named before its parents, once its table is seen to fit the limits."""
+    def is_utility(self, name: str) -> bool:
+        return name in self._utilities
+
+    def define(self, names: Sequence[str], at: int, table: Callable[[Family], Floats]) -> None:
+        """Give a node, which is named before its parents, its table. A decision has none, and sees its parents."""
+        if names and names[0] in self._decisions:
+            self._check_names(names, at)
+            self._decisions[names[0]] = tuple(dict.fromkeys([*self._decisions[names[0]], *names[1:]]))
+        else:
+            family = self.family(names, at)
+            self.fill(family, table(family))
+
+    def _check_names(self, names: Sequence[str], at: int) -> None:
+        if not names:
+            raise self.error("This table does not name its variable.", at)
         for name in names:
             if name not in self._variables:
                 raise self.error(f"Variable {name!r} is not declared.{nearest(name, self._variables)}", at)
-        if not names:
-            raise self.error("This table does not name its variable.", at)
+        if self._utilities and (utilities := self._utilities.intersection(names[1:])):
+            raise self.error(f"{names[0]!r} has the utility {min(utilities)!r} as a parent. Utilities only add up.", at)
+
+    def family(self, names: Sequence[str], at: int) -> Family:
+        """The family of a variable that is named before its parents, once its table is seen to fit the limits."""
+        self._check_names(names, at)
         if names[0] in self._families:
             raise self.error(f"Variable {names[0]!r} has a second table.", at)
         if len(set(names)) < len(names):
@@ -101,32 +128,87 @@ class Draft:
         what = f"The table of {family.child.name!r}"
         return self.numbers(words, family.rows * card, what, family.at).reshape(-1, card)
 
+    def deterministic(self, family: Family, results: Sequence[str | None]) -> Floats:
+        """The table of a function, from the state that it takes in each row. None leaves a row of zeros."""
+        child = family.child
+        if len(results) != family.rows:
+            raise self.error(
+                f"Node {child.name!r} needs {family.rows} resulting states, but has {len(results)}.", family.at
+            )
+        rows = np.zeros((family.rows, len(child.states)))
+        for row, result in enumerate(results):
+            if (code := child.find(result)) is not None:
+                rows[row, code] = 1.0
+            elif result is not None:
+                raise self.error(
+                    f"Node {child.name!r} has no state {result!r}. Its states are {listing(child.states)}.", family.at
+                )
+        return rows
+
     def fill(self, family: Family, rows: Floats) -> None:
         """Give a family its table: a row for each assignment of the parents, with the last changing fastest."""
-        self._tables[family.child.name] = rows.ravel()
+        self._tables[family.child.name] = rows
 
-    def network(self) -> BayesianNetwork:
-        if not self._variables:
+    def model(self) -> BayesianNetwork | InfluenceDiagram:
+        """The network, or the influence diagram if there are decisions or utilities."""
+        if len(self._variables) == len(self._utilities):
             raise self.source.error("It declares no variables.")
+        for name in self._decisions:
+            card = len(self._variables[name].states)
+            self.fill(self.family([name], self._declared_at[name]), np.full((1, card), 1 / card))
         for name, at in self._declared_at.items():
             if name not in self._tables:
                 raise self.error(f"Variable {name!r} has no table. The file may be cut short.", at)
-        domain = Domain(self._variables.values())
-        parents = {name: [parent.name for parent in self._families[name].parents] for name in domain.names}
-        scopes = [list(map(domain.position, [*parents[name], name])) for name in domain.names]
         try:
-            network = checked_network(domain, Factors.of(domain.cards, scopes, [self._tables[v] for v in domain.names]))
-        except InvalidModel as error:
-            raise self.error(str(error), self._families[self._culprit(parents)].at, InvalidModel) from None
-        return BayesianNetwork.from_structure(domain, network)
+            network = self._network()
+        except InvalidModel:
+            network = self._repaired()
+        if not self._decisions and not self._utilities:
+            return network
+        utilities = {
+            name: (self._parents(name), self._tables[name].ravel())
+            for name in self._variables
+            if name in self._utilities
+        }
+        return InfluenceDiagram(network, self._decisions, utilities)
 
-    def _culprit(self, parents: dict[str, list[str]]) -> str:
-        """The variable that the network's own checks stopped at."""
-        rows = {name: self._tables[name].reshape(-1, len(v.states)) for name, v in self._variables.items()}
-        faulty = [name for name, table in rows.items() if not (table.min() >= 0 and table.max() < np.inf)]
-        faulty = faulty or [name for name, table in rows.items() if not is_normalized(table)]
-        faulty += find_cycle(parents) or []
-        return faulty[0] if faulty else next(iter(rows))
+    def _parents(self, name: str) -> tuple[str, ...]:
+        return tuple([parent.name for parent in self._families[name].parents])
+
+    def _network(self) -> BayesianNetwork:
+        domain = Domain([variable for name, variable in self._variables.items() if name not in self._utilities])
+        scopes = [list(map(domain.position, (*self._parents(name), name))) for name in domain.names]
+        factors = Factors.of(domain.cards, scopes, [self._tables[name] for name in domain.names])
+        return BayesianNetwork.from_structure(domain, checked_network(domain, factors))
+
+    def _repaired(self) -> BayesianNetwork:
+        """The network without residues, and with an even row in place of each row of zeros that no case can reach."""
+        tables = {name: self._tables[name] for name in self._variables if name not in self._utilities}
+        empty = {}
+        for name, rows in tables.items():
+            rows[(rows < 0) & (rows > -RESIDUE)] = 0.0
+            empty[name] = ~rows.any(axis=1)
+            rows[empty[name]] = 1 / rows.shape[1]
+        try:
+            network = self._network()
+        except InvalidModel as error:
+            faulty = [name for name, rows in tables.items() if not (rows.min() >= 0 and rows.max() < np.inf)]
+            faulty += [name for name, rows in tables.items() if not is_normalized(rows)]
+            faulty += find_cycle({name: self._parents(name) for name in tables}) or []
+            raise self.error(str(error), self._families[(faulty or list(tables))[0]].at, InvalidModel) from None
+        for name in topological_order(network.parents):
+            if empty[name].any():
+                self._check_unreachable(network, self._families[name], empty[name])
+        return network
+
+    def _check_unreachable(self, network: BayesianNetwork, family: Family, empty: Bools) -> None:
+        parents = list(self._parents(family.child.name))
+        reached = empty & (np.asarray(network.query(parents)).ravel() > 0) if parents else empty
+        if reached.any():
+            case = f" given {family.row_name(int(reached.argmax()))}, which can occur," if parents else ""
+            raise self.error(
+                f"The probabilities of {family.child.name!r}{case} sum to 0, not 1.", family.at, InvalidModel
+            )
 
 
 def is_normalized(rows: Floats) -> bool:
@@ -142,31 +224,3 @@ def interval_labels(bounds: list[str]) -> list[str]:
     ['0-30', '30-inf']
     """
     return [f"{low}-{high}" for low, high in pairwise(bounds)]
-
-
-class Quotations:
-    """Takes comments and quoted text out of a file, so that its grammar can be matched without regard to either.
-
-    Each quotation leaves one plain word behind, which `restore` turns back.
-    """
-
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._words: dict[str, str] = {}
-        self._texts: dict[str, str] = {}
-
-    def take_out(self, pattern: re.Pattern[str], unquote: Callable[[str], str] = str) -> None:
-        """A match that starts with a double quote is a quotation, and any other is a comment."""
-        self._source.rewrite(pattern, lambda found: self._word(unquote(found[1:-1])) if found[0] == '"' else "")
-
-    def restore(self, words: list[str]) -> list[str]:
-        return list(map(self._texts.get, words, words)) if self._texts else words
-
-    def shown(self, text: str) -> str:
-        """Some of the text with its quotations back in place, for a message."""
-        return re.sub(f" ?({_STAND_IN}[0-9]+) ?", lambda found: f'"{self._texts.get(found[1], "")}"', text[:200])
-
-    def _word(self, text: str) -> str:
-        word = self._words.setdefault(text, f"{_STAND_IN}{len(self._words)}")
-        self._texts[word] = text
-        return word

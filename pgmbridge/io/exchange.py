@@ -11,7 +11,7 @@ from pgmbridge.converters.to_tables import with_tables
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing
 from pgmbridge.core.variables import Domain, Variable, discrete
-from pgmbridge.io.plain import conditionals, covering, plain_factors
+from pgmbridge.io.plain import declarations, merged_factors
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.markov import FactorGraph, MarkovNetwork
 from pgmbridge.models.model import Model
@@ -101,19 +101,21 @@ def to_pgmpy(model: Model) -> PgmpyModel:
 
     model = with_tables(model)
     states = {name: list(variable.states) for name, variable in model.variables.items()}
-    if model.kind == "bn":
+    if isinstance(model, BayesianNetwork):
         network = models.DiscreteBayesianNetwork()
         network.add_nodes_from(states)
-        for name, parents, rows in conditionals(model):
+        for name, _, _, parents, rows in declarations(model):
             network.add_edges_from([(parent, name) for parent in parents])
             labels = {v: states[v] for v in (name, *parents)}
             cards = [len(states[parent]) for parent in parents]
-            network.add_cpds(TabularCPD(name, len(states[name]), rows.T.copy(), parents or None, cards or None, labels))
+            network.add_cpds(
+                TabularCPD(name, len(states[name]), rows.T.copy(), list(parents) or None, cards or None, labels)
+            )
         network.latents = set(model.latent)
         return network
     network = models.FactorGraph() if model.kind == "fg" else models.DiscreteMarkovNetwork()
     network.add_nodes_from(states)
-    for names, table in _merged(model):
+    for names, table in merged_factors(model):
         factor = DiscreteFactor(names, table.shape, table, {name: states[name] for name in names})
         network.add_edges_from(
             [(name, factor) for name in names] if model.kind == "fg" else list(combinations(names, 2))
@@ -192,19 +194,3 @@ def _aligned(factor: Any, known: dict[Any, Variable]) -> Floats:
                 )
             table = table.take([labels.index(state) for state in variable.states], axis)
     return table
-
-
-def _merged(model: Model) -> list[tuple[list[str], Floats]]:
-    """One table for each set of variables. pgmpy has no constant factors, so those go to the first variable."""
-    factors = covering(plain_factors(model))
-    merged: dict[frozenset[int], tuple[tuple[int, ...], Floats]] = {}
-    for f, scope in enumerate(factors.scopes):
-        scope, table = (scope, factors.table(f)) if scope else ((0,), np.full(factors.cards[0], factors.table(f)))
-        order, product = merged.get(frozenset(scope), (scope, np.ones(())))
-        try:
-            with np.errstate(over="raise", under="raise"):
-                merged[frozenset(scope)] = order, product * table.transpose([scope.index(v) for v in order])
-        except FloatingPointError:
-            names = listing(model.variables.names[v] for v in scope)
-            raise NotRepresentable(f"The factors over {names} are too large or small for pgmpy's numbers.") from None
-    return [([model.variables.names[v] for v in scope], table) for scope, table in merged.values()]

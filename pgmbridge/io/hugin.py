@@ -4,78 +4,120 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.weights import NORMALIZED
-from pgmbridge.io.drafts import Draft, Family, Quotations, interval_labels
-from pgmbridge.io.plain import conditionals, row_texts
-from pgmbridge.io.source import Source, excerpt
+from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
+from pgmbridge.io.drafts import RESIDUE, Draft, Family, Role, interval_labels
+from pgmbridge.io.plain import Declaration, declarations, row_texts
+from pgmbridge.io.quotations import Quotations
+from pgmbridge.io.source import MAX_SCOPE, Source, excerpt
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _ASIDES = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|%[^\n]*', re.DOTALL)
-_CLASS = re.compile(r"\s*+class\s++\w++\s*+\{(?:\s*+\w++\s*+=[^;{}]*+;)*+")
-_BLOCK = re.compile(r"\s*+([^{};]*+)\{([^{}]*+)\}")
-_HEAD = re.compile(r"(?:discrete\s++)?(\w*+)(.*)", re.DOTALL)
-_OTHER_NODES = ("continuous", "decision", "utility", "function", "instance", "temporal")
+_CLASS = re.compile(r"\s*+class\s++\w++\s*+\{")
+_OBJECTS = re.compile(r"\}\s*+(class)\s++\w++\s*+\{|[{};]\s*+(instance)\s++\w++\s*+:")
+_CLASS_ATTRIBUTES = re.compile(r"(?:\s*+\w++\s*+=[^;{}]*+;)*+\s*+")
+_BLOCK = re.compile(r"(?:discrete\s++)?(\w*+)([^{};]*+)\{([^{}]*+)\}")
+_ROLES: dict[str, Role] = {"node": "chance", "decision": "decision", "utility": "utility"}
+_OTHER_NODES = ("continuous", "function", "temporal")
 _PUNCTUATION = str.maketrans("(),|", "    ")
 
 Attributes = dict[str, list[str]]
 
 
-def read(source: Source) -> BayesianNetwork:
+def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
     quotations = Quotations(source)
     draft = Draft(source)
     quotations.take_out(_ASIDES, _unescaped)
-    text = source.text.rstrip()
     potentials = []
-    wrapper = _CLASS.match(text) if text.endswith("}") else None
-    at, stop = (wrapper.end(), len(text[:-1].rstrip())) if wrapper else (0, len(text))
-    while at < stop:
-        if not (block := _BLOCK.match(text, at, stop)):
-            at = stop - len(text[at:stop].lstrip())
-            found = excerpt(quotations.shown(text[at:stop]))
-            raise draft.error(f"Expected a whole block in braces at {found}. The file may be cut short.", at)
-        head = _HEAD.match(block[1])
-        here = block.start(1)
-        at = block.end()
-        assert head is not None
-        keyword = head[1].lower()
-        names = quotations.restore(head[2].translate(_PUNCTUATION).split())
+    declared = set()
+    for block in _blocks(draft, quotations):
+        keyword = block[1].lower()
+        words = quotations.restore(block[2].translate(_PUNCTUATION).split())
         if keyword in _OTHER_NODES:
-            raise draft.unsupported(f"Node {(names or [''])[-1]!r} is of the type {keyword}", here)
-        attributes = _attributes(draft, quotations, block[2], block.start(2))
-        if keyword == "node" and len(names) == 1:
-            draft.declare(names[0], _states(attributes), here)
+            raise draft.unsupported(f"Node {(words or [''])[-1]!r} is of the type {keyword}", block.start())
+        attributes = _attributes(draft, quotations, block[3], block.start(3))
+        if keyword in _ROLES and words:
+            draft.declare(" ".join(words), _states(attributes), block.start(), _ROLES[keyword])
+            declared.add(tuple(words))
         elif keyword == "potential":
-            if len(head[2].partition("|")[0].translate(_PUNCTUATION).split()) > 1:
-                raise draft.unsupported("This potential is joint over several nodes", here)
-            potentials.append((names, attributes, here))
+            potentials.append((block, attributes))
         elif keyword != "net":
-            raise draft.error(
-                f"Expected net, node or potential, but found {excerpt(quotations.shown(block[1]))}.", here
-            )
-    for names, attributes, here in potentials:
-        family = draft.family(names, here)
-        draft.fill(family, _table(draft, family, attributes))
-    return draft.network()
+            found = excerpt(quotations.shown(block[1] + block[2]))
+            raise draft.error(f"Expected net, node or potential, but found {found}.", block.start())
+    longest = max(map(len, declared), default=1)
+    for block, attributes in potentials:
+        child, _, parents = (
+            quotations.restore(part.translate(_PUNCTUATION).split()) for part in block[2].partition("|")
+        )
+        if len(child) > 1 and tuple(child) not in declared:
+            raise draft.unsupported("This potential is joint over several nodes", block.start())
+        readings = _readings(parents, declared, longest) if longest > 1 else []
+        if len(readings) > 1:
+            raise draft.error("These parents' names hold spaces, and can be read in two ways.", block.start())
+        names = [" ".join(child), *(readings[0] if readings else parents)]
+        draft.define(names, block.start(), partial(_table, draft, attributes))
+    return draft.model()
 
 
-def write(model: BayesianNetwork, note: str) -> Iterator[str]:
+def write(model: BayesianNetwork | InfluenceDiagram, note: str) -> Iterator[str]:
     yield "net\n{\n}\n"
-    for name, variable in model.variables.items():
-        states = " ".join(f'"{state}"' for state in variable.states)
-        yield f"node {name}\n{{\n  states = ({states});\n}}\n"
-    for name, parents, rows in conditionals(model):
-        yield f"potential ({' '.join([name, '|', *parents]) if parents else name})\n{{\n  data = "
-        periods = np.cumprod([1] + [len(model.variables[parent].states) for parent in reversed(parents)]).tolist()
-        for i, row in enumerate(row_texts(rows)):
-            opened, closed = (sum(position % period == 0 for period in periods) for position in (i, i + 1))
-            yield ("\n    " if i else "") + "(" * opened + row + ")" * closed
-        yield ";\n}\n"
+    nodes = {node.name: node for node in declarations(model)}
+    for node in nodes.values():
+        states = " ".join(f'"{state}"' for state in node.states)
+        yield f"{'node' if node.role == 'chance' else node.role} {node.name}\n{{\n"
+        yield f"  states = ({states});\n}}\n" if states else "}\n"
+    for node in nodes.values():
+        yield f"potential ({' '.join([node.name, '|', *node.parents]) if node.parents else node.name})\n{{\n"
+        if node.role != "decision":
+            yield "  data = "
+            yield from _nested(node, [len(nodes[parent].states) for parent in node.parents])
+            yield ";\n"
+        yield "}\n"
     if note:
         yield f"% {note}\n"
+
+
+def _nested(node: Declaration, cards: list[int]) -> Iterator[str]:
+    """A table with a pair of parentheses around each run through the states of a variable."""
+    periods = np.cumprod([1, *reversed(cards)]).tolist()
+    if node.role == "utility" and cards:
+        del periods[0]
+    for i, row in enumerate(row_texts(node.rows)):
+        opened = sum(i % period == 0 for period in periods)
+        closed = sum((i + 1) % period == 0 for period in periods)
+        yield ("\n    " if i else "") + "(" * opened + row + ")" * closed
+
+
+def _blocks(draft: Draft, quotations: Quotations) -> Iterator[re.Match[str]]:
+    """Each block's keyword, the rest of its head, and its body. They may all lie in one class."""
+    text = draft.source.text.rstrip()
+    if objects := _OBJECTS.search(text):
+        cause = (
+            "It is an object-oriented network, with classes and their instances. Save it from Hugin as one flat net."
+        )
+        raise draft.error(cause, objects.start(objects.lastindex or 0))
+    wrapper = _CLASS.match(text) if text.endswith("}") else None
+    at, stop = (wrapper.end(), len(text) - 1) if wrapper else (0, len(text))
+    while (attributes := _CLASS_ATTRIBUTES.match(text, at, stop)) and (at := attributes.end()) < stop:
+        if not (block := _BLOCK.match(text, at, stop)):
+            hint = " The file may be cut short." if "}" not in text[at:stop] or _CLASS.match(text, at) else ""
+            raise draft.error(f"Expected a whole block in braces at {excerpt(quotations.shown(text[at:]))}.{hint}", at)
+        yield block
+        at = block.end()
+
+
+def _readings(words: list[str], declared: set[tuple[str, ...]], longest: int) -> list[list[str]]:
+    """Up to two ways to split words into declared names. R's bnlearn writes names with spaces as they are."""
+    readings: list[list[list[str]]] = [[[]]]
+    for end in range(1, min(len(words), MAX_SCOPE * longest) + 1):
+        starts = [start for start in range(max(end - longest, 0), end) if tuple(words[start:end]) in declared]
+        readings.append([[*names, " ".join(words[start:end])] for start in starts for names in readings[start]][:2])
+    return readings[-1] if len(readings) > len(words) else []
 
 
 def _unescaped(text: str) -> str:
@@ -109,16 +151,17 @@ def _states(attributes: Attributes) -> list[str]:
     return [label or (values[i] if len(values) == len(labels) else str(i)) for i, label in enumerate(labels)]
 
 
-def _table(draft: Draft, family: Family, attributes: Attributes) -> Floats:
-    """Hugin divides each row by its total, so a table may hold counts."""
-    if "data" not in attributes and "model_data" in attributes:
-        raise draft.error(
-            f"The table of {family.child.name!r} is given only by an expression. Generate its numbers in Hugin and "
-            "save the network again.",
-            family.at,
-        )
-    rows = draft.table(family, attributes.get("data", []))
+def _table(draft: Draft, attributes: Attributes, family: Family) -> Floats:
+    """Hugin divides each row of probabilities by its total, so a table may hold counts."""
+    if "data" not in attributes:
+        fault = "has no numbers. Fill it in"
+        if attributes.get("model_data"):
+            fault = "is given only by an expression. Generate its numbers"
+        raise draft.error(f"The table of {family.child.name!r} {fault} in Hugin and save it again.", family.at)
+    rows = draft.table(family, attributes["data"])
+    if draft.is_utility(family.child.name):
+        return rows
     with np.errstate(over="ignore", invalid="ignore"):
         totals = rows.sum(axis=1, keepdims=True)
-    counted = (rows.min() >= 0) & (totals > 0) & (totals < np.inf) & (np.abs(totals - 1) > NORMALIZED)
+    counted = (rows.min() > -RESIDUE) & (totals > 0) & (totals < np.inf) & (np.abs(totals - 1) > NORMALIZED)
     return rows / np.where(counted, totals, 1.0)

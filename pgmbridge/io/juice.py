@@ -7,10 +7,15 @@ needed to evaluate the circuit.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 
-from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
-from pgmbridge.core.errors import FormatError, InvalidModel
+import numpy as np
+
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM
+from pgmbridge.core.errors import FormatError, InvalidModel, PGMError
+from pgmbridge.core.leaves import family_of
+from pgmbridge.core.leaves.gaussian import Gaussians
 from pgmbridge.io.circuits import FileNode, assemble
 from pgmbridge.io.source import MAX_STATES, Source, excerpt
 from pgmbridge.models.spn import SPN
@@ -19,6 +24,8 @@ _SYNTAX = {
     "L": "L id vtree literal",
     "I": "I id vtree variable state",
     "C": "C id vtree variable log-probability…",
+    "B": "B id vtree variable trials log-probability",
+    "G": "G id vtree variable mean deviation",
     "T": "T id vtree variable log-probability",
     "P": "P id vtree count child…",
     "S": "S id vtree count (child log-weight)…",
@@ -27,7 +34,7 @@ _SYNTAX = {
 
 
 def read(source: Source) -> SPN:
-    reader = _JuiceReader()
+    reader = _JuiceReader(source)
     header = None
     last = 0
     for line, text in enumerate(source.text.split("\n"), 1):
@@ -35,7 +42,7 @@ def read(source: Source) -> SPN:
         if not words or words[0].startswith("c"):
             continue
         if header is None:
-            if len(header := words) != 2 or words[0] not in ("jpc", "psdd") or not words[1].isdecimal():
+            if not re.fullmatch("jpc [0-9]+|psdd(?: [0-9]+)?", " ".join(header := words)):
                 raise source.error(f"Expected 'jpc' or 'psdd' and a count, but found {excerpt(text)}.", line=line)
             continue
         if words[0] not in _SYNTAX:
@@ -44,6 +51,8 @@ def read(source: Source) -> SPN:
             position = reader.add(last := line, words[0], words[3:])
         except KeyError as error:
             raise source.error(f"Node {excerpt(error.args[0])} is not defined above its parent.", line=line) from None
+        except PGMError:
+            raise
         except (ValueError, IndexError):
             raise source.error(f"Expected '{_SYNTAX[words[0]]}', but found {excerpt(text)}.", line=line) from None
         if reader.ids.setdefault(words[1], position) != position:
@@ -69,10 +78,6 @@ def read(source: Source) -> SPN:
 def write(model: SPN, note: str) -> Iterator[str]:
     circuit = model.structure.normalized
     names = model.variables.names
-    if not circuit.cards.all():
-        variable = model.variables.ordered[int(circuit.cards.argmin())]
-        able = "A .json or .pgmb" if variable.kind == "continuous" else "A .pgmb"
-        raise FormatError(f"Juice JPC cannot hold {variable.kind} variables. {able} file can.")
     if note:
         yield f"c {note}\n"
     yield f"jpc {len(circuit)}\n"
@@ -88,6 +93,10 @@ def write(model: SPN, note: str) -> Iterator[str]:
             yield f"S {n} 0 {len(edges)} {' '.join([f'{child[e]} {logs[e]!r}' for e in edges])}\n"
         elif kind == PRODUCT:
             yield f"P {n} 0 {len(edges)} {' '.join([str(child[e]) for e in edges])}\n"
+        elif kind == Gaussians.kind:
+            yield f"G {n} 0 {int(names[v]) + 1} {' '.join(map(repr, circuit.numbers(n).tolist()))}\n"
+        elif kind >= NUMERIC:
+            raise FormatError(f"Juice JPC cannot hold {family_of(kind).name.title()} leaves. A .pgmb file can.")
         elif kind == INDICATOR and cards[v] == 2:
             yield f"L {n} 0 {'' if at else '-'}{int(names[v]) + 1}\n"
         elif kind == INDICATOR and v in sized:
@@ -99,8 +108,18 @@ def write(model: SPN, note: str) -> Iterator[str]:
             yield f"C {n} 0 {int(names[v]) + 1} {' '.join(map(repr, values))}\n"
 
 
+def _binomial_logs(trials: int, log_chance: float) -> list[float]:
+    from scipy.special import gammaln, xlog1py, xlogy
+
+    hits = np.arange(trials + 1)
+    chance = math.exp(log_chance)
+    ways = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(trials - hits + 1)
+    return (ways + xlogy(hits, chance) + xlog1py(trials - hits, -chance)).tolist()
+
+
 class _JuiceReader:
-    def __init__(self) -> None:
+    def __init__(self, source: Source) -> None:
+        self.source = source
         self.nodes: list[FileNode] = []
         self.ids: dict[str, int] = {}
         self.cards: dict[int, int] = {}
@@ -126,7 +145,12 @@ class _JuiceReader:
             return self.leaf(line, INDICATOR, abs(number), [number > 0], 2)
         if letter == "I" and len(rest) == 1 and 0 <= int(rest[0]) < MAX_STATES:
             return self.leaf(line, INDICATOR, number, [int(rest[0])], int(rest[0]) + 1)
+        if letter == "B" and len(rest) == 2 and 0 <= int(rest[0]) < MAX_STATES and float(rest[1]) <= 0:
+            self.source.reserve(card := int(rest[0]) + 1, lambda cause: self.source.error(cause, line=line), card)
+            return self.leaf(line, CATEGORICAL, number, _binomial_logs(card - 1, float(rest[1])), card)
         logs = list(map(float, rest))
+        if letter == "G" and len(logs) == 2:
+            return self.leaf(line, Gaussians.kind, number, logs, 0)
         if letter == "T" and len(logs) == 1 and logs[0] <= 1e-9:
             logs = [math.log(-math.expm1(logs[0])) if logs[0] < 0 else -math.inf, logs[0]]
         if (letter == "C" and logs) or (letter == "T" and len(logs) == 2):
@@ -136,7 +160,10 @@ class _JuiceReader:
     def leaf(self, line: int, kind: int, number: int, values: list[float], card: int) -> int:
         if number < 1:
             raise ValueError
-        self.cards[number - 1] = max(card, self.cards.get(number - 1, 0))
+        known = self.cards.get(number - 1, card)
+        if bool(known) != bool(card):
+            raise self.source.error(f"Variable {number} has both Gaussian and discrete leaves.", line=line)
+        self.cards[number - 1] = max(card, known)
         return self.append(FileNode(line, kind, (), values, number - 1))
 
     def pair(self, line: int, prime: int, sub: int) -> int:

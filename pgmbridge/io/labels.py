@@ -81,5 +81,6 @@ def parse_json(source: Source, text: str | bytes, what: str, line: int = 0) -> A
     except RecursionError:
         raise source.error(f"{what} is nested too deeply.", line=line) from None
     except ValueError as error:
-        cause = f"{what} is not valid JSON ({getattr(error, 'msg', error)}). It may be cut short."
+        is_cut = getattr(error, "pos", 0) >= len(text.rstrip()) - 4 or "Unterminated" in str(error)
+        cause = f"{what} is not valid JSON ({getattr(error, 'msg', error)}).{' It may be cut short.' if is_cut else ''}"
         raise source.error(cause, line=line or getattr(error, "lineno", 0)) from None

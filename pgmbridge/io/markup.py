@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
@@ -10,6 +11,9 @@ from pgmbridge.io.notes import MARK
 from pgmbridge.io.source import Source
 
 MAX_DEPTH = 100
+
+_OTHER_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["'](?!utf|us-ascii)""", re.IGNORECASE)
+_BAD_COMMENT = re.compile(rb"<!-(?!-)[^<>\n]*+>")  # pyAgrum 2.1 and 2.2 wrote one hyphen at each end
 
 
 @dataclass(slots=True)
@@ -35,14 +39,17 @@ class Element:
 
 def parse_xml(source: Source, root: str) -> Element:
     """The tree of a file whose outermost element must have this tag."""
-    builder = _TreeBuilder(source)
+    is_declared = _OTHER_ENCODING.match(source.data)  # editors leave "UTF-8" there, whatever they save the file as
+    data = source.data if is_declared else source.text.encode()
+    builder = _TreeBuilder(source, None if is_declared else "utf-8")
     try:
-        builder.parser.Parse(source.data, True)
+        builder.parser.Parse(_BAD_COMMENT.sub(b"", data), True)
     except PGMError:
         raise
     except expat.ExpatError as error:
-        cause = f"It is not well-formed XML ({expat.ErrorString(error.code)}). It may be cut short."
-        raise source.error(cause, line=error.lineno) from None
+        fault = expat.ErrorString(error.code)
+        hint = " It may be cut short." if fault.startswith(("no element", "unclosed")) else ""
+        raise source.error(f"It is not well-formed XML ({fault}).{hint}", line=error.lineno) from None
     except (LookupError, ValueError) as error:
         raise source.error(f"Its encoding cannot be read ({error}). Save it as UTF-8.", line=1) from None
     [top] = builder.open[0].children
@@ -53,10 +60,10 @@ def parse_xml(source: Source, root: str) -> Element:
 
 
 class _TreeBuilder:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, encoding: str | None) -> None:
         self.source = source
         self.open = [Element("", {}, 0)]
-        self.parser = parser = expat.ParserCreate(namespace_separator="}")
+        self.parser = parser = expat.ParserCreate(encoding, namespace_separator="}")
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self.start, lambda _: self.open.pop()
         parser.CharacterDataHandler = lambda text: self.open[-1].pieces.append(text)

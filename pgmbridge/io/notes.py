@@ -9,18 +9,24 @@ from __future__ import annotations
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 from typing import Any
 
-from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.variables import Domain, Variable, discrete
+from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
 from pgmbridge.io.labels import MALFORMED, label_from_json, label_to_json, parse_json
 from pgmbridge.io.source import Source
 from pgmbridge.models.model import Model
+from pgmbridge.models.spn import SPN
+
+Stored = Model | InfluenceDiagram
+"""What a text file holds."""
 
 MARK = "pgmbridge-note: "
+_SIGNS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "..": "to", "+": "plus", "-": "minus"}
 _COMMENT = re.compile(rf"\s*(?://|%|#|c) {MARK}(.*)")
 
 
@@ -47,7 +53,7 @@ class Spelling:
         return _spelled(labels, self.state, self.free_states)
 
 
-def respelled(model: Model, spelling: Spelling, integers: bool) -> tuple[Model, str, str]:
+def respelled(model: Stored, spelling: Spelling, integers: bool) -> tuple[Stored, str, str]:
     """The model as a format can spell it, the note that undoes that, and the first stand-in in words, if any.
 
     `integers` says that the format's reader gives states as integers, and not as strings.
@@ -73,10 +79,10 @@ def respelled(model: Model, spelling: Spelling, integers: bool) -> tuple[Model, 
         if entry:
             entries[name] = entry
     note: dict[str, Any] = {"variables": entries} if entries else {}
-    if isinstance(model.structure, Circuit) and model.structure.normalized.log_scale:
+    if isinstance(model, SPN) and model.structure.normalized.log_scale:
         note["log_scale"] = model.structure.normalized.log_scale
     text = MARK + json.dumps(note).replace("--", "-\\u002d") if note else ""  # no XML comment holds two hyphens
-    return type(model).from_structure(Domain(variables), model.structure), text, change
+    return _relabelled(model, Domain(variables), ()), text, change
 
 
 def find_note(source: Source) -> None:
@@ -87,12 +93,11 @@ def find_note(source: Source) -> None:
         source.note = found[1]
 
 
-def restored(source: Source, model: Model, spelling: Spelling) -> Model:
+def restored(source: Source, model: Stored, spelling: Spelling) -> Stored:
     """The model with what the file's note adds. Where the file was edited since and disagrees, the file wins."""
     if source.note is None:
         return model
     note = parse_json(source, source.note, "The comment that holds its labels")
-    structure = model.structure
     try:
         entries = note.get("variables", {})
         variables = []
@@ -105,15 +110,32 @@ def restored(source: Source, model: Model, spelling: Spelling) -> Model:
             variables.append(discrete(name, labels) if agrees else Variable(name, variable.states, variable.kind))
             if entry.get("latent"):
                 latent.append(name)
-        if isinstance(structure, Circuit):
+        if isinstance(model, SPN):
             if not math.isfinite(log_scale := float(note.get("log_scale", 0.0))):
                 raise ValueError("the constant factor is not finite")
-            structure = replace(structure, log_scale=log_scale)
-        return type(model).from_structure(Domain(variables), structure, latent)
+            model = SPN.from_structure(model.variables, replace(model.structure, log_scale=log_scale))
+        return _relabelled(model, Domain(variables), latent)
     except MALFORMED as error:
         raise source.error(
             f"The comment that starts {MARK.strip()!r} is damaged ({error}). Repair or delete it."
         ) from None
+
+
+def _relabelled(model: Stored, variables: Domain, latent: Sequence[str]) -> Stored:
+    if isinstance(model, InfluenceDiagram):
+        return model.relabelled(variables, latent)
+    return type(model).from_structure(variables, model.structure, latent)
+
+
+def _stand_in(text: str) -> str:
+    """Letters, digits and underscores that still say what the label said.
+
+    >>> [_stand_in(text) for text in ("très haut", "<=1.5", "-3..0", "12+")]
+    ['tres_haut', 'le_1_5', 'minus_3_to_0', '12_plus']
+    """
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    text = re.sub(r"[<>]=?|\.\.|\+|(?<!\w)-(?=\w)", lambda found: f" {_SIGNS[found[0]]} ", text)
+    return re.sub("[^A-Za-z0-9]+", "_", text).strip("_")
 
 
 def _spelled(labels: Sequence[Hashable], pattern: str | None, free: bool) -> list[str]:
@@ -127,7 +149,7 @@ def _spelled(labels: Sequence[Hashable], pattern: str | None, free: bool) -> lis
     numbers = count(2)
     for i, text in enumerate(texts):
         if firsts.get(text) != i:
-            stem = re.sub("[^A-Za-z0-9]+", "_", text)
+            stem = _stand_in(text)
             texts[i] = stem = stem if stem[:1].isalpha() and re.fullmatch(pattern, stem) else f"x{stem}"
             while texts[i] in taken:
                 texts[i] = f"{stem}_{next(numbers)}"

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import FormatError
+from pgmbridge.core.errors import FormatError, NotRepresentable, listing
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import SAFE_LOG, Weights
+from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
+from pgmbridge.io.drafts import Role
+from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.model import Model
 
 _MAX_CONSTANTS = 10_000
@@ -61,12 +65,52 @@ def plain(weights: Weights) -> Floats:
     return weights.linear
 
 
-def conditionals(model: Model) -> Iterator[tuple[str, list[str], Floats]]:
-    """Each variable of a Bayesian network, its parents, and its table with a row for each of their assignments."""
-    factors = plain_factors(model)
-    names = model.variables.names
-    for v, scope in enumerate(factors.scopes):
-        yield names[v], [names[parent] for parent in scope[:-1]], factors.table(v).reshape(-1, factors.cards[v])
+class Declaration(NamedTuple):
+    """A node of a Bayesian network or an influence diagram.
+
+    Attributes:
+        states: Empty for a utility.
+        rows: Its table, with a row for each assignment of the parents. A utility has one column, and a decision none.
+    """
+
+    name: str
+    role: Role
+    states: tuple[Hashable, ...]
+    parents: tuple[str, ...]
+    rows: Floats
+
+
+def declarations(model: BayesianNetwork | InfluenceDiagram) -> list[Declaration]:
+    """The nodes in the order of the model's variables."""
+    diagram = model if isinstance(model, InfluenceDiagram) else InfluenceDiagram(model, {}, {})
+    factors = plain_factors(diagram.network)
+    parents = diagram.parents
+    nodes = []
+    for v, (name, variable) in enumerate(diagram.network.variables.items()):
+        if name in diagram.decisions:
+            nodes.append(Declaration(name, "decision", variable.states, parents[name], np.empty((0, 0))))
+        else:
+            rows = factors.table(v).reshape(-1, len(variable.states))
+            nodes.append(Declaration(name, "chance", variable.states, parents[name], rows))
+    for name, (scope, table) in diagram.utilities.items():
+        nodes.append(Declaration(name, "utility", (), scope, table.reshape(-1, 1)))
+    return nodes
+
+
+def merged_factors(model: Model) -> list[tuple[list[str], Floats]]:
+    """One table for each set of variables. A constant factor goes to the first variable."""
+    factors = covering(plain_factors(model))
+    merged: dict[frozenset[int], tuple[tuple[int, ...], Floats]] = {}
+    for f, scope in enumerate(factors.scopes):
+        scope, table = (scope, factors.table(f)) if scope else ((0,), np.full(factors.cards[0], factors.table(f)))
+        order, product = merged.get(frozenset(scope), (scope, np.ones(())))
+        try:
+            with np.errstate(over="raise", under="raise"):
+                merged[frozenset(scope)] = order, product * table.transpose([scope.index(v) for v in order])
+        except FloatingPointError:
+            names = listing(model.variables.names[v] for v in scope)
+            raise NotRepresentable(f"The factors over {names} are too large or small for plain numbers.") from None
+    return [([model.variables.names[v] for v in scope], table) for scope, table in merged.values()]
 
 
 def row_texts(rows: Floats, separator: str = " ") -> Iterator[str]:

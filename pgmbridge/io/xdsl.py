@@ -1,28 +1,33 @@
-"""GeNIe's XDSL, with its table, deterministic and noisy-max nodes."""
+"""GeNIe's XDSL, with its table, deterministic, noisy-max, decision and utility nodes."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
-from pgmbridge.core.errors import InvalidModel, listing
-from pgmbridge.inference.forward import parents_first
-from pgmbridge.io.drafts import Draft, Family, interval_labels, is_normalized
+from pgmbridge.core.errors import InvalidModel
+from pgmbridge.core.ordering import topological_order
+from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
+from pgmbridge.io.drafts import Draft, Family, Role, interval_labels, is_normalized
 from pgmbridge.io.markup import Element, parse_xml
-from pgmbridge.io.plain import conditionals, row_texts
+from pgmbridge.io.plain import declarations, row_texts
 from pgmbridge.io.source import Source
 from pgmbridge.models.bayesian import BayesianNetwork
 
+_ROLES: dict[str, Role] = {"decision": "decision", "utility": "utility"}
 _STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />'
 
 
-def read(source: Source) -> BayesianNetwork:
+def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
     root = parse_xml(source, "smile")
     draft = Draft(source, line=int)
     nodes = [node for group in root.all("nodes") for node in group.children]
+    weights = _utility_weights(draft, nodes)
+    nodes = [node for node in nodes if node.tag != "mau"]
     layouts = {
         layout.attributes.get("app", "").partition(" ")[0]: layout
         for extensions in root.all("extensions")
@@ -30,39 +35,44 @@ def read(source: Source) -> BayesianNetwork:
     }
     for node in _in_saved_order(nodes, layouts.get("pgmbridge")):
         name = node.attributes.get("id", "")
-        if node.tag not in _TABLES:
+        if node.tag not in _TABLES and node.tag not in _ROLES:
             raise draft.unsupported(f"Node {name!r} is of the type {node.tag}", node.line)
         if "dynamic" in node.attributes:
             raise draft.unsupported(f"Node {name!r} is part of a dynamic network", node.line)
         if not name:
             raise draft.error("This node has no id.", node.line)
-        draft.declare(name, _states(node), node.line)
+        draft.declare(name, _states(node), node.line, _ROLES.get(node.tag, "chance"))
     for slices in root.all("dynamic"):
         if slices.children:
             raise draft.unsupported("This is a dynamic network", slices.line)
     step = -1 if "aGrUM" in layouts else 1  # its tables run through the first parent fastest, and GeNIe's the last
     for node in nodes:
-        family = draft.family([node.attributes["id"], *node.words("parents")[::step]], node.line)
-        draft.fill(family, _TABLES[node.tag](draft, family, node))
-    return draft.network()
+        table = partial(_TABLES.get(node.tag, _listed), draft, node)
+        if node.tag == "utility":
+            table = partial(_utilities, draft, node, weights.get(node.attributes["id"], 1.0))
+        draft.define([node.attributes["id"], *node.words("parents")[::step]], node.line, table)
+    return draft.model()
 
 
-def write(model: BayesianNetwork, note: str) -> Iterator[str]:
+def write(model: BayesianNetwork | InfluenceDiagram, note: str) -> Iterator[str]:
     """GeNIe needs every node after its parents. Names and states are identifiers, so nothing needs escaping."""
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<smile version="1.0" id="unknown" numsamples="10000">\n  <nodes>\n'
-    tables = list(conditionals(model))
+    nodes = {node.name: node for node in declarations(model)}
     depth: dict[str, int] = {}
-    for v in parents_first(model.structure).tolist():
-        name, parents, rows = tables[v]
-        depth[name] = max((depth[parent] + 1 for parent in parents), default=0)
-        yield f'    <cpt id="{name}">\n'
-        yield from (f'      <state id="{state}" />\n' for state in model.variables[name].states)
-        if parents:
-            yield f"      <parents>{' '.join(parents)}</parents>\n"
-        yield f"      <probabilities>{' '.join(row_texts(rows))}</probabilities>\n    </cpt>\n"
+    for name in topological_order({name: node.parents for name, node in nodes.items()}):
+        node = nodes[name]
+        depth[name] = max((depth[parent] + 1 for parent in node.parents), default=0)
+        tag = "cpt" if node.role == "chance" else node.role
+        yield f'    <{tag} id="{name}">\n'
+        yield from (f'      <state id="{state}" />\n' for state in node.states)
+        if node.parents:
+            yield f"      <parents>{' '.join(node.parents)}</parents>\n"
+        if numbers := {"chance": "probabilities", "utility": "utilities"}.get(node.role):
+            yield f"      <{numbers}>{' '.join(row_texts(node.rows))}</{numbers}>\n"
+        yield f"    </{tag}>\n"
     yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="pgmbridge" name="unknown">\n'
     placed: Counter[int] = Counter()
-    for name in model.variables:
+    for name in nodes:
         x = 40 + 140 * placed[depth[name]]
         y = 40 + 100 * depth[name]
         placed[depth[name]] += 1
@@ -71,6 +81,24 @@ def write(model: BayesianNetwork, note: str) -> Iterator[str]:
     yield "    </genie>\n  </extensions>\n</smile>\n"
     if note:
         yield f"<!-- {note} -->\n"
+
+
+def _utility_weights(draft: Draft, nodes: list[Element]) -> dict[str, float]:
+    """How much each utility counts in the total, where <mau> nodes add utilities up with weights."""
+    tags = {node.attributes.get("id", ""): node.tag for node in nodes}
+    weights: dict[str, float] = {}
+    for node in reversed([node for node in nodes if node.tag == "mau"]):  # a node stands after its parents
+        name = node.attributes.get("id", "")
+        parents = node.words("parents")
+        if node.all("expressions", "expression") or any(tags.get(v) not in ("utility", "mau") for v in parents):
+            raise draft.error(
+                f"Node {name!r} is not a weighted sum of utilities, and only those can be read.", node.line
+            )
+        tags.pop(name, None)
+        shares = draft.numbers(node.words("weights"), len(parents), f"The list of weights of {name!r}", node.line)
+        for parent, share in zip(parents, shares.tolist(), strict=True):
+            weights[parent] = weights.get(parent, 0.0) + share * weights.get(name, 1.0)
+    return weights
 
 
 def _in_saved_order(nodes: list[Element], layout: Element | None) -> list[Element]:
@@ -86,26 +114,20 @@ def _states(node: Element) -> list[str]:
     return [name or (known[i] if len(known) == len(ids) else str(i)) for i, name in enumerate(ids)]
 
 
-def _listed(draft: Draft, family: Family, node: Element) -> Floats:
+def _listed(draft: Draft, node: Element, family: Family) -> Floats:
     return draft.table(family, node.words("probabilities"))
 
 
-def _deterministic(draft: Draft, family: Family, node: Element) -> Floats:
-    child = family.child
-    results = node.words("resultingstates")
-    if len(results) != family.rows:
-        raise draft.error(
-            f"Node {child.name!r} needs {family.rows} resulting states, but has {len(results)}.", node.line
-        )
-    if unknown := sorted(set(results).difference(child.states)):
-        cause = f"Node {child.name!r} has no state {unknown[0]!r}. Its states are {listing(child.states)}."
-        raise draft.error(cause, node.line)
-    rows = np.zeros((family.rows, len(child.states)))
-    rows[np.arange(family.rows), list(map(child.code, results))] = 1.0
-    return rows
+def _utilities(draft: Draft, node: Element, weight: float, family: Family) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return weight * draft.table(family, node.words("utilities"))
 
 
-def _noisy_max(draft: Draft, family: Family, node: Element) -> Floats:
+def _deterministic(draft: Draft, node: Element, family: Family) -> Floats:
+    return draft.deterministic(family, node.words("resultingstates"))
+
+
+def _noisy_max(draft: Draft, node: Element, family: Family) -> Floats:
     """Each parent, and then the leak, draws a state of the child on its own. The earliest of those states wins.
 
     `strengths` lists each parent's states from the strongest to the weakest, and `parameters` has a row for each in

@@ -8,6 +8,19 @@ from tests.oracle import log_weights
 
 NETWORK_FORMATS = [".bif", ".xmlbif", ".net", ".xdsl", ".uai", ".fg"]
 CIRCUIT_FORMATS = [".json", ".jpc"]
+NETICA = r"""// ~->[DNET-1]->~
+bnet Car { comment = "a \"brace\" } and \
+    a second line; // no comment"; visual V { font = font {size= 9;}; };
+define node Flag { kind = NATURE; discrete = TRUE; states = (yes, no); };
+node Title { kind = CONSTANT; title = "Cars"; };
+node Age { discrete = FALSE; levels = (0, 2, 2, INFINITY); parents = ();
+    probs = /* young, just two, old */ (0.5, 0, 0.5); visual V { center = (1, 2); }; };
+node Worn (Flag) { parents = (Age); functable = (no, #0, yes); };
+// 5 is the lower end of the first interval
+node Cost { discrete = FALSE; levels = (10, 5, 0); parents = (Worn); functable = (5, 0); };
+node N { numstates = 2; parents = (Worn, Cost); probs = (((0.5, 0.5), (@undef, @undef)), ((*, *), (0, 1))); };
+};
+"""
 
 
 def crop():

@@ -11,7 +11,7 @@ from hypothesis import given, settings, strategies as st
 
 import pgmbridge as pb
 from pgmbridge.io import source
-from tests.io.examples import CIRCUIT_FORMATS, NETWORK_FORMATS, assert_same, crop, mixture
+from tests.io.examples import CIRCUIT_FORMATS, NETICA, NETWORK_FORMATS, assert_same, crop, mixture
 
 PIECES = [
     *(b"", b" ", b"\n", b"\0", b"\xff", b"-1", b"0", b"1", b"7", b"1e999", b"1e308", b"nan", b"9" * 30, b"9" * 5000),
@@ -37,10 +37,12 @@ PSDD = b"psdd 4\nL 0 0 1\nL 1 0 -1\nT 2 2 2 -0.5\nD 3 1 2 0 2 -0.7 1 2 -0.7\n"
         (".net", "0.65 0.35", "0 0", pb.InvalidModel, "line 29: .*sum to 0"),
         (".net", "0.65 0.35", "-0.65 -0.35", pb.InvalidModel, "line 29: .*not negative"),
         (".net", "data = (0.65 0.35)", "model_data = (Binomial(1, 0.3))", pb.FormatError, "only by an expression"),
-        (".net", "node Rain", "decision Rain", pb.FormatError, "line 12: Node 'Rain' is of the type decision"),
+        (".net", "data = (0.65 0.35)", "model_data = ( )", pb.FormatError, "line 29: .*'Rain' has no numbers"),
+        (".net", "(0.7 0.3)", "(0 0)", pb.InvalidModel, r"line 16: .*Rain=yes\), which can occur, sum to 0"),
+        (".net", "node Rain", "function Rain", pb.FormatError, "line 12: Node 'Rain' is of the type function"),
         (".xmlbif", "0.65 0.35", "0,65 0,35", pb.FormatError, r"line \d+: .*Decimals are written with a point"),
         (".xmlbif", "</NETWORK>", "", pb.FormatError, r"line \d+: It is not well-formed XML"),
-        (".xmlbif", '"nature"', '"utility"', pb.FormatError, "line 5: 'Crop' is a utility node"),
+        (".xmlbif", '"nature"', '"fuzzy"', pb.FormatError, "line 5: 'Crop' is a fuzzy node"),
         (".xdsl", "0.65 0.35", "0.65", pb.FormatError, "line 10: The table of 'Rain' needs 2 numbers"),
         (".uai", "0.65", "-0.65", pb.InvalidModel, "line 21: .*not negative"),
         (".uai", "\n12\n", "\n11\n", pb.FormatError, "line 9: Table 0 declares 11 entries"),
@@ -143,10 +145,10 @@ def test_a_pickle_is_named(load_text):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("extension", [*NETWORK_FORMATS, *CIRCUIT_FORMATS, ".pgmb", ".psdd", ".csv", ".evid"])
+@pytest.mark.parametrize("extension", [*NETWORK_FORMATS, *CIRCUIT_FORMATS, ".pgmb", ".psdd", ".csv", ".evid", ".dne"])
 def test_nothing_but_our_errors_escapes_from_a_damaged_file(saved, load_text, extension):
     readers = {".csv": (pb.load_data, crop()), ".evid": (pb.load_evidence, crop())}
-    original = {".csv": DATA, ".evid": b"2 0 1 1 2", ".psdd": PSDD}.get(extension)
+    original = {".csv": DATA, ".evid": b"2 0 1 1 2", ".psdd": PSDD, ".dne": NETICA.encode()}.get(extension)
     original = original or saved(mixture() if extension in CIRCUIT_FORMATS else crop(), extension).read_bytes()
     tokens = re.findall(rb"[\w.-]+|.", original, re.DOTALL)
     edits = st.tuples(st.integers(0, len(tokens) - 1), st.sampled_from([0, 1, 1, 3]), st.sampled_from(PIECES))

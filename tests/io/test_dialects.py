@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import pgmbridge as pb
 from tests.io.examples import CIRCUIT_FORMATS, NETWORK_FORMATS, assert_same, crop, mixture
 from tests.oracle import log_weights
 
+DIALECTS = Path(__file__).parent / "dialects"
 VARIABLES = "variable a { type discrete [2] {x, y}; } variable b { type discrete[3] {p, q, r}; }"
 ROWS = [[0.1, 0.2, 0.7], [0.5, 0.25, 0.25]]
 RESAVED = {
@@ -136,3 +138,33 @@ def test_deeprob_categories_and_chow_liu_trees(load_text):
     spn = load_text("a.json", json.dumps({"nodes": nodes, "edges": edges}))
     assert spn.variables["1"].states == (2, 5)
     np.testing.assert_allclose(np.exp(log_weights(spn)), np.einsum("a,b,ac->abc", tables[1, 0], [0.8, 0.2], tables[0]))
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "first"),
+    [
+        ("agrum_parent_order.uai", "2", 0.508),
+        ("pgmpy_child_slowest.uai", "1", 0.41),
+        ("agrum2_bad_comment.bifxml", "a", 0.3),
+        ("latin1_comment.net", "b", 0.41),
+        ("tiny_negative.net", "b", 0.44),
+        ("zero_row.net", "b", 0.9),
+        ("name_with_space.net", "b", 0.41),
+        ("no_count.psdd", "0", 0.7),
+        ("binomial.jpc", "0", 0.25),
+    ],
+)
+def test_files_as_other_programs_write_them(name, variable, first):
+    assert pb.load(DIALECTS / name).query(variable).values[0] == pytest.approx(first, abs=1e-6)
+
+
+def test_an_object_oriented_network_is_named():
+    with pytest.raises(pb.FormatError, match=r"line 13: It is an object-oriented network"):
+        pb.load(DIALECTS / "two_classes.net")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize("extension", [".bif", ".net", ".xmlbif"])
+def test_text_as_windows_saves_it(saved, load_text, extension, encoding):
+    text = saved(crop(), extension).read_text().replace("sand", "sablé")
+    assert load_text(f"a{extension}", text.encode(encoding)).variables["Soil"].states[0] == "sablé"

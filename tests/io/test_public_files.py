@@ -9,7 +9,6 @@ OUTSIDE = {
     "hugin_continuous_nodes.net": "Node 'E' is of the type continuous",
     "dynamic_rs_latch.xdsl": "Node 'R' is part of a dynamic network",
     "equation_nodes.xdsl": "Node 'PropLongLived' is of the type equation",
-    "influence_umbrella.xdsl": "Node 'Umbrella' is of the type decision",
 }
 
 
@@ -20,6 +19,8 @@ def test_every_network_loads_or_is_refused_by_name(shared_data):
         if path.name in OUTSIDE:
             with pytest.raises(pb.FormatError, match=rf"line \d+: {OUTSIDE[path.name]}"):
                 pb.load(path)
+        elif path.parent.name == "decisions" or path.stem in ("influence_umbrella", "oil_wildcatter"):
+            assert pb.load(path).policy()
         else:
             assert pb.load(path).kind == {".fg": "fg", ".uai": kind_of_uai(path)}.get(path.suffix, "bn")
 

@@ -86,9 +86,10 @@ def test_a_circuit_keeps_its_scale_its_repeated_children_and_its_unused_states(s
     assert_same(pb.load(saved(spn, extension)), spn)
 
 
-def test_gaussians_in_deeprob_json(saved):
+@pytest.mark.parametrize("extension", CIRCUIT_FORMATS)
+def test_gaussians(saved, extension):
     spn = pb.SPN(0.25 * pb.Gaussian("x", 1.0, 0.5) + 0.75 * pb.Gaussian("x", -2.0, 3.0))
-    loaded = pb.load(saved(spn, ".json"))
+    loaded = pb.load(saved(spn, extension))
     assert labels(loaded) == labels(spn)
     assert loaded.log_prob({"x": 0.3}) == pytest.approx(spn.log_prob({"x": 0.3}), abs=1e-14)
 
@@ -115,7 +116,7 @@ def test_an_edited_file_wins_over_its_note(saved, load_text):
         (lambda: one_of_each_kind()["bn"], "a.bif", "'height'.* A .pgmb"),
         (lambda: one_of_each_kind()["mn"], "a.uai", r"cannot hold a weight of exp\(-?2000\). A .pgmb"),
         (lambda: one_of_each_kind()["spn"], "a.json", "Poisson leaves. A .pgmb"),
-        (lambda: one_of_each_kind()["spn"], "a.jpc", "cannot hold continuous"),
+        (lambda: one_of_each_kind()["spn"], "a.jpc", "Poisson leaves. A .pgmb"),
         (lambda: pb.MarkovNetwork({"a": list(enum.Enum("Side", "left right"))}), "a.pgmb", "of type Side"),
     ],
 )

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
-from typing import Any, Self
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,11 @@ import pandas as pd
 from pgmbridge.core.arrays import Ints
 from pgmbridge.core.budget import format_count
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import SUM
+from pgmbridge.core.dag import INDICATOR, SUM
 from pgmbridge.core.data import decode
 from pgmbridge.core.errors import (
     ImpossibleEvidence,
+    InvalidModel,
     InvalidQuery,
     NotRepresentable,
     check_choice,
@@ -23,12 +24,17 @@ from pgmbridge.core.errors import (
     takes_given,
 )
 from pgmbridge.core.evidence import Evidence, Given
+from pgmbridge.core.variables import Names
 from pgmbridge.extensions.decisions.choices import Solution, deciding, following, solve
-from pgmbridge.extensions.decisions.influence import Decisions, Utilities, trace_decisions
+from pgmbridge.extensions.decisions.diagram import Decisions, InfluenceDiagram, Utilities
+from pgmbridge.extensions.decisions.influence import trace_decisions
 from pgmbridge.extensions.decisions.validity import checked_roles
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.nodes import Node, children_first
 from pgmbridge.models.spn import SPN
+
+if TYPE_CHECKING:
+    from pgmbridge.drawing.picture import Picture
 
 _OFF_POLICY = "the best policy. If an earlier choice was not the best, give that choice as well."
 
@@ -51,6 +57,8 @@ class SPMN:
         variables: The chance variables, the decisions, and the utilities, whose states are their amounts.
         decisions: The names of the decisions, in the order in which they are taken.
         utilities: The names of the utilities.
+        diagram: The influence diagram that it came from, with `network`, `decisions` and `utilities`; or None.
+        as_sums: The same network with sums in place of its max nodes.
 
     Examples:
         >>> from pgmbridge import Indicator
@@ -60,6 +68,10 @@ class SPMN:
         >>> SPMN(Max("umbrella", {"take": day(70, 80), "leave": day(0, 100)})).decide("umbrella")
         'take'
     """
+
+    kind = "spmn"
+    title = "sum-product-max network"
+    diagram: InfluenceDiagram | None = None
 
     def __init__(self, root: Node, states: Mapping[str, Any] | None = None) -> None:
         spn = SPN(root, states, check=False)
@@ -89,14 +101,25 @@ class SPMN:
             'no'
         """
         spmn = cls.__new__(cls)
-        spmn._adopt(*trace_decisions(bn, decisions, utilities))
+        spmn.diagram = InfluenceDiagram.of(bn, decisions, utilities)
+        spmn._adopt(*trace_decisions(spmn.diagram))
+        return spmn
+
+    @classmethod
+    def from_sums(cls, spn: SPN, decisions: Sequence[str], utilities: Sequence[str]) -> Self:
+        """The inverse of `as_sums`, as a file needs it. A sum whose children each indicate a choice is a max node."""
+        roles = spn.variables.positions([*decisions, *utilities])
+        if (spn.structure.kind[np.isin(spn.structure.variable, roles)] != INDICATOR).any():
+            raise InvalidModel("The leaves of decisions and utilities must be indicators.")
+        spmn = cls.__new__(cls)
+        spmn._adopt(spn, dict.fromkeys(decisions), tuple(utilities))
         return spmn
 
     def _adopt(self, spn: SPN, contexts: Mapping[str, tuple[str, ...] | None], utilities: tuple[str, ...]) -> None:
         self.variables = domain = spn.variables
         self.decisions = tuple(contexts)
         self.utilities = utilities
-        self._latent = spn.latent
+        self.as_sums = spn
         self._contexts = contexts
         self._circuit = circuit = spn.structure.normalized
         self._decides = deciding(circuit, np.array([name in contexts for name in domain]))
@@ -245,8 +268,57 @@ class SPMN:
         """
         return self._spn(following(self._circuit, self._solve(self._circuit, self._decides, given).best))
 
+    @takes_given
+    def draw(
+        self, given: Given = None, *, around: Names = (), radius: int | None = None, limit: int | None = None
+    ) -> Picture:
+        """The influence diagram, with round chance nodes, square decisions and pointed utilities.
+
+        Args:
+            given: States and choices to mark.
+            around: Show only these nodes, and those near them.
+            radius: How many arcs away from `around` still counts as near; by default 2.
+            limit: The most nodes to show.
+
+        Returns:
+            The picture.
+
+        Raises:
+            NotRepresentable: If it was built by hand, and so has no diagram. Draw its `to_spn()`.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])}).draw()
+            <Picture: an influence diagram of 9 nodes>
+        """
+        from pgmbridge.drawing.influence import influence_sketch
+        from pgmbridge.drawing.picture import Picture
+        from pgmbridge.drawing.subjects import Extent, Marks
+        from pgmbridge.models.pictures import in_words
+
+        domain = self.variables
+        observed = {name: in_words(domain[name], value) for name, value in _known(given).items()}
+        marks = Marks(observed, self.as_sums.latent, names=domain.names)
+        extent = Extent(limit, domain.positions(around), radius, domain.positions(self.decisions))
+        sketch = influence_sketch(self._own_diagram().parents, self.decisions, self.utilities, marks, extent)
+        return Picture.of(sketch, f"an influence diagram of {len(domain):,} nodes")
+
+    def explicit_diagram(self) -> InfluenceDiagram:
+        """The diagram with an arc into each decision from all that its choice can depend on, as files should have."""
+        return self._own_diagram().remembering({decision: self._context(decision) for decision in self.decisions})
+
+    def _own_diagram(self) -> InfluenceDiagram:
+        if self.diagram is None:
+            raise NotRepresentable(
+                "An SPMN that was built by hand has no influence diagram. Save it as .pgmb, or draw its to_spn()."
+            )
+        return self.diagram
+
+    def _repr_svg_(self) -> str | None:
+        return None if self.diagram is None else self.draw().svg
+
     def _spn(self, circuit: Circuit) -> SPN:
-        return SPN.from_structure(self.variables, circuit, self._latent)
+        return SPN.from_structure(self.variables, circuit, self.as_sums.latent)
 
     def _before(self, decision: str, given: Given) -> tuple[Circuit, Ints]:
         """The circuit and its max nodes once the earlier decisions have been taken, by `given` or the best policy."""
