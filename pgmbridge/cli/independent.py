@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pgmbridge.cli.options import JsonFlag, ModelName, assignments, by_commas, open_model, print_json
+from pgmbridge.cli.evidence import assignments
+from pgmbridge.cli.options import JsonFlag, ModelName, by_commas, open_model, print_json
 
 if TYPE_CHECKING:
     from pgmbridge.models.model import Model

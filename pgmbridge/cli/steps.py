@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
+from pgmbridge.cli.evidence import assignments
 from pgmbridge.cli.options import (
     EvidenceFile,
     GivenOption,
     JsonFlag,
     ModelName,
     SeedOption,
-    assignments,
     evidence,
     open_model,
     print_json,

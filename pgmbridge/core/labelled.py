@@ -36,12 +36,15 @@ def by_labels(values: Any, axes: Sequence[Variable], what: str, error: type[PGME
     shape = tuple(len(axis.states) for axis in axes)
     if 0 in shape:
         raise error(f"{what} needs discrete variables, and {axes[shape.index(0)].name!r} is not.")
-    if axes and isinstance(values, Mapping) and not all(map(np.isscalar, values.values())):
+    if isinstance(values, list | tuple | np.ndarray):
+        if axes and _holds_labels(values):
+            depth = 1 if len(values) == shape[0] else len(axes) - 1
+            values = [by_labels(row, axes[depth:], what, error) for row in values]
+        table = as_floats(values, what, error)
+    elif axes and isinstance(values, Mapping) and not all(map(np.isscalar, values.values())):
         return _from_branches(values, axes, what, error)
-    if axes and isinstance(values, list | tuple) and _holds_labels(values):
-        depth = 1 if len(values) == shape[0] else len(axes) - 1
-        values = [by_labels(row, axes[depth:], what, error) for row in values]
-    table = Labelled(values, what, error).on(axes)
+    else:
+        table = Labelled(values, what, error).on(axes)
     if table.shape == shape or table.shape == (math.prod(shape),):
         return table.reshape(shape) if len(shape) <= 64 else table  # NumPy has at most 64 axes
     if len(shape) > 2 and table.shape == (math.prod(shape[:-1]), shape[-1]):
@@ -139,6 +142,8 @@ def _sides(values: Any) -> list[Side]:
         return [Side(list(values), [None])]
     if isinstance(getattr(values, "states", None), Mapping):  # a Table
         return [Side(list(states), [name]) for name, states in values.states.items()]
+    if hasattr(values, "coords"):  # an xarray
+        return [Side(values.get_index(name).tolist(), [name], name not in values.coords) for name in values.dims]
     indexes = getattr(values, "axes", ())  # of a Series or a DataFrame
     return [Side(index.tolist(), list(index.names), _is_default(index)) for index in indexes]
 
@@ -195,8 +200,8 @@ def _from_branches(branches: Mapping[Any, Any], axes: Sequence[Variable], what: 
     return table
 
 
-def _holds_labels(rows: Sequence[Any]) -> bool:
-    """Whether anything in these nested lists has labels."""
-    if not rows or np.isscalar(rows[0]):
-        return False
-    return any(_holds_labels(row) if isinstance(row, list | tuple) else bool(_sides(row)) for row in rows)
+def _holds_labels(values: Any) -> bool:
+    """Whether these numbers, or any part of these nested lists, have labels."""
+    if isinstance(values, list | tuple):
+        return bool(values) and not isinstance(values[0], float | int) and any(map(_holds_labels, values))
+    return not isinstance(values, np.ndarray | np.generic) and bool(_sides(values))

@@ -29,8 +29,8 @@ _MOST_COLUMNS = 16  # a conditional table with more states than this is shown wi
 class Table:
     """A number for each combination of the states of some variables: a posterior, a conditional table or a factor.
 
-    Index it by labels: `table["yes"]`, `table["yes", "no"]` or `table[{"wet": "no", "rain": "yes"}]`. Tables multiply
-    and divide with `*` and `/`, which match axes by name and states by label, and take 0 / 0 to be 0. Every
+    Index it by labels: `table["yes"]`, `table["yes", "no"]` or `table[{"wet": "no", "rain": "yes"}]`. The operators
+    `*`, `/` and `+` match axes by name and states by label, take plain numbers too, and take 0 / 0 to be 0. Every
     operation gives a new table. A table shows its labels in a terminal and in a notebook.
 
     Args:
@@ -88,6 +88,12 @@ class Table:
 
     def __truediv__(self, other: Table | float) -> Table:
         return self._combined(other, _divide)
+
+    def __add__(self, other: Table | float) -> Table:
+        return self._combined(other, np.add)
+
+    def __radd__(self, other: float) -> Table:
+        return other + self.values if isinstance(other, np.ndarray) else self + other
 
     def __rmul__(self, other: float) -> Table:
         return other * self.values if isinstance(other, np.ndarray) else self * other

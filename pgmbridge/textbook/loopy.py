@@ -28,7 +28,7 @@ def propagate(factors: Mapping[int, Table], damping: float) -> Iterator[Messages
         for f, target in messages:
             incoming = [to_factor(messages, name, f) for name in factors[f].variables if name != target]
             new = marginal(product([factors[f], *incoming]), [target]).normalize()
-            messages[f, target] = Table(new.states, (1 - damping) * new.values + damping * messages[f, target].values)
+            messages[f, target] = (1 - damping) * new + damping * messages[f, target]
 
 
 def to_factor(messages: Messages, variable: str, f: int) -> Table:
@@ -52,7 +52,7 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
         raise InvalidQuery("Loopy steps give one variable's belief at a time. Name one target, or none for all.")
     if exercise.order is not None:
         raise InvalidQuery("Loopy steps send messages in the order of the factors, so they take no `order`.")
-    factors = {f: factor for f, factor in enumerate(exercise.factors, start=1) if factor.variables}
+    factors = _numbered(exercise.factors)
     rounds = [next(run := propagate(factors, damping)), next(run)]
     while (change := _change(*rounds[-2:])) > tolerance * (1 - damping) and len(rounds) <= iterations:
         rounds.append(next(run))
@@ -75,6 +75,17 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
     result = answers[exercise.targets[0]] if exercise.targets else exercise.marginals(answers)
     problem = "" if settled else f"After {counted(last, 'round')} a message still moves by {change:.2g}."
     return Lesson("Loopy belief propagation", [*moves, reading], FactorBoard(factors), result, problem)
+
+
+def _numbered(factors: Sequence[Table]) -> dict[int, Table]:
+    """The factors by number. Those that join the same variables become one, or they would make a needless loop."""
+    groups: dict[int, list[Table]] = {}
+    first: dict[frozenset[str], int] = {}
+    for f, factor in enumerate(factors, start=1):
+        joined = frozenset(axis.name for axis in factor.axes if len(axis.states) > 1)
+        if factor.variables:
+            groups.setdefault(first.setdefault(joined, f) if len(joined) > 1 else f, []).append(factor)
+    return {f: group[0] if len(group) == 1 else product(group).named(times(group)) for f, group in groups.items()}
 
 
 def _change(before: Messages, after: Messages) -> float:

@@ -46,8 +46,7 @@ def downward(spn: Circuit, value: Numbers) -> Numbers:
 
 def joint_weights(leaves: Mapping[int, Table], derivative: Numbers) -> Table:
     """The weight of each state of a variable together with the evidence, from the leaves on that variable."""
-    first = next(iter(leaves.values()))
-    return Table(first.states, sum((derivative[leaf] * table).values for leaf, table in leaves.items()))
+    return sum((derivative[leaf] * table for leaf, table in leaves.items()), start=Table({}, 0))
 
 
 def edges(spn: Circuit, node: int) -> list[tuple[int, float]]:

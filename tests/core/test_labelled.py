@@ -164,6 +164,12 @@ def test_a_table_that_does_not_fit_is_refused(table, message):
         graded(table)
 
 
+def test_an_xarray_goes_by_its_coordinates():
+    pytest.importorskip("xarray", reason="xarray comes with the test extra's ArviZ")
+    cube = FRAME.rename_axis(columns="G").stack().to_xarray().transpose("G", "D", "I")[::-1]
+    np.testing.assert_array_equal(graded(cube).table("G"), GRID.reshape(2, 2, 3))
+
+
 def test_a_square_table_that_is_transposed_gets_the_hint():
     with pytest.raises(pb.InvalidModel, match="looks transposed"):
         pb.BayesianNetwork(WEATHER, {"wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0.2], [0.1, 0.8]]})

@@ -31,6 +31,7 @@ def test_products_and_quotients_go_by_labels(first, second):
     assert set(product.variables) == {*first.variables, *second.variables}
     for case in CASES:
         assert product[case] == first[case] * second[case]
+        assert (first + second)[case] == first[case] + second[case]
         assert quotient[case] == first[case] / second[case]
 
 
@@ -60,7 +61,7 @@ def test_the_figures_of_koller_and_friedman():
 
 def test_numbers_scale_a_table_and_arrays_stay_arrays():
     table = pb.Table({"a": ["x", "y"]}, [1, 3])
-    for doubled in (2 * table, table * 2, np.float64(2) * table, table / 0.5, 2 / (1 / table)):
+    for doubled in (2 * table, table * 2, np.float64(2) * table, table / 0.5, sum([table, table]), 2 / (1 / table)):
         assert doubled.to_dict() == pytest.approx({"x": 2, "y": 6})
     assert (np.array([2, 1]) * table).tolist() == [2, 3]
     assert (pb.Table(table.states, [0, 1]) / pb.Table(table.states, [0, 2])).to_dict() == {"x": 0, "y": 0.5}

@@ -14,10 +14,10 @@ TABLED = ["bn", "mn", "fg", "rbm"]
 
 
 @st.composite
-def questions(draw, kinds=TABLED, most_targets=3):
+def questions(draw, kinds=TABLED, most_targets=3, zeros=0.2):
     """A small model with zeros and perhaps a latent variable, some targets, possible evidence, and an order."""
     seed = draw(st.integers(0, 999))
-    model = pb.catalog.random_model(draw(st.sampled_from(kinds)), draw(st.integers(2, 6)), (1, 3), 0.2, seed)
+    model = pb.catalog.random_model(draw(st.sampled_from(kinds)), draw(st.integers(2, 6)), (1, 3), zeros, seed)
     names = list(model.variables)
     if model.kind != "rbm":
         model = model.from_structure(model.variables, model.structure, names[: draw(st.integers(0, 1))])
@@ -90,8 +90,15 @@ def test_tracing(question):
     assert spn.log_partition() == pytest.approx(model.log_partition(evidence), abs=1e-12)
 
 
+@given(questions(zeros=0))
+def test_loopy_messages(question):
+    model, _, evidence, _ = question
+    ours = model.steps((), evidence, "loopy").result
+    np.testing.assert_allclose(ours.posterior.flat, model.marginals(evidence, "loopy").posterior.flat, atol=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_loopy_messages_reach_the_engines_fixed_point(seed):
+def test_damping_leads_to_the_same_fixed_point(seed):
     grid, evidence = pb.catalog.grid(3, coupling=0.5, seed=seed), {"x0_0": 1, "x2_1": pb.Likelihood([1, 3])}
     ours = grid.steps((), evidence, "loopy", damping=0.1 * seed).result
     engines = grid.marginals(evidence, "loopy")
