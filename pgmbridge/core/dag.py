@@ -116,6 +116,11 @@ class Dag:
         return dict(zip(variables.tolist(), np.split(leaves, first)[1:], strict=True))
 
     @cached_property
+    def numeric_distributions(self) -> dict[int, Family]:
+        """Beside `numeric_leaves`, their distributions."""
+        return {variable: self.distributions(leaves) for variable, leaves in self.numeric_leaves.items()}
+
+    @cached_property
     def numeric_groups(self) -> list[LeafGroup]:
         """All those leaves, in as few groups as their families allow."""
         parts: list[Ints] = []

@@ -44,7 +44,21 @@ class Likelihood:
         as_weights(self._weights.numbers, "The weights of a Likelihood", InvalidQuery)
 
     def on(self, variable: Variable) -> Floats:
-        """The weights in the order of this variable's states."""
+        """Match the weights to a variable.
+
+        Args:
+            variable: A discrete variable of a model.
+
+        Returns:
+            The weights in the order of its states.
+
+        Raises:
+            InvalidQuery: If they do not fit its states.
+
+        Examples:
+            >>> Likelihood({"yes": 0.7}).on(Variable("rain", ("no", "yes"))).tolist()
+            [0.0, 0.7]
+        """
         weights = self._weights.on([variable])
         if not variable.states or weights.shape != (len(variable.states),):
             raise InvalidQuery(

@@ -109,7 +109,7 @@ class Mixture:
             0.1353
         """
         points = as_floats(x, "The points of a density", InvalidQuery)
-        densities = np.hstack([part.densities(points.ravel()) for part in self._components.parts])
+        densities = np.exp(np.hstack([part.log_densities(points.ravel()) for part in self._components.parts]))
         return _shaped(densities @ self.weights, points)
 
     @overload
@@ -171,13 +171,32 @@ class Mixture:
         return _shaped(np.where(flat == 1, greatest, _ranks(above).view(np.float64)) + 0.0, shares)
 
     def to_pandas(self) -> pd.DataFrame:
-        """One row per component, with its weight, mean and standard deviation."""
+        """The components as a table.
+
+        Returns:
+            A DataFrame with a row for each: its weight, mean and standard deviation.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.SPN(pb.Poisson("calls", 4)).query("calls").to_pandas()
+               weight  mean  std
+            0     1.0   4.0  2.0
+        """
         import pandas as pd
 
         return pd.DataFrame({"weight": self.weights, "mean": self.means, "std": self.stds})
 
     def to_text(self) -> str:
-        """The mean and the standard deviation, in aligned columns."""
+        """A summary for a terminal.
+
+        Returns:
+            The mean and the standard deviation, in aligned columns.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.SPN(pb.Poisson("calls", 4)).query("calls").to_text().split()[2::2]
+            ['mean', 'std']
+        """
         return Grid([self.variables[0], "value"], [("mean", self.mean), ("std", self.std)], 2).to_text()
 
     def __repr__(self) -> str:

@@ -141,6 +141,7 @@ class Histogram(NumericLeaf):
 
     @property
     def variable_kind(self) -> VariableKind:  # type: ignore[override]
+        """Which kind of variable it suits."""
         return "count" if self.whole else "continuous"
 
     @property

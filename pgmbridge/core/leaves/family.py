@@ -89,13 +89,14 @@ class Family(ABC):
     def modes(self) -> Floats:
         """Where `log_density` is highest."""
 
-    def densities(self, xs: Floats) -> Floats:
-        """The density or probability at x, with a row for each x and a column for each leaf."""
+    def log_densities(self, xs: Floats) -> Floats:
+        """The log of the density or probability at x, with a row for each x and a column for each leaf; 0 at NaN."""
         logs = np.zeros((len(self.numbers), len(xs)))
         for numbers, row in zip(self.numbers, logs, strict=True):
             type(self).add_log_densities(numbers, xs, 1.0, row)
-        inside = (xs >= self.low) & (xs <= self.high)
-        return np.exp(np.where(inside, logs, -math.inf).T - (self.log_masses() if self.is_restricted else 0.0))
+        if not self.is_restricted:
+            return logs.T
+        return np.where((xs < self.low) | (xs > self.high), -math.inf, logs).T - self.log_masses()
 
     @abstractmethod
     def cdf(self, xs: Floats) -> Floats:

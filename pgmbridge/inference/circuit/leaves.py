@@ -85,12 +85,15 @@ def logs_at(dag: Dag, leaves: Ints, points: Floats) -> Floats:
 
 
 def components(dag: Dag, leaves: Ints, weights: Floats, evidence: Evidence) -> Components:
-    """The posterior of a continuous variable or a count, from the posterior weight of each of its leaves."""
+    """The posterior of a continuous variable or a count, from the posterior weight of each of its leaves, in order."""
     variable = int(dag.variable[leaves[0]])
     if not math.isnan(evidence.values[variable]):
         return Components.point(evidence.values[variable])
+    weights = weights / weights.sum()
+    if variable not in evidence.ranges and len(leaves) == len(dag.numeric_leaves[variable]) and weights.all():
+        return Components(weights, (dag.numeric_distributions[variable],))
     leaves = leaves[weights > 0]
-    weights = weights[weights > 0] / weights.sum()
+    weights = weights[weights > 0]
     if variable not in evidence.ranges:
         return Components(weights, (dag.distributions(leaves),))
     intervals = evidence.ranges[variable]
