@@ -45,10 +45,10 @@ def slide(heading: str, formula: str, tables: Sequence[Table], cost: str, sketch
     cards = [Scene.of(table_glyph(table).shapes) for table in tables[-_MOST_TABLES:]]
     remarks = [f"{len(tables) - len(cards)} more tables are not shown."] if len(tables) > len(cards) else []
     remarks += [f"Cost: {cost}."] if cost else []
-    remark = Scene.of([Text(0j, " ".join(remarks), 12, MUTED)] if remarks else [])
+    remark = Scene.of([Text(0j, " ".join(remarks), 12, MUTED, "start")] if remarks else [])
     working = column([formula_scene(formula, width), flow(cards, width, 14, 14, 0, 0), remark], 18, align=0)
     body = row([graph, working], 36, align=0) if is_beside else column([graph, working], 22, align=0)
-    return column([Scene.of([Text(0j, shortened(heading, 90), 18, INK, bold=True)]), body], 20, align=0)
+    return column([Scene.of([Text(0j, shortened(heading, 90), 18, INK, "start", bold=True)]), body], 20, align=0)
 
 
 def formula_scene(formula: str, width: float) -> Scene:
@@ -62,19 +62,25 @@ def formula_scene(formula: str, width: float) -> Scene:
         lines[_MOST_LINES - 1 :] = [(f"… and {len(lines) - _MOST_LINES + 1} more lines", 0)]
     shapes: list[Shape] = []
     for depth, (line, indent) in enumerate(lines):
-        at = complex(indent, 1.55 * _SIZE * depth)
-        for k, run in enumerate(_SUBSCRIPTED.split(line)):  # plain text, an operator and its subscript, in turn
-            text = run.strip("{}" if k % 3 == 2 else " ")
-            size, drop, gap = [(_SIZE, 0, 4), (_SIZE, 0, 0.5), (0.72 * _SIZE, 5, 4)][k % 3]
-            if text:
-                shapes.append(Text(at + 1j * drop, text, size, INK, "start"))
-                at += text_width(text, size) + gap
+        shapes += _subscripted(line, complex(indent, 1.55 * _SIZE * depth))
     return Scene.of(shapes)
+
+
+def _subscripted(line: str, at: complex) -> list[Text]:
+    """One line, whose parts grow away from its operator if the reader's font is wider than ours."""
+    found = _SUBSCRIPTED.search(line)
+    if found is None:
+        return [Text(at, line, _SIZE, INK, "start")]
+    before = f"{line[: found.start()]}{found[1]}"
+    at += text_width(before, _SIZE)
+    subscript = Text(at + 0.5 + 5j, found[2].strip("{}"), 0.72 * _SIZE, INK, "start")
+    after = Text(at + 1.12 * subscript.width + 5, line[found.end() :].strip(), _SIZE, INK, "start")
+    return [Text(at, before, _SIZE, INK, "end"), subscript, *([after] if after.text else [])]
 
 
 def stacked(slides: Sequence[Scene], sketches: Sequence[Sketch], description: str, note: str = "") -> Picture:
     """Slides one below the other, as a notebook shows them."""
-    last = Scene.of([Text(0j, note, 13, MUTED)] if note else [])
+    last = Scene.of([Text(0j, note, 13, MUTED, "start")] if note else [])
     return Picture(column([*slides, last], 44, align=0), sketches, description)
 
 
