@@ -94,7 +94,8 @@ def save_checkpoint(
 def _least_version(structure: Network | Circuit | Boltzmann) -> int:
     """The oldest version of the format that holds this model, so that as many releases as possible can read it."""
     dag = structure.diagrams if isinstance(structure, Network) else structure
-    return 2 if isinstance(dag, Dag) and (dag.kind > Poissons.kind).any() else 1
+    has_noisy_max = isinstance(dag, Diagrams) and dag.is_noisy.any()
+    return 2 if has_noisy_max or (isinstance(dag, Dag) and (dag.kind > Poissons.kind).any()) else 1
 
 
 def _contents(source: Source) -> tuple[Model, Any, Arrays]:

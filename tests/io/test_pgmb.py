@@ -127,3 +127,18 @@ def test_histograms_need_version_2_and_are_checked(tmp_path):
             write_archive(tmp_path / "wrong.pgmb", header, arrays | {"circuit/params": params})
             with pytest.raises(pb.PGMError):
                 pb.load(tmp_path / "wrong.pgmb")
+
+
+def test_a_noisy_max_needs_version_2_and_is_checked(tmp_path):
+    path = VERSION_1.with_name("version2") / "noisy_max.pgmb"
+    model = pb.load(path)
+    assert model.query("fever", {"flu": "yes", "cold": "yes"}).values == pytest.approx([0.64, 0.315, 0.045])
+    pb.save(model, tmp_path / "again.pgmb")
+    assert members(tmp_path / "again.pgmb")[0]["version"] == 2
+    header, arrays = members(path)
+    for name, place, wrong in [("at", -1, 2), ("child", -3, 3), ("child", -1, 0), ("variable", 3, 1), ("kind", 3, 1)]:
+        damaged = arrays[f"diagrams/{name}"].copy()
+        damaged[place] = wrong
+        write_archive(tmp_path / "wrong.pgmb", header, arrays | {f"diagrams/{name}": damaged})
+        with pytest.raises(pb.PGMError):
+            pb.load(tmp_path / "wrong.pgmb")
