@@ -27,14 +27,21 @@ def convert(
         str | None,
         typer.Option(metavar="NAMES", help="Every variable in the order of elimination, by commas, or min-fill."),
     ] = None,
-    tables: Annotated[bool, typer.Option("--tables", help="Write decision diagrams as tables.")] = False,
+    tables: Annotated[bool, typer.Option("--tables", help="Use only plain tables, as other tools need.")] = False,
     minimal: Annotated[
         bool, typer.Option("--minimal", help="For bn: no hidden variable, and no arc that could be removed.")
     ] = False,
+    bins: Annotated[
+        int | None, typer.Option(metavar="N", help="First cut each continuous variable or count into N ranges.")
+    ] = None,
     cost: Annotated[bool, typer.Option("--cost", help="Only predict the size and memory.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Convert a model to another formalism, and say what that did to it."""
+    from pgmbridge.converters.routes import class_of
+    from pgmbridge.io.formats import format_of
+    from pgmbridge.models.factored import NetworkModel
+
     if kind and to:
         raise InvalidQuery(f"The kind is given twice, as {kind!r} and as --to {to}.")
     if not (kind or to or output):
@@ -42,7 +49,11 @@ def convert(
     if cost and output:
         raise InvalidQuery("--cost builds nothing, so it takes no -o.")
     source = open_model(model)
+    if bins is not None:
+        source = source.discretize(bins)
     target = kind or to or source.kind
+    if output is not None and not minimal and issubclass(class_of(target), NetworkModel):
+        tables = tables or format_of(output).spelling is not None  # so that the account is of what is saved
     names: str | list[str] | None = order
     if order is not None and ("," in order or order in source.variables):
         names = by_commas(order)

@@ -13,9 +13,12 @@ from pgmbridge.converters.routes import Kind, check_model, route
 from pgmbridge.core import costs
 from pgmbridge.core.budget import format_bytes, format_count, settings
 from pgmbridge.core.errors import InvalidQuery, TooLarge
-from pgmbridge.graphs.plan import Plan
+from pgmbridge.graphs.plan import Hypergraph, Plan
+from pgmbridge.graphs.treewidth import width_bound
 from pgmbridge.graphs.triangulation import Order
 from pgmbridge.inference.junction import slicing
+from pgmbridge.inference.recovered import RecoveredEngine
+from pgmbridge.models.factored import NetworkModel
 from pgmbridge.models.model import Model
 
 UNITS = {"bn": "entries", "mn": "entries", "fg": "entries", "rbm": "parameters", "spn": "edges"}
@@ -32,6 +35,7 @@ class Cost(Report):
     Attributes:
         task: The work, in words.
         width: The width of the elimination, which bounds the treewidth from above; None if nothing is eliminated.
+            For an SPN's plain tables, it is the width that other tools face.
         size: How many `unit`s are made: an int, or a float past 2^53.
         exact: Whether `size` is that number itself. Otherwise it is an upper bound.
         memory: Bytes, roughly, at the peak and for that size.
@@ -101,6 +105,10 @@ def _inference(model: Model, order: Order) -> Cost:
     """Each engine works as the route to an SPN does, without recording anything."""
     if model.kind == "spn" and order is not None:
         raise InvalidQuery("Inference on an SPN eliminates no variables, so it takes no order.")
+    if order is None and isinstance(model, NetworkModel) and isinstance(model.engine, RecoveredEngine):
+        network = model.structure  # plain tables also get the width that a junction tree, as in other tools, would face
+        width = None if network.diagrams is not None else width_bound(Hypergraph.of(network.tables))
+        return _passes(model.engine.embedding.circuit.size, width)
     chosen = route(model, "spn", order)
     if (plan := chosen.plan) is not None:
         forecast = Forecast(plan.size, slicing.Footprint(plan).memory + _EDGE_BYTES * model.size)
@@ -111,8 +119,11 @@ def _inference(model: Model, order: Order) -> Cost:
         task = "Exact inference: enumeration of the smaller layer"
         predicted = _cost(task, chosen.width, Forecast(terms, _EDGE_BYTES * model.size), "terms")
         return replace(predicted, fits=predicted.fits and costs.seconds(logs=terms) <= settings.seconds)
-    edges = chosen.forecast().size
-    return _cost("Exact inference: passes over a circuit", None, Forecast(edges, _EDGE_BYTES * edges), "edges")
+    return _passes(model.size)
+
+
+def _passes(edges: int, width: int | None = None) -> Cost:
+    return _cost("Exact inference: passes over a circuit", width, Forecast(edges, _EDGE_BYTES * edges), "edges")
 
 
 def _can_propagate(plan: Plan) -> bool:

@@ -98,4 +98,7 @@ def require_discrete(model: Model, what: str) -> None:
     """Refuse a model that has a continuous variable or a count. `what` is the subject of the message."""
     if not model.variables.cards.all():
         name = model.variables.names[int(model.variables.cards.argmin())]
-        raise NotRepresentable(f"{what} needs discrete variables, and {name!r} is not. Keep its decision diagram.")
+        raise NotRepresentable(
+            f"{what} needs discrete variables, and {name!r} is not. Cut it into ranges first, with "
+            "model.discretize(4) or, on the command line, convert --bins 4."
+        )

@@ -560,6 +560,27 @@ class Model(ABC):
         """
         return editing.sum_out(self, names)
 
+    def discretize(self, bins: int | Mapping[str, int | Sequence[float]] = 4) -> Self:
+        """The model with its continuous variables and counts cut into ranges, as formats with only tables need it.
+
+        Args:
+            bins: How many ranges, about equally probable, each such variable gets. Or, by name, that number or the
+                cuts themselves for only some of the variables. A range includes its upper end.
+
+        Returns:
+            A new model of the same kind, in which every range is exactly as probable as before.
+            `learn.discretize(rows, like=model)` cuts data to match.
+
+        Raises:
+            InvalidQuery: If a variable that is named is discrete, or its cuts do not rise.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.SPN(pb.Gaussian("x", 10, 2)).discretize(4).variables["x"].states
+            ('<=8.651', '8.651..10', '10..11.35', '>11.35')
+        """
+        return editing.discretize(self, bins)
+
     # Showing the working
 
     @takes_given

@@ -1,0 +1,60 @@
+"""Continuous variables and counts cut into ranges. Each leaf becomes the probability that it gives to each range."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from pgmbridge.core.arrays import Floats
+from pgmbridge.core.dag import CATEGORICAL, Dag
+from pgmbridge.core.mixture import Mixture
+from pgmbridge.core.weights import Weights
+
+D = TypeVar("D", bound=Dag)
+
+_SHIFT = 0.005  # the most probability that rounding a cut may move from one range to the next
+
+
+def range_labels(cuts: Floats) -> tuple[str, ...]:
+    """The names of the ranges between these cuts. Each includes its upper end.
+
+    >>> range_labels(np.array([1.5, 4]))
+    ('<=1.5', '1.5..4', '>4')
+    """
+    ends = [np.format_float_positional(cut, trim="-") for cut in cuts]
+    return (f"<={ends[0]}", *(f"{low}..{high}" for low, high in pairwise(ends)), f">{ends[-1]}")
+
+
+def even_cuts(marginal: Mixture, bins: int) -> Floats:
+    """Quantiles, with as few digits as leave about the same probability on each side. A spike can swallow some."""
+    cuts = np.unique(marginal.quantile(np.arange(1, bins) / bins))
+    for digits in range(3, 17):
+        short = np.unique([float(f"{cut:.{digits}g}") for cut in cuts])
+        if len(short) == len(cuts) and np.abs(marginal.cdf(short) - marginal.cdf(cuts)).max() <= _SHIFT:
+            return short
+    return cuts
+
+
+def cut_leaves(dag: D, cuts: Mapping[int, Floats]) -> D:
+    """The same nodes, in which each of these variables has a state for each range."""
+    cards = dag.cards.copy()
+    kind = dag.kind.copy()
+    at = dag.at.copy()
+    tables = [dag.tables]
+    entries = len(dag.tables)
+    for variable, own in cuts.items():
+        leaves = dag.numeric_leaves[variable]
+        ranges = zip([-math.inf, *np.nextafter(own, math.inf)], [*own, math.inf], strict=True)
+        logs = np.column_stack([dag.distributions(leaves, low, high).log_masses() for low, high in ranges])
+        cards[variable] = len(own) + 1
+        kind[leaves] = CATEGORICAL
+        at[leaves] = entries + cards[variable] * np.arange(len(leaves))
+        tables.append(Weights.from_logs((logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)).ravel()))
+        entries += logs.size
+    dag = replace(dag, cards=cards, kind=kind, at=at, tables=Weights.join(tables))
+    return replace(dag, **dag.rewired(np.arange(len(dag)), dag.start, dag.child).arrays())
