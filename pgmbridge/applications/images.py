@@ -13,12 +13,13 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.errors import check_amount, check_count
 from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.leaves.gaussian import Gaussians
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.learn.circuits.assembly import Assembly
-from pgmbridge.learn.circuits.em import Parameters
+from pgmbridge.learn.circuits.parameters import Parameters
 from pgmbridge.models.spn import SPN
 
 _STAY = 0.7  # at the start, the extra weight that each sum gives to the product with its own number
@@ -126,7 +127,7 @@ def _hierarchy(regions: list[Ints], seeds: Floats, std: float) -> Circuit:
     """A circuit in which product k of every region starts out as that part of column k of `seeds`."""
     assembly = Assembly(np.zeros(len(seeds), np.int64))
     states = seeds.shape[1]
-    leaves = assembly.numerics(np.arange(len(seeds))[:, None], False, seeds, np.full(seeds.shape, std))
+    leaves = assembly.numerics(np.arange(len(seeds))[:, None], Gaussians, seeds, np.full(seeds.shape, std))
     products = np.array([assembly.products(leaves[pixels].T) for pixels in regions])
     weights = _STAY * np.eye(states) + (1 - _STAY) / states
     while len(products) > 1:

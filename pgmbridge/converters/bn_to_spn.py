@@ -97,7 +97,7 @@ def _forecast(network: Network, plan: Plan) -> Forecast:
 
     No zero rules out a state of a variable that is in no table with one, so all combinations of those are reached.
     """
-    edges, memory = _edges_and_bytes(plan, plan.sizes)
+    edges, memory = edges_and_bytes(plan, plan.sizes)
     if plan.message_sizes.max(initial=1) > MOST_CONTEXTS:
         return Forecast(edges, memory, exact=False, least=memory)
     tables = network.tables
@@ -105,11 +105,11 @@ def _forecast(network: Network, plan: Plan) -> Forecast:
     sure_states[tables.scope[with_zeros(tables)[owners(tables.scope_start)]]] = 1.0
     if network.diagrams is not None:
         sure_states[network.diagrams.variable] = 1.0
-    _, least = _edges_and_bytes(plan, np.multiply.reduceat(sure_states[plan.members], plan.start[:-1]))
+    _, least = edges_and_bytes(plan, np.multiply.reduceat(sure_states[plan.members], plan.start[:-1]))
     return Forecast(edges, memory, exact=False, least=least)
 
 
-def _edges_and_bytes(plan: Plan, sizes: Floats) -> tuple[float, float]:
+def edges_and_bytes(plan: Plan, sizes: Floats) -> tuple[float, float]:
     """What tracing takes if the buckets have this many entries."""
     fans = fan_in(plan)
     sent = plan.parent >= 0

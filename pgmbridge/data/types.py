@@ -23,7 +23,7 @@ Types = Mapping[Any, Any] | str | None
 _FEW_NUMBERS = 12  # a column with at most this many different numbers is discrete
 _MANY_NUMBERS = 100  # the most for learners that take nothing but discrete variables, if the numbers are whole
 _FEW_LABELS = 20  # a column with at most this many different values is never taken for an identifier
-_LARGEST_MEAN_COUNT = 30  # beyond this a Poisson leaf is too narrow for most real columns
+_RARE = 5  # rows; if one of a few numbers is this rare, other numbers have probably gone unseen
 _AMOUNT = re.compile(r"[+-]?[$€£¥] ?[+-]?[\d.,]+|[+-]?[\d.,]+ ?(?:[%$€£]|°[CF]?|[kcm]?[gm]|lbs?)")
 _DATE = re.compile(r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?:[ T]\d\d?:.*)?")
 
@@ -166,10 +166,11 @@ class _Column:
         most = _FEW_NUMBERS
         if whole and prefer_discrete:  # with more states than this, no arc would be worth its parameters
             most = min(max(most, math.isqrt(rows)), _MANY_NUMBERS)
-        if (whole and span < _FEW_NUMBERS) or distinct <= min(most, rows / (3 if whole else 10)):
+        few = (whole and span < _FEW_NUMBERS) or distinct <= min(most, rows / (3 if whole else 10))
+        rare = min(max(_RARE, rows / 100 if distinct > 4 else 0), self.counts.max(initial=0) / 10)
+        if few and (prefer_discrete or distinct < 3 or self.counts.min() > rare):
             return "discrete"
-        small = whole and 0 <= numbers.min() <= 3 and numbers @ self.counts <= _LARGEST_MEAN_COUNT * rows
-        return "count" if small else "continuous"
+        return "count" if whole and np.abs(numbers).max() < 1e13 else "continuous"
 
     def _identifier(self) -> InvalidQuery:
         shown = f"{len(self.counts):,} different values in {self.counts.sum():,} rows"

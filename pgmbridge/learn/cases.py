@@ -117,6 +117,8 @@ def weights_of(data: Data, weights: RowWeights) -> tuple[Data, Floats | None]:
     """The data without any column of weights, and the weight of each row. A Series goes by the data's index."""
     if weights is None:
         return data, None
+    if isinstance(weights, str) and isinstance(data, pd.DataFrame) and not len(data):
+        return data.drop(columns=weights, errors="ignore"), None
     if isinstance(weights, str):
         frame = as_table(data)
         if weights not in frame:

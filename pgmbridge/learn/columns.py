@@ -40,8 +40,8 @@ def dataset(data: Data, valid: Data = None, types: Types = None, prefer_discrete
 def variables(data: Data, types: Types = None) -> Domain:
     """The variables that learners make of these columns.
 
-    Words, Booleans and up to 12 different numbers are states. Other numbers are counts if they are whole, start near
-    zero and average at most 30, and otherwise continuous.
+    Words, Booleans and up to 12 different numbers are states, unless one of those numbers is so rare that others have
+    probably gone unseen. Other numbers are counts if they are all whole, and otherwise continuous.
 
     Args:
         data: A DataFrame, a two-dimensional array or a list of dicts.
@@ -69,9 +69,9 @@ def model_cells(model: Model, data: Data) -> Floats:
 
 
 def checked_counts(domain: Domain, cells: Floats) -> Floats:
-    """The same cells, once it is certain that those of counts are whole and not negative."""
+    """The same cells, once it is certain that those of counts are whole."""
     for position in np.flatnonzero(domain.cards == 0):
         variable, values = domain.ordered[position], cells[position]
-        if variable.kind == "count" and (wrong := (values < 0) | (np.floor(values) < values)).any():
+        if variable.kind == "count" and (wrong := np.floor(values) < values).any():
             raise InvalidQuery(f"Column {variable.name!r} is a count, but holds {values[wrong][0]:g}.")
     return cells

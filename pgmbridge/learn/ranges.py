@@ -19,6 +19,7 @@ from pgmbridge.models.model import Model
 _NUMBER = r"-?(?:inf|\d+\.?\d*(?:e[+-]?\d+)?)"
 _OURS = re.compile(rf"<=(?P<most>{_NUMBER})|(?P<low>{_NUMBER})\.\.(?P<high>{_NUMBER})|>(?P<least>{_NUMBER})")
 _BRACKETED = re.compile(rf"([(\[])({_NUMBER}), ?({_NUMBER})([)\]])")
+_FEW_NUMBERS = 12  # whole numbers that span less than this are states as they are
 _CLOSED = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
 
 
@@ -54,6 +55,7 @@ def discretize(data: Data, bins: int | None = None, like: Data | Model = None, t
         variables = [
             variable if variable.states else Variable(variable.name, _labels(_cuts(values, bins)))
             for variable, values in zip(found.domain.ordered, found.cells, strict=True)
+            if types or variable.kind != "count" or np.nanmax(values) - np.nanmin(values) >= _FEW_NUMBERS
         ]
     for variable in variables:
         if variable.name not in frame:

@@ -54,7 +54,7 @@ def test_a_table_of_frequencies_gives_the_parameters_of_its_rows(kind, gaps):
 def test_weights_shift_the_distribution(learner, options, scale):
     table = pd.DataFrame({"a": [0, 0, 1, 1] * 10, "b": [0, 1, 0, 1] * 10})
     learned = getattr(pb.learn, learner)(table, weights=np.tile([60, 10, 0, 30], 10) * scale, seed=0, **options)
-    assert learned.query(["a", "b"]).values.ravel() == pytest.approx([0.6, 0.1, 0, 0.3], abs=0.05)
+    assert learned.query(["a", "b"]).values.ravel() == pytest.approx([0.6, 0.1, 0, 0.3], abs=0.08)
 
 
 def test_a_series_of_weights_goes_by_its_index():

@@ -17,7 +17,7 @@ def test_penguins_are_learned_and_each_type_is_told(command, shared_data, tmp_pa
     penguins, output = shared_data / "other" / "tabular" / "penguins.csv", tmp_path / "model.pgmb"
     status, printed, _ = command("learn", penguins, "--kind", "spn", "-o", output, "--seed", 0)
     lines = dict(line.split(maxsplit=1) for line in printed.splitlines()[:8])
-    assert (status, lines["sex"], lines["body_mass_g"]) == (0, "discrete: 'female', 'male'", "continuous")
+    assert (status, lines["sex"], lines["bill_depth_mm"]) == (0, "discrete: 'female', 'male'", "continuous")
     assert pb.load(output).query("species", given={"body_mass_g": 5600, "bill_depth_mm": 15})["Gentoo"] > 0.95
     status, printed, _ = command("learn", penguins, "--kind", "bn", "-o", output)
     assert (status, "Cut into ranges" in printed, len(pb.load(output).variables["flipper_length_mm"].states)) == (

@@ -13,6 +13,7 @@ from pgmbridge.core.jit import inline_kernel
 from pgmbridge.core.leaves.family import Family
 from pgmbridge.core.leaves.gaussian import Gaussians
 from pgmbridge.core.leaves.histogram import Histograms
+from pgmbridge.core.leaves.moments import MomentFamily
 from pgmbridge.core.leaves.poisson import Poissons
 
 FAMILIES: dict[int, type[Family]] = {
@@ -20,6 +21,9 @@ FAMILIES: dict[int, type[Family]] = {
     Poissons.kind: Poissons,
     Histograms.kind: Histograms,
 }
+
+DEFAULT_FAMILIES: dict[str, type[MomentFamily]] = {"continuous": Gaussians, "count": Poissons}
+"""For each kind of variable, the family that needs no sample of its values."""
 
 
 def family_of(kind: int) -> type[Family]:
@@ -53,3 +57,6 @@ log_density = _by_kind("log_density", list(FAMILIES.values()))
 add_log_densities = _by_kind("add_log_densities", list(FAMILIES.values()))
 add_statistics = _by_kind("add_statistics", list(FAMILIES.values()))
 draw = _by_kind("draw", list(FAMILIES.values()))
+_BY_MOMENTS: list[type[Family]] = [family for family in FAMILIES.values() if issubclass(family, MomentFamily)]
+log_predictive = _by_kind("log_predictive", _BY_MOMENTS)
+update_belief = _by_kind("update_belief", _BY_MOMENTS)

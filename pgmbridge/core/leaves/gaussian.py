@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
-from pgmbridge.core.jit import inline_kernel
-from pgmbridge.core.leaves.family import Family
-from pgmbridge.core.leaves.moments import add_moments, fitted_moments
+from pgmbridge.core.jit import inline_kernel, lean_kernel
+from pgmbridge.core.leaves.moments import BMM, EM, LEAST_SHAPE, MomentFamily, add_moments, fitted_moments
 from pgmbridge.core.leaves.ziggurat import normal
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
@@ -41,7 +40,50 @@ def _draw(numbers: Floats, key: int, counter: int) -> float:
     return numbers[0] + numbers[1] * normal(key, counter)
 
 
-class Gaussians(Family):
+@lean_kernel
+def _log_predictive(belief: Floats, x: float, method: int) -> float:
+    mean, kappa, a, b = belief[0], belief[1], belief[2], belief[3]
+    if method != BMM:
+        return -0.5 * ((x - mean) ** 2 * a / b + math.log(b / a)) - LOG_ROOT_2PI
+    width = b * (kappa + 1) / kappa  # Student's t: the Gaussian averaged over the belief
+    height = math.lgamma(a + 0.5) - math.lgamma(a) - 0.5 * math.log(width) - LOG_ROOT_2PI
+    return height - (a + 0.5) * math.log1p((x - mean) ** 2 / (2 * width))
+
+
+@lean_kernel
+def _update_belief(belief: Floats, x: float, flow: float, method: int, step: float) -> None:
+    kappa, a, b = belief[1], belief[2], belief[3]
+    distance = x - belief[0]
+    if method == BMM:  # match the moments of a mixture of the old belief and of its conjugate update
+        shift = distance / (kappa + 1)
+        new_a = a + 0.5
+        new_b = b + kappa * distance**2 / (2 * (kappa + 1))
+        precision = (1 - flow) * a / b + flow * new_a / new_b
+        old = a / b / precision
+        new = new_a / new_b / precision
+        mixing = flow * (1 - flow)
+        doubt = (1 - flow) * b / (kappa * (a - 1)) + flow * new_b / ((kappa + 1) * (new_a - 1)) + mixing * shift**2
+        a = max(1 / ((1 - flow) * old**2 / a + flow * new**2 / new_a + mixing * (new - old) ** 2), LEAST_SHAPE)
+        b = a / precision
+        kappa = b / ((a - 1) * doubt)
+        shift *= flow
+    elif method == EM:
+        shift = flow * distance / (kappa + flow)
+        b += kappa * shift * distance / 2
+        a += flow / 2
+        kappa += flow
+    else:  # a natural-gradient step, which does not depend on the column's units
+        share = min(step * flow, 0.5)
+        shift = share * distance
+        b += share * (a * distance**2 - b)
+    if b < math.inf and kappa > 0:
+        belief[0] += shift
+        belief[1] = kappa
+        belief[2] = a
+        belief[3] = max(b, a * belief[4])
+
+
+class Gaussians(MomentFamily):
     """Normal distributions."""
 
     kind = 5
@@ -51,6 +93,12 @@ class Gaussians(Family):
     add_log_densities = _add_log_densities
     add_statistics = add_moments
     draw = _draw
+    log_predictive = _log_predictive
+    update_belief = _update_belief
+
+    @staticmethod
+    def matching(means: Floats, stds: Floats) -> Floats:
+        return np.column_stack([means, stds])
 
     def is_valid(self, variable_kind: str) -> bool:
         return variable_kind == "continuous" and bool(np.isfinite(self.numbers).all() and self.numbers[:, 1].min() > 0)

@@ -1,13 +1,44 @@
-"""The statistics of the families that are fitted by their mean and variance."""
+"""The families that are fitted by their mean and variance, in batches and one case at a time."""
 
 from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.jit import inline_kernel
 from pgmbridge.core.jit.instructions import tally
-from pgmbridge.core.leaves.family import LEAST_FLOW
+from pgmbridge.core.leaves.family import LEAST_FLOW, Family
+
+BMM, EM, SGD, EG = range(4)
+"""The ways to learn from one case at a time: moment matching, running totals, and two kinds of gradient step."""
+
+LEAST_SHAPE = 1.5
+"""Of a belief's a, which must stay above 1 for the mean to have a variance."""
+
+
+class MomentFamily(Family):
+    """A family whose leaves are given by a mean and a standard deviation.
+
+    In a stream each leaf has a *belief*: the Normal-Gamma parameters (mean, κ, a, b), and then its least variance.
+
+    Attributes:
+        is_positive: Whether the mean is positive, and decides the standard deviation.
+        log_predictive: `(belief, x, method)` gives the log of the density or probability of the next case.
+        update_belief: `(belief, x, flow, method, step)` takes in a case that reaches the leaf with this flow.
+    """
+
+    is_positive: ClassVar[bool] = False
+    log_predictive: ClassVar[Callable[[Floats, float, int], float]]
+    update_belief: ClassVar[Callable[[Floats, float, float, int, float], None]]
+
+    @staticmethod
+    @abstractmethod
+    def matching(means: Floats, stds: Floats) -> Floats:
+        """The numbers of the leaves that come nearest to these moments, a row each."""
 
 
 @inline_kernel

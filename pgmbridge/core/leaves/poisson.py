@@ -12,8 +12,7 @@ import numpy as np
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.jit import inline_kernel, lean_kernel
-from pgmbridge.core.leaves.family import Family
-from pgmbridge.core.leaves.moments import add_moments, fitted_moments
+from pgmbridge.core.leaves.moments import BMM, EM, MomentFamily, add_moments, fitted_moments
 from pgmbridge.core.random import scramble, uniform
 
 _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(256)])
@@ -72,7 +71,34 @@ def _draw(numbers: Floats, key: int, counter: int) -> float:
         trial += 1
 
 
-class Poissons(Family):
+@lean_kernel
+def _log_predictive(belief: Floats, x: float, method: int) -> float:
+    if method != BMM:
+        return _log_density(belief, x)
+    kappa = belief[1]
+    shape = belief[0] * kappa  # the negative binomial: the Poisson averaged over a Gamma(mean · κ, κ) rate
+    if x < 0:
+        return -math.inf
+    rest = math.lgamma(shape + x) - math.lgamma(shape) - x * math.log1p(kappa) - log_factorial(x) if x else 0.0
+    return rest - shape * math.log1p(1 / kappa)
+
+
+@lean_kernel
+def _update_belief(belief: Floats, x: float, flow: float, method: int, step: float) -> None:
+    mean, kappa = belief[0], belief[1]
+    if method == BMM:
+        shift = (x - mean) / (kappa + 1)
+        doubt = (1 - flow) * mean / kappa + flow * (mean + shift) / (kappa + 1) + flow * (1 - flow) * shift**2
+        belief[0] += flow * shift
+        belief[1] = belief[0] / doubt
+    elif method == EM:
+        belief[0] += flow * (x - mean) / (kappa + flow)
+        belief[1] += flow
+    else:
+        belief[0] = max(mean + min(step * flow, 0.5) * (x - mean), _LEAST_RATE)
+
+
+class Poissons(MomentFamily):
     """Poisson distributions over 0, 1, 2, …"""
 
     kind = 6
@@ -82,6 +108,13 @@ class Poissons(Family):
     add_log_densities = _add_log_densities
     add_statistics = add_moments
     draw = _draw
+    is_positive = True
+    log_predictive = _log_predictive
+    update_belief = _update_belief
+
+    @staticmethod
+    def matching(means: Floats, stds: Floats) -> Floats:
+        return np.column_stack([np.maximum(means, 0), np.zeros(len(means))])
 
     def is_valid(self, variable_kind: str) -> bool:
         return variable_kind == "count" and bool(np.isfinite(self.numbers).all() and self.numbers[:, 0].min() >= 0)

@@ -19,13 +19,11 @@ from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, InvalidQuery
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names
-from pgmbridge.core.weights import Weights
 from pgmbridge.extensions.sequences.encoding import encode_sequences
 from pgmbridge.extensions.sequences.hmm import hmm_parts
 from pgmbridge.extensions.sequences.scans import Sequences, scan
 from pgmbridge.extensions.sequences.templates import Template
-from pgmbridge.learn.circuits.em import Parameters, Statistics
-from pgmbridge.learn.circuits.rows import Columns
+from pgmbridge.learn.circuits.parameters import Parameters, Statistics, least_std
 from pgmbridge.learn.em import converge
 from pgmbridge.models.nodes import Node
 from pgmbridge.models.spn import SPN
@@ -209,8 +207,7 @@ class RecurrentSPN:
         if not len(data.steps):
             raise InvalidQuery("There are no sequences to learn from.")
         circuit = self._parts.circuit
-        columns = Columns(self.variables, data.steps.T)
-        parameters = Parameters(circuit, columns.spread(columns.least_std))
+        parameters = Parameters(circuit, least_std(self.variables.cards, data.steps.T))
 
         def expect(circuit: Circuit) -> Statistics:
             flows = scan(replace(self._parts, circuit=circuit), data, with_flows=True)
@@ -219,11 +216,10 @@ class RecurrentSPN:
                     f"Sequence {flows.log_weights.argmin()} has probability zero under this model, and learning "
                     "keeps a weight of zero at zero. Leave it out, or start from positive weights."
                 )
-            counts = parameters.weights(replace(circuit, weights=Weights(flows.edges), tables=Weights(flows.tables)))
-            return Statistics(len(data.steps), flows.log_weights.sum(), counts, flows.moments)
+            counts = parameters.counts(flows.edges, flows.tables)
+            return Statistics(len(data.steps), flows.log_weights.sum(), counts, flows.statistics)
 
-        weights = parameters.weights(circuit)
-        start = parameters.circuit(weights / np.where(weights > 0, parameters.totals(weights), 1), circuit.params)
+        start = parameters.circuit(parameters.normalized(parameters.weights(circuit)), circuit.params)
         best = converge(parameters.em(start, expect, smoothing), iterations, tolerance)
         fitted = copy.copy(self)
         fitted._parts = replace(self._parts, circuit=best.model)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, INDICATOR, POISSON, PRODUCT, SUM, Dag
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM, Dag
+from pgmbridge.core.leaves.moments import MomentFamily
 from pgmbridge.core.weights import Weights
 
 
@@ -41,11 +42,11 @@ class Assembly:
         at = offsets(self._cards[variables].ravel())[:-1] + self._extend("tables", probabilities)
         return self._nodes(CATEGORICAL, variables.shape, variables, 0, at.reshape(variables.shape))
 
-    def numerics(self, variables: ArrayLike, poisson: ArrayLike, mean: Floats, std: Floats) -> Ints:
-        """Gaussian leaves, or Poisson leaves where `poisson` says so."""
-        first = self._extend("params", np.stack([mean, np.where(poisson, 0.0, std)], axis=-1))
-        at = first + 2 * np.arange(mean.size).reshape(mean.shape)
-        return self._nodes(np.where(poisson, POISSON, GAUSSIAN), mean.shape, variables, 0, at)
+    def numerics(self, variables: ArrayLike, family: type[MomentFamily], means: Floats, stds: Floats) -> Ints:
+        """Leaves of this family with these means and standard deviations."""
+        numbers = family.matching(means.ravel(), stds.ravel())
+        at = self._extend("params", numbers) + numbers.shape[1] * np.arange(means.size).reshape(means.shape)
+        return self._nodes(family.kind, means.shape, variables, 0, at)
 
     def products(self, children: Ints) -> Ints:
         """Products over the last axis."""
@@ -60,7 +61,7 @@ class Assembly:
         self._extend("child", circuit.child + len(self))
         self._extend("weights", circuit.weights.linear)
         shifts = [self._extend("tables", circuit.tables.linear), self._extend("params", circuit.params)]
-        at = circuit.at + np.select([circuit.kind == CATEGORICAL, circuit.kind >= GAUSSIAN], shifts)
+        at = circuit.at + np.select([circuit.kind == CATEGORICAL, circuit.kind >= NUMERIC], shifts)
         return int(self._nodes(circuit.kind, (len(circuit),), circuit.variable, np.diff(circuit.start), at)[-1])
 
     def circuit(self, root: ArrayLike) -> Circuit:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from pgmbridge.core.arrays import Floats
+from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.learn.circuits.rows import Rows
+from pgmbridge.learn.circuits.coding import Rows
 
 _ROUNDS = 25
 _PRIOR_CASES = 2.0  # that each member is credited with, which evens out the weights where validation cases are few
@@ -56,24 +56,39 @@ class Ensemble:
         if candidate.size > self._max_size:
             return
         members = [*self.members, candidate]
-        logs, weights = np.array([member.valid for member in members]), np.full(len(members), 1 / len(members))
+        weights = np.full(len(members), 1 / len(members))
+        forgone = 0.0  # what was given up for a smaller mixture
         while len(members) > 1:
+            logs = np.array([member.valid for member in members])
             likelihoods = np.exp(np.maximum(logs - logs.max(axis=0), -500))
             for _ in range(_ROUNDS):
                 weights = weights * (likelihoods @ (self._counts / (weights @ likelihoods))) + _PRIOR_CASES
                 weights /= weights.sum()
             without = weights * (1 - np.eye(len(members))) / (1 - weights[:, None])
-            gains = np.log(weights @ likelihoods / (without @ likelihoods)) @ self._counts / self._counts.sum()
             sizes = np.array([member.size + 1 for member in members])
-            worst = int(np.argmin((gains - self.worthwhile) / sizes))
-            if gains[worst] >= self.worthwhile and sizes.sum() <= self._max_size:
+            gains, prices = self._gains_and_prices(np.log(weights @ likelihoods / (without @ likelihoods)), sizes)
+            worst = int(np.argmin((gains - prices) / sizes))
+            if gains[worst] >= prices[worst] and sizes.sum() <= self._max_size:
                 break
+            forgone += prices[worst] - self.worthwhile
             del members[worst]
-            logs, weights = np.delete(logs, worst, axis=0), np.delete(without[worst], worst)
-        previous, score = (self.members, self.weights), self.score("valid", self._counts)
+            weights = np.delete(without[worst], worst)
+        previous = self.members, self.weights
+        least = self.score("valid", self._counts) - len(self.members) * self.worthwhile - forgone
         self.members, self.weights = members, weights
-        if self.score("valid", self._counts) < score - len(previous[0]) * self.worthwhile:
+        if self.score("valid", self._counts) < least:
             self.members, self.weights = previous  # the greedy choice among the larger set went astray
+
+    def _gains_and_prices(self, gains: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+        """What each member adds on average, from what it adds to each case, and the least that it must.
+
+        A member that outweighs all the others must add up to two standard errors more. So of two mixtures that the
+        validation cases cannot tell apart, the smaller is kept.
+        """
+        cases = self._counts.sum()
+        means = gains @ self._counts / cases
+        errors = np.sqrt((gains - means[:, None]) ** 2 @ self._counts) / cases
+        return means, self.worthwhile + 2 * errors * np.maximum(2 * sizes / sizes.sum() - 1, 0)
 
     def score(self, part: str, counts: Floats) -> float:
         """The mixture's mean log-likelihood of the "train" or the "valid" cases."""

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
-from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.binning import as_categorical, as_histograms
 from pgmbridge.core.data import Data
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.learn.cases import RowWeights, for_model
 from pgmbridge.learn.circuits import optimizers
-from pgmbridge.learn.circuits.em import Parameters
 from pgmbridge.learn.circuits.optimizers import Likelihood
-from pgmbridge.learn.circuits.placement import Summary, apart, near_data
-from pgmbridge.learn.circuits.rows import Columns
+from pgmbridge.learn.circuits.parameters import Parameters, least_std
+from pgmbridge.learn.circuits.placement import apart, around_cases, placed
 from pgmbridge.learn.em import converge
 from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.spn import SPN
@@ -42,25 +43,7 @@ def fit(
     learning_rate: float = 0.1,
     prior: float = 10.0,
 ) -> SPN:
-    """An SPN with the same graph whose weights and leaves fit the data. Weights that are zero stay zero.
-
-    Args:
-        method: "em", projected gradient ("pgd"), exponentiated gradient ("eg"), sequential monomial approximation
-            ("sma") or collapsed variational inference ("cvb").
-        valid: Held-out data. The result is then the iterate that does best on them.
-        targets: Maximise P(targets | the other variables) instead of the joint probability.
-        start: "model" for its own numbers, or "random" for numbers drawn with `seed`.
-        place: Whether to first scatter leaves that are all alike, and move leaves that are all far from the data.
-        tolerance: Stop once an iteration gains less than this many nats per case.
-        smoothing: What is added to each count: by default 0.001 for EM and CVB, and 0 for the gradient methods.
-        learning_rate: The first step size of the gradient methods.
-        prior: For CVB, how many cases the starting weights of each sum are worth.
-
-    >>> import pandas as pd, pgmbridge as pb
-    >>> coin = pb.SPN(pb.Categorical("side", [0.5, 0.5]), {"side": ["heads", "tails"]})
-    >>> round(fit(coin, pd.DataFrame({"side": ["heads"] * 3 + ["tails"]})).query("side")["heads"], 3)
-    0.75
-    """
+    """An SPN with the same graph whose weights and leaves fit the data. `learn.parameters` describes the options."""
     check_choice("method for an SPN", method, METHODS)
     check_choice("start", start, ("model", "random"))
     check_count("iterations", iterations, least=0)
@@ -73,38 +56,42 @@ def fit(
     check_amount("prior", prior, positive=True)
     if method == "cvb" and targets is not None:
         raise InvalidQuery("CVB approximates the posterior of the joint model. With `targets`, choose another method.")
-    chosen = f"with the method {method!r}" if targets is None else "with `targets`"
     if by_counts:
-        refuse_unused(fit, chosen, learning_rate=learning_rate)
+        refuse_unused(fit, f"with the method {method!r}", learning_rate=learning_rate)
     if method != "cvb":
-        refuse_unused(fit, chosen, prior=prior)
+        refuse_unused(fit, f"with the method {method!r}", prior=prior)
+
     domain, cases, checks = for_model(model, data, valid, weights)
-    rng, cells = generator(seed), cases.cells
-    positions = None if targets is None else _targets(domain, targets, cells)
-    circuit, columns = replace(model.structure.normalized, log_scale=0.0), Columns(domain, cells)
-    parameters = Parameters(circuit, columns.spread(columns.least_std))
+    positions = None if targets is None else _targets(domain, targets, cases.cells)
+    circuit, bins = as_categorical(replace(model.structure.normalized, log_scale=0.0))
+    parameters = Parameters(circuit, least_std(circuit.cards, cases.cells))
+    plausible = parameters.plausible(bins)
+    train = Likelihood(parameters, cases, bins, positions)
+    rng = generator(seed)
     if start == "random":
-        circuit = _randomized(parameters, circuit, columns, cells, rng)
-    train = Likelihood(parameters, cases, positions)
+        drawn = np.where(plausible, rng.gamma(2.0, size=len(plausible)), parameters.weights(circuit))
+        circuit = parameters.circuit(parameters.normalized(drawn), around_cases(circuit, train.cases, rng))
     if place and iterations:
-        circuit = apart(circuit, domain, rng)
+        circuit = apart(circuit, rng)
         if targets is None:
-            logs, summary = parameters.flow.log_weights(train.cells, circuit), Summary.of_cells(domain, cells)
-            circuit = near_data(circuit, domain, summary, lambda level: train.counts[logs < level].sum() / train.cases)
-    train.require_possible(circuit, "data")
+            circuit = placed(circuit, train.cases)
     validate = None
     if checks is not None:
-        held_out = Likelihood(parameters, checks, positions)
+        held_out = Likelihood(parameters, checks, bins, positions)
         held_out.require_possible(circuit, "validation data")
         validate = held_out.value
+
     if method == "cvb":
-        iterates = optimizers.collapsed_variational(train, circuit, prior, smoothing)
-    elif method == "em" and targets is None:
-        iterates = parameters.em(circuit, train.statistics, smoothing)
+        iterates = optimizers.collapsed_variational(train, circuit, prior, smoothing * plausible)
+    elif by_counts:
+        iterates = parameters.em(circuit, train.statistics, smoothing * plausible)
     else:
-        iterates = optimizers.ascent(train, circuit, optimizers.RULES[method], learning_rate, smoothing)
-    best = converge(iterates, iterations, tolerance, validate, name=method.upper())
-    return SPN.from_structure(domain, replace(best.model.normalized, log_scale=0.0), model.latent, best.history)
+        iterates = optimizers.ascent(train, circuit, optimizers.RULES[method], learning_rate, smoothing * plausible)
+    if (first := next(iterates)).train == -math.inf:
+        train.require_possible(circuit, "data")
+    best = converge(chain([first], iterates), iterations, tolerance, validate, name=method.upper())
+    fitted = as_histograms(replace(best.model.normalized, log_scale=0.0), bins)
+    return SPN.from_structure(domain, fitted, model.latent, best.history)
 
 
 def _targets(domain: Domain, targets: Names, cells: Floats) -> list[int]:
@@ -113,13 +100,3 @@ def _targets(domain: Domain, targets: Names, cells: Floats) -> list[int]:
         named = listing(domain.names[i] for i in positions)
         raise InvalidQuery(f"The data have no values of the targets {named}." if named else "`targets` is empty.")
     return positions
-
-
-def _randomized(p: Parameters, circuit: Circuit, columns: Columns, cells: Floats, rng: np.random.Generator) -> Circuit:
-    """Random weights, and numeric leaves as wide as their columns around the values of random cases."""
-    weights = rng.gamma(2.0, size=len(p.owner)) * (p.weights(circuit) > 0)
-    drawn = cells[p.variable, rng.integers(cells.shape[1], size=len(p.variable))]
-    mean = np.where(np.isnan(drawn), columns.spread(columns.mean)[p.variable], drawn)
-    mean += p.poisson * rng.uniform(0.1, 1, len(mean))
-    params = p.moved(circuit, mean, columns.spread(columns.std)[p.variable])
-    return p.circuit(weights / np.where(weights > 0, p.totals(weights), 1), params)

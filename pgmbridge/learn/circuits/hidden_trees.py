@@ -1,19 +1,19 @@
 """Training hidden trees by mini-batch EM.
 
 The steps are those of the flow pass, but a hidden tree's sums come in dense blocks, so here they are matrix products in
-single precision. A discrete variable costs time only in the cases where it leaves its most usual table entry.
+single precision. A variable costs time only in the cases where it leaves its most usual table entry.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.jit import lean_kernel
-from pgmbridge.learn.circuits.rows import Rows
+from pgmbridge.learn.circuits.coding import Rows
 from pgmbridge.learn.circuits.shrinkage import Singles, add_rows, conditionals, totals_by
 from pgmbridge.learn.circuits.skeleton import Numbers, Skeleton
 
@@ -28,7 +28,6 @@ class Batch(NamedTuple):
 
     slots: Ints
     entries: Ints
-    powers: Floats
     weights: Singles
 
 
@@ -41,25 +40,29 @@ class Trained(NamedTuple):
 
 
 class Trainer:
-    """Fits the numbers of one skeleton whose hidden variables have `states` states. See `conditionals` for `shrinkage`.
+    """Fits the numbers of one skeleton whose hidden variables have `states` states.
+
+    `shrinkage` is that of `conditionals`, for discrete variables, and `smoothing` that of `Coding.smoothed`.
 
     Attributes:
         batches: The number of steps in one pass over the cases.
         step_work: The counted work of a step, in units of about a nanosecond.
     """
 
-    def __init__(self, skeleton: Skeleton, rows: Rows, states: int, shrinkage: float) -> None:
+    def __init__(self, skeleton: Skeleton, rows: Rows, states: int, shrinkage: float, smoothing: float) -> None:
         self.skeleton, self.states, self.shrinkage = skeleton, states, shrinkage
         self._rows, groups = rows, len(skeleton.above)
-        self._group, self._numeric_group = np.split(skeleton.group, [len(rows.codes)])
+        self._smoothing = smoothing
+        self._group = skeleton.group
+        self._binned = np.flatnonzero(skeleton.coding.is_binned)
         sample = skeleton.entries_of(rows.take(np.arange(0, len(rows), math.ceil(len(rows) / _BATCH))))
         counts = np.bincount(sample.ravel(), minlength=skeleton.entries)
         self._usual = sample[np.arange(len(sample)), counts[sample].argmax(axis=1)]
         unusual = len(sample) - counts[self._usual].sum() / sample.shape[1]
         per_case = groups * (15 + states * (1.8 + 0.1 * states * (groups > 1))) + unusual * (12 + 0.22 * states)
-        per_case += 6 * states * len(rows.powers)
         per_update = states * (9.0 * skeleton.entries + 3 * groups * states)
-        per_update += 2e4 * (groups + len(rows.powers)) + 1.5e5 * len(skeleton.blocks) + 1e5
+        per_update += 2e4 * groups + 1.5e5 * (len(skeleton.blocks) + bool(len(self._binned))) + 1e5
+        per_update += 40 * states * skeleton.coding.cards[self._binned].sum()
         self._size = max(_BATCH, 2 * per_update / per_case)
         self.batches = max(1, int(len(rows) / self._size))
         self.step_work = per_update + per_case * len(rows) / self.batches
@@ -100,19 +103,19 @@ class Trainer:
         case, variable = np.divmod(np.flatnonzero(self._usual != entries.T), max(len(entries), 1))
         slots = (self._group[variable] * len(rows) + case).astype(np.int32)
         weights = (rows.counts * (total / rows.counts.sum())).astype(np.float32)
-        return Batch(slots, entries[variable, case], rows.powers, weights)
+        return Batch(slots, entries[variable, case], weights)
 
-    def _first_totals(self, rng: np.random.Generator) -> list[Any]:
+    def _first_totals(self, rng: np.random.Generator) -> list[Singles]:
         """Statistics in which each hidden state leans towards one case, the same in every group, and towards itself."""
         rows, states, groups, total = self._rows, self.states, len(self.skeleton.above), self._rows.counts.sum()
         cases = rng.choice(len(rows), min(len(rows), max(_BATCH, 4 * states)), replace=False)
         shares = np.full((len(cases), states), 1 / len(cases))
         shares[np.arange(states) % len(cases), np.arange(states)] += 0.5
         posterior = np.tile((shares * (total / shares.sum())).astype(np.float32), (groups, 1, 1))
-        tables, moments = self._tally(posterior, self._batch(rows.take(cases), total))
+        tables = self._tally(posterior, self._batch(rows.take(cases), total))
         tables *= rng.lognormal(0, 0.1, tables.shape).astype(np.float32)
         links = rng.exponential(1 / states, (groups, states, states)) + 3 * np.eye(states)
-        return [(links * (total / links[0].sum())).astype(np.float32), tables, moments]
+        return [(links * (total / links[0].sum())).astype(np.float32), tables]
 
     def _upward(self, numbers: Numbers, batch: Batch) -> tuple[Floats, Singles, list[Singles]]:
         """Each case's log-likelihood, and that of all below each group (scaled) given its state or the one above."""
@@ -122,10 +125,6 @@ class Trainer:
         logs -= usual[self.skeleton.owner]
         below = np.repeat(totals_by(self._group, usual, len(above))[:, None], cases, axis=1)
         add_rows(below.reshape(-1, self.states), batch.slots, logs, batch.entries)
-        if len(batch.powers):
-            coefficients = self.skeleton.columns.coefficients(numbers.mean, numbers.variance)
-            for group, powers, factors in zip(self._numeric_group, batch.powers, coefficients, strict=True):
-                below[group] += np.maximum(powers.T @ factors, -1e30)
         scales, messages = np.zeros(cases), []
         for group in reversed(range(len(above))):
             _rescale(below[group], scales)
@@ -135,24 +134,24 @@ class Trainer:
                 below[above[group]] += np.log(messages[-1])
         return scales + np.log(messages[-1][:, 0]), below, messages[::-1]
 
-    def _expect(self, numbers: Numbers, batch: Batch) -> tuple[Singles, Singles, Floats]:
-        """The expected counts of the links and of the table entries, and the moments of the numeric variables."""
+    def _expect(self, numbers: Numbers, batch: Batch) -> tuple[Singles, Singles]:
+        """The expected counts of the links and of the table entries."""
         _, posterior, messages = self._upward(numbers, batch)
         links = np.zeros_like(numbers.links)
         for group, above in enumerate(self.skeleton.above.tolist()):
             ratio = np.divide(posterior[above] if group else batch.weights[:, None], messages[group], messages[group])
             np.matmul(ratio.T, posterior[group], out=links[group, : ratio.shape[1]])
             posterior[group] *= ratio @ numbers.links[group] if group else ratio * numbers.links[0, 0]
-        return links * numbers.links, *self._tally(posterior, batch)
+        return links * numbers.links, self._tally(posterior, batch)
 
-    def _tally(self, posterior: Singles, batch: Batch) -> tuple[Singles, Floats]:
+    def _tally(self, posterior: Singles, batch: Batch) -> Singles:
         tables = np.zeros((self.skeleton.entries, self.states), np.float32)
         add_rows(tables, batch.entries, posterior.reshape(-1, self.states), batch.slots)
         whole = (np.ones(posterior.shape[1], np.float32) @ posterior)[self._group]
         tables[self._usual] = np.maximum(whole - totals_by(self.skeleton.owner, tables, len(whole)), 0)
-        return tables, batch.powers @ posterior[self._numeric_group]
+        return tables
 
-    def _maximize(self, links: Singles, counts: Singles, moments: Floats) -> Numbers:
+    def _maximize(self, links: Singles, counts: Singles) -> Numbers:
         links = links.copy()
         links[0] = links[0].sum(axis=0)
         links += 0.5 / self.states
@@ -160,7 +159,10 @@ class Trainer:
         for variables, shape, entries in self.skeleton.blocks:
             fitted = conditionals(counts[entries].reshape(*shape, -1), self._group[variables], self.shrinkage)
             tables[entries] = fitted.reshape(-1, self.states)
-        return Numbers(links / links.sum(axis=2, keepdims=True), tables, *self.skeleton.columns.fit(moments))
+        if len(self._binned):
+            bins = self.skeleton.binned
+            tables[bins] = self.skeleton.coding.smoothed(counts[bins], self._binned, self._smoothing)
+        return Numbers(links / links.sum(axis=2, keepdims=True), tables)
 
 
 @lean_kernel

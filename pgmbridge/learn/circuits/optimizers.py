@@ -6,17 +6,21 @@ Zhao, Poupart and Gordon (2016) compare PGD, EG, SMA and EM (their CCCP). Zhao, 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import digamma, gammaln
 
 from pgmbridge.core.arrays import Floats
+from pgmbridge.core.binning import bin_cells
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.errors import ImpossibleEvidence
+from pgmbridge.core.estimation import fit_leaves, step_leaves
+from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.learn.cases import Cases
-from pgmbridge.learn.circuits.em import TINY, Parameters, Statistics
+from pgmbridge.learn.circuits.parameters import TINY, Parameters, Statistics
 from pgmbridge.learn.em import Iterate
 
 _HALVINGS = 40  # if no step this much shorter improves the objective, the ascent is over
@@ -28,85 +32,94 @@ class Slope(NamedTuple):
 
     Attributes:
         gain, loss: The derivative by the log of each weight is `gain - loss`, and neither is negative.
-        mean, log_std: For each numeric leaf, the derivatives by its mean (or rate) and by its log standard deviation.
-        flow: The share of the cases that pulls on each numeric leaf.
+        leaves: The statistics of the leaves over numbers, with the targets observed and without.
     """
 
     value: float
     gain: Floats
     loss: Floats
-    mean: Floats
-    log_std: Floats
-    flow: Floats
+    leaves: tuple[Floats, Floats]
 
 
 class Likelihood:
-    """The mean of log S(x) − log S(x without the targets). Where no targets are named, all variables are targets."""
+    """The mean of log S(x) − log S(x without the targets). Where no targets are named, all variables are targets.
 
-    def __init__(self, parameters: Parameters, cases: Cases, targets: Sequence[int] | None = None) -> None:
+    The circuit has a categorical leaf for each histogram, whose variables have these `bins`.
+
+    Attributes:
+        cases: The different cases, with those variables in bins.
+    """
+
+    def __init__(
+        self, parameters: Parameters, cases: Cases, bins: Mapping[int, Bins], targets: Sequence[int] | None = None
+    ) -> None:
         self.parameters = parameters
-        self.cases = cases.total
-        self.cells, self.counts, self.first = vars(cases.distinct()).values()
-        self._rest = np.full((len(self.cells), 1), np.nan), np.array([self.cases])
+        cells, within = bin_cells(bins, cases.cells)
+        self._outside = cases.rows[within == -math.inf]
+        self.cases = cases.with_cells(cells).distinct()
+        self._rest = Cases.of(np.full((len(cells), 1), np.nan), np.array([cases.total]))
         if targets is not None:
-            self._rest = self.cells.copy(), self.counts
-            self._rest[0][list(targets)] = np.nan
+            self._rest = self.cases.with_cells(self.cases.cells.copy())
+            self._rest.cells[list(targets)] = np.nan
+            within = bin_cells({v: bins[v] for v in targets if v in bins}, cases.cells)[1]
+        self._within = -math.inf if len(self._outside) else float(within @ cases.weights)
 
     def value(self, circuit: Circuit) -> float:
         whole, rest = (
-            float((self.parameters.flow.log_weights(cells, circuit) * counts).sum())
-            for cells, counts in ((self.cells, self.counts), self._rest)
+            float((self.parameters.flow.log_weights(cases.cells, circuit) * cases.weights).sum())
+            for cases in (self.cases, self._rest)
         )
-        return (whole - rest) / self.cases if whole > -math.inf else whole
+        return (whole + self._within - rest) / self.cases.total if whole > -math.inf else whole
 
     def statistics(self, circuit: Circuit) -> Statistics:
         """The E step on these cases."""
-        return self.parameters.expect(circuit, self.cells, self.counts)
+        found = self.parameters.expect(circuit, self.cases.cells, self.cases.weights)
+        return replace(found, log_weight=found.log_weight + self._within)
 
     def require_possible(self, circuit: Circuit, what: str) -> None:
         """Refuse data with a case that the circuit rules out, since no method would change that."""
-        impossible = self.parameters.flow.log_weights(self.cells, circuit) == -math.inf
-        if impossible.any():
+        logs = self.parameters.flow.log_weights(self.cases.cells, circuit)
+        if len(rows := np.append(self._outside, self.cases.rows[logs == -math.inf])):
             raise ImpossibleEvidence(
-                f"Row {self.first[impossible][0]} of the {what} (counting from 0) has probability zero under this SPN, "
-                "and learning keeps a weight of zero at zero. Leave the row out, or start from positive weights."
+                f"Row {rows.min()} of the {what} (counting from 0) has probability zero under this SPN, and learning "
+                "keeps a weight of zero at zero. Leave the row out, or start from positive weights."
             )
 
     def slope(self, circuit: Circuit) -> Slope:
         """The value and the gradient, for a circuit whose categorical leaves are normalised."""
         p = self.parameters
-        whole = self.statistics(circuit) * (1 / self.cases)
-        rest = p.expect(circuit, *self._rest) * (1 / self.cases)
+        whole = self.statistics(circuit) * (1 / self.cases.total)
+        rest = p.expect(circuit, self._rest.cells, self._rest.weights) * (1 / self.cases.total)
         shares = p.weights(circuit)
         shares[: p.tabled] = 0  # a leaf's probabilities are divided by their total, which pulls on each of them
-        gain, loss = whole.counts + shares * p.totals(rest.counts), rest.counts + shares * p.totals(whole.counts)
-        flow, first, second = (whole.moments - rest.moments).T
-        variance = _variances(p, circuit)
+        gain = whole.counts + shares * p.totals(rest.counts)
+        loss = rest.counts + shares * p.totals(whole.counts)
         value = whole.log_weight - rest.log_weight if whole.log_weight > -math.inf else -math.inf
-        return Slope(value, gain, loss, first / variance, second / variance - flow, (whole + rest).moments[:, 0])
+        return Slope(value, gain, loss, (whole.leaves, rest.leaves))
 
 
 def collapsed_variational(
-    likelihood: Likelihood, circuit: Circuit, prior: float, smoothing: float
+    likelihood: Likelihood, circuit: Circuit, prior: float, smoothing: Floats
 ) -> Iterator[Iterate[Circuit]]:
     """Dirichlet posteriors β by the fixed point β ← α + flows, where α is `prior` times the weights, plus `smoothing`.
 
     The objective is the evidence lower bound, which the start does not have. Iterates hold the posterior means.
     Gaussian and Poisson leaves get point estimates, as in EM.
     """
-    p, weights = likelihood.parameters, likelihood.parameters.weights(circuit)
-    free, alpha = weights > 0, np.where(weights > 0, np.maximum(prior * weights + smoothing, TINY), 0.0)
+    p = likelihood.parameters
+    weights = p.weights(circuit)
+    free = weights > 0
+    alpha = np.where(free, np.maximum(prior * weights + smoothing, TINY), 0.0)
     statistics = likelihood.statistics(circuit)
     yield Iterate(circuit, statistics.log_weight / statistics.cases, math.nan)
     while True:
-        beta, params = alpha + statistics.counts, p.fit_leaves(circuit, statistics)
-        totals = p.totals(beta)[free]
-        logs = digamma(beta[free]) - digamma(totals)
-        weights[free] = np.maximum(np.exp(logs), TINY)
+        beta = alpha + statistics.counts
+        params = fit_leaves(circuit, statistics.leaves, p.least_std)
+        expected_logs = digamma(beta[free]) - digamma(p.totals(beta)[free])
+        weights[free] = np.maximum(np.exp(expected_logs), TINY)
         statistics = likelihood.statistics(p.circuit(weights, params))
-        divergence = _log_beta(p, alpha) - _log_beta(p, beta) + ((beta - alpha)[free] * logs).sum()
-        weights[free] = beta[free] / totals
-        circuit = p.circuit(weights, params)
+        divergence = _log_beta(p, alpha) - _log_beta(p, beta) + ((beta - alpha)[free] * expected_logs).sum()
+        circuit = p.circuit(p.normalized(beta), params)
         yield Iterate(circuit, likelihood.value(circuit), float(statistics.log_weight - divergence) / statistics.cases)
 
 
@@ -146,18 +159,18 @@ RULES: dict[str, Rule] = {"em": _flow_ratio, "pgd": _projected, "eg": _exponenti
 
 
 def ascent(
-    likelihood: Likelihood, circuit: Circuit, rule: Rule, step: float, smoothing: float
+    likelihood: Likelihood, circuit: Circuit, rule: Rule, step: float, smoothing: Floats
 ) -> Iterator[Iterate[Circuit]]:
     """Gradient steps on unnormalised weights. A step that does not help is halved, and one that helps grows."""
-    p, strength = likelihood.parameters, smoothing / likelihood.cases
+    p = likelihood.parameters
+    strength = smoothing / likelihood.cases.total
 
     def assess(circuit: Circuit) -> tuple[Iterate[Circuit], Slope]:
         """Smoothing adds the log of each weight's share in its sum, as it does for EM."""
-        slope, weights = likelihood.slope(circuit), p.weights(circuit)
-        free = weights > 0
-        shares = np.divide(weights, p.totals(weights), out=weights, where=free)
-        iterate = Iterate(circuit, slope.value, slope.value + strength * np.log(np.maximum(shares[free], TINY)).sum())
-        return iterate, slope._replace(gain=slope.gain + strength, loss=slope.loss + strength * shares * p.totals(free))
+        slope = likelihood.slope(circuit)
+        shares = p.normalized(p.weights(circuit))
+        iterate = Iterate(circuit, slope.value, slope.value + strength @ np.log(np.maximum(shares, TINY)))
+        return iterate, slope._replace(gain=slope.gain + strength, loss=slope.loss + shares * p.totals(strength))
 
     iterate, slope = assess(circuit)
     growth = 3.0  # until a step has proved too long
@@ -180,12 +193,5 @@ def _stepped(p: Parameters, circuit: Circuit, slope: Slope, rule: Rule, step: fl
     free = weights > 0
     with np.errstate(over="ignore"):  # each rule limits its move
         weights[free] = np.clip(rule(weights[free], slope.gain[free], slope.loss[free], step), TINY, 1e100)
-    weights[p.tabled :] /= p.totals(weights)[p.tabled :]
-    # Numeric leaves follow the natural gradient, so that their steps do not depend on the units of the data.
-    mean, std, reach = circuit.params[::2], circuit.params[1::2], step / (slope.flow + 1e-6)
-    shifted = np.where(p.poisson, _scaled(mean, reach * slope.mean), mean + reach * slope.mean * std**2)
-    return p.circuit(weights, p.moved(circuit, shifted, _scaled(std, reach * slope.log_std / 2)))
-
-
-def _variances(p: Parameters, circuit: Circuit) -> Floats:
-    return np.maximum(np.where(p.poisson, circuit.params[::2], circuit.params[1::2] ** 2), TINY)
+    weights[p.tabled :] = p.normalized(weights)[p.tabled :]
+    return p.circuit(weights, step_leaves(circuit, *slope.leaves, step, p.least_std))

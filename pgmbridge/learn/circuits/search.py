@@ -15,12 +15,13 @@ from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import new_key
 from pgmbridge.inference.circuit.flows import FlowPass
+from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.ensemble import Candidate, Ensemble
 from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
-from pgmbridge.learn.circuits.rows import Columns, Rows
 from pgmbridge.learn.circuits.skeleton import Skeleton
 from pgmbridge.learn.circuits.slices import Slice
+from pgmbridge.learn.circuits.traced import TracedNetwork
 
 WORK = 4e10
 """The counted work that an effort of 1 allows, in units of about a nanosecond. No result depends on the clock."""
@@ -34,6 +35,7 @@ _LEARNSPN_CELLS = 200_000  # on larger tables LearnSPN's trees are not worth the
 _LADDERS: dict[str, Sequence[Any]] = {
     "group": (1, 2, 4, 8, 20, 50, 150, math.inf),
     "shrinkage": (0.03, 0.1, 0.3, 1.0, 3.0, 8.0),
+    "smoothing": (0.3, 1.0, 3.0, 10.0, 30.0),
     "clustered": (False, True),
     "states": (1, 2, 4, 8, 16, 32, 64, 128, 256),
     "epochs": (3, _EPOCHS, 24),
@@ -50,14 +52,16 @@ class Recipe(NamedTuple):
 
     group: float
     shrinkage: float
+    smoothing: float
     clustered: bool
     states: int
     epochs: int
 
     def __str__(self) -> str:
         groups = "one group" if self.group == math.inf else f"groups of {self.group}"
-        tree = "hidden tree" + " within clusters" * self.clustered
-        return f"{tree}, {groups}, {self.states} states, shrinkage {self.shrinkage:g}, {self.epochs} epochs"
+        tree = "hidden tree within clusters" if self.clustered else "hidden tree"
+        priors = f"shrinkage {self.shrinkage:g}, smoothing {self.smoothing:g}"
+        return f"{tree}, {groups}, {self.states} states, {priors}, {self.epochs} epochs"
 
 
 class Search:
@@ -68,12 +72,12 @@ class Search:
         tried: A row of the learning curve for each candidate.
     """
 
-    def __init__(self, columns: Columns, train: Rows, valid: Rows, max_size: float, rng: np.random.Generator) -> None:
-        self._columns, self._train, self._valid, self._rng = columns, train.levelled(), valid, rng
+    def __init__(self, coding: Coding, train: Rows, valid: Rows, max_size: float, rng: np.random.Generator) -> None:
+        self._coding, self._train, self._valid, self._rng = coding, train.levelled(), valid, rng
         self._complete = np.minimum(train.codes.min(axis=1), valid.codes.min(axis=1)) >= 0
         self._scored = self._train.take(np.arange(0, len(self._train), math.ceil(len(self._train) / _MOST_SCORED)))
         self._largest = max_size / 4
-        self._whole = Slice.whole(columns, train)
+        self._whole = Slice.whole(coding, train)
         self._scores: dict[Recipe, float] = {}
         self._spent = self._budget = 0.0
         self.ensemble = Ensemble(valid.counts, max_size)
@@ -82,22 +86,24 @@ class Search:
     def run(self, effort: float) -> None:
         self._budget = effort * WORK
         with progress("Learning an SPN", self._budget) as self._advance:
-            if len(self._train) * len(self._columns.domain) <= _LEARNSPN_CELLS:
+            if len(self._train) * len(self._coding.domain) <= _LEARNSPN_CELLS:
                 sizes = slice_sizes(self._train.counts.sum())
                 self._offer([partial(self._learnspn, size, new_key(self._rng)) for size in sizes])
             best, stalled = self._climb(), 0
+            if len(self._whole.rows) * len(self._coding.cards) ** 2 <= self._budget:
+                self._offer([partial(self._network, self._rng.spawn(1)[0])])
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
                 before = self.tried[-1]["valid"]
                 same, changed = self._draw(best), self._draw(best)
                 untried = [recipe for setting in _LADDERS for recipe in self._neighbours(changed, setting)] or [changed]
                 self._try([same, untried[self._rng.integers(len(untried))]], shaken=True)
-                enough = max(3 * self.ensemble.worthwhile, 1e-4 * len(self._columns.domain))
+                enough = max(3 * self.ensemble.worthwhile, 1e-4 * len(self._coding.domain))
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
 
     def _climb(self) -> Recipe:
         """Change one setting after another, each for as long as that helps."""
         states = 2 ** int(np.clip(round(math.log2(self._train.counts.sum()) / 2) - 2, 1, 5))
-        best = self._plain(Recipe(8, 1.0, False, states, _EPOCHS))
+        best = self._plain(Recipe(8, 1.0, 3.0, False, states, _EPOCHS))
         self._try([best], shaken=False)
         for setting in _LADDERS:
             while self._spent < self._budget and (untried := self._neighbours(best, setting)):
@@ -117,8 +123,12 @@ class Search:
         return [rung for rung in rungs[max(at - 1, 0) : at + 2] if rung not in self._scores]
 
     def _plain(self, recipe: Recipe) -> Recipe:
-        """One name for all the recipes that give a single group."""
-        return recipe._replace(group=math.inf) if recipe.group >= len(self._columns.domain) else recipe
+        """One name for all the recipes that differ only in what these data have no use for."""
+        if not self._coding.is_binned.any():
+            recipe = recipe._replace(smoothing=3.0)
+        if self._coding.is_binned.all():
+            recipe = recipe._replace(shrinkage=1.0)
+        return recipe._replace(group=math.inf) if recipe.group >= len(self._coding.domain) else recipe
 
     def _try(self, recipes: list[Recipe], shaken: bool) -> None:
         jobs = [
@@ -171,11 +181,11 @@ class Search:
         if shaken:  # trees that differ a little make a better mixture
             noise = rng.random(scores.shape, np.float32)
             scores = scores * (1 + 0.15 * (noise + noise.T))
-        skeleton = Skeleton(self._columns, scores, self._complete, recipe.group, int(rng.integers(len(scores))))
+        skeleton = Skeleton(self._coding, scores, self._complete, recipe.group, int(rng.integers(len(scores))))
         states = recipe.states
         while states > 1 and skeleton.edges(states) > self._largest:
             states //= 2
-        trainer = Trainer(skeleton, self._train, states, recipe.shrinkage)
+        trainer = Trainer(skeleton, self._train, states, recipe.shrinkage, recipe.smoothing)
         per_epoch = min(max(trainer.batches, _LEAST_BATCHES), self._budget / (_RUNS * _EPOCHS * trainer.step_work))
         steps = int(recipe.epochs * max(per_epoch, 2))
         numbers, share, work = trainer.train(steps, rng, self._valid)
@@ -183,7 +193,7 @@ class Search:
         def circuit(rows: Rows | None) -> Circuit:
             if rows is None:
                 return skeleton.circuit(numbers)
-            again = Trainer(skeleton, rows.levelled(), states, recipe.shrinkage)
+            again = Trainer(skeleton, rows.levelled(), states, recipe.shrinkage, recipe.smoothing)
             return skeleton.circuit(again.train(steps, rng, share=share).numbers)
 
         train, valid = (trainer.log_likelihoods(numbers, rows) for rows in (self._scored, self._valid))
@@ -192,14 +202,25 @@ class Search:
         )
         return Candidate(recipe._replace(states=states), skeleton.edges(states), train, valid, work, circuit)
 
-    def _learnspn(self, min_rows: int, seed: int) -> Candidate:
-        columns, rng = self._columns, np.random.default_rng(seed)
-        tree = learnspn(columns, self._whole.rows, min_rows, SIGNIFICANCE, rng)
+    def _network(self, rng: np.random.Generator) -> Candidate:
+        network = TracedNetwork(self._coding, self._whole.rows, rng)
+        traced = network.circuit(self._largest, 1.0)
 
         def circuit(rows: Rows | None) -> Circuit:
-            return tree if rows is None else learnspn(columns, rows, min_rows, SIGNIFICANCE, rng)
+            return traced if rows is None else TracedNetwork(self._coding, rows, rng).circuit(self._largest, 1.0)
+
+        flow = FlowPass(traced)
+        train, valid = (flow.log_weights(rows.cells) for rows in (self._scored, self._valid))
+        return Candidate("Bayesian network", traced.size, train, valid, 0.0, circuit)
+
+    def _learnspn(self, min_rows: int, seed: int) -> Candidate:
+        coding, rng = self._coding, np.random.default_rng(seed)
+        tree = learnspn(coding, self._whole.rows, min_rows, SIGNIFICANCE, rng)
+
+        def circuit(rows: Rows | None) -> Circuit:
+            return tree if rows is None else learnspn(coding, rows, min_rows, SIGNIFICANCE, rng)
 
         flow = FlowPass(tree)
-        train, valid = (flow.log_weights(columns.cells(rows)) for rows in (self._scored, self._valid))
+        train, valid = (flow.log_weights(rows.cells) for rows in (self._scored, self._valid))
         work = 1e6 * len(tree.sums) + tree.size * len(train)
         return Candidate(f"LearnSPN, min_rows {min_rows}", tree.size, train, valid, work, circuit)

@@ -10,31 +10,36 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from pgmbridge.core.binning import as_histograms
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.data import Data
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count
+from pgmbridge.core.jit import compiled_only
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.data.types import Types
-from pgmbridge.learn.cases import RowWeights, Training, from_table
+from pgmbridge.learn.cases import Cases, RowWeights, Training, from_table
 from pgmbridge.learn.circuits.assembly import mixture
-from pgmbridge.learn.circuits.em import Parameters
+from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
 from pgmbridge.learn.circuits.optimizers import Likelihood
+from pgmbridge.learn.circuits.parameters import Parameters
 from pgmbridge.learn.circuits.placement import Summary
 from pgmbridge.learn.circuits.random import random_circuit
-from pgmbridge.learn.circuits.rows import Columns
 from pgmbridge.learn.circuits.search import Search
 from pgmbridge.learn.em import converge
 from pgmbridge.models.spn import SPN
 
 Learned = tuple[Circuit, pd.DataFrame]
+"""A circuit over the codes of a table, and its learning curve."""
 
-_HELD_OUT, _MOST_HELD_OUT = 0.2, 5000
+_HELD_OUT = 0.2
+_MOST_HELD_OUT = 5000
 _SMOOTHING = 0.2
 _LEAST_CASES = 10  # with fewer, no part of them can judge a model
 
 
+@compiled_only
 def spn(
     data: Data,
     valid: Data = None,
@@ -45,58 +50,83 @@ def spn(
     types: Types = None,
     **options: Any,
 ) -> SPN:
-    """An SPN for a table with discrete, continuous and count columns, and perhaps missing cells.
+    """Learn the graph and the numbers of a sum-product network from a table of words and numbers.
 
     Args:
-        valid: Held-out data on which to choose among models. Without any, "auto" holds out some rows for that, and
-            then learns the chosen models again from all rows.
-        method: "auto" mixes the best of many hidden Chow-Liu trees, and takes the options `effort` and `max_size`.
-            "learnspn" gives one readable tree, and takes `min_rows` and `significance`. "random" draws a
-            structure, and takes `depth` and `width`. Those two end with some `iterations` of EM.
-        types: Overrides the type of some columns, as in `variables`.
+        data: A DataFrame, a list of dicts or a two-dimensional array. Cells may be missing.
+        valid: Held-out rows on which to choose among models. Without any, "auto" holds out a fifth of the rows (at
+            most 5,000), and then learns the chosen models again from all of them.
+        seed: An integer or a NumPy generator, which fixes the result whatever the load or the number of threads.
+        method: "auto" gives the best likelihood: a mixture of hidden Chow-Liu trees, LearnSPN's trees and a Bayesian
+            network. "learnspn" gives one readable tree. "random" fits a random tree by EM.
+        weights: How many rows each row stands for: a number per row, or the name of a column.
+        types: Overrides the type or the states of columns; see `variables`.
+        **options: Those of the method.
 
-    >>> data = pd.DataFrame({"rain": ["no", "yes"] * 50, "wet": ["no", "yes"] * 50})
-    >>> spn(data, seed=0, method="learnspn").query("wet", given={"rain": "yes"})["yes"] > 0.8
-    True
+    Other Parameters:
+        effort (float): "auto": scales the work allowed. The default of 1 comes to about half a minute on one core, and
+            the search ends sooner once it stops gaining.
+        max_size (int): "auto": the most edges, by default 2,000,000.
+        min_rows (int): "learnspn": a slice with fewer rows becomes a product of leaves. By default twice the square
+            root of the number of rows, and with `valid` the best of three values.
+        significance (float): "learnspn": the level of the tests of independence, by default 0.0015.
+        depth (int): "random": the layers of sums, by default 2.
+        width (int): "random": the children of each sum, by default 4.
+        iterations (int): The steps of EM on the finished tree: by default 2 for "learnspn" and 50 for "random".
+
+    Returns:
+        An SPN over the columns, with a histogram leaf wherever a column holds numbers. Its `history` is the learning
+        curve; for "auto" that has a row per candidate, with the figures of the mixture so far.
+
+    Raises:
+        InvalidQuery: If a column has no clear type, or an option does not suit the method.
+
+    Examples:
+        >>> data = pd.DataFrame({"rain": ["no", "yes"] * 50, "wet": ["no", "yes"] * 50})
+        >>> spn(data, seed=0, method="learnspn").query("wet", given={"rain": "yes"})["yes"] > 0.8
+        True
     """
     check_choice("method for an SPN's structure", method, _LEARNERS)
+    learner = _LEARNERS[method]
     for name in options:
-        check_choice(
-            f"option for the method {method!r}", name, list(inspect.signature(_LEARNERS[method]).parameters)[3:]
-        )
-    rng, table = generator(seed), from_table(data, valid, weights, types)
+        check_choice(f"option for the method {method!r}", name, list(inspect.signature(learner).parameters)[3:])
+    table = from_table(data, valid, weights, types)
+    coding = Coding(table.domain, table.train)
     with threadpool_limits(1, "blas"):  # the matrices are small, and whole candidates run side by side instead
-        circuit, history = _LEARNERS[method](table, Columns(table.domain, table.train.cells), rng, **options)
-    return SPN.from_structure(table.domain, circuit, history=history)
+        circuit, history = learner(table, coding, generator(seed), **options)
+    return SPN.from_structure(table.domain, as_histograms(circuit, coding.bins), history=history)
 
 
 def _auto(
-    table: Training, columns: Columns, rng: np.random.Generator, effort: float = 1.0, max_size: float = 2_000_000
+    table: Training, coding: Coding, rng: np.random.Generator, effort: float = 1.0, max_size: float = 2_000_000
 ) -> Learned:
     check_amount("effort", effort, positive=True)
     check_amount("max_size", max_size, positive=True)
-    cases, everything = table.train.total, None
-    if table.valid is not None:
-        train, valid = columns.rows(table.train), columns.rows(table.valid)
-    elif cases < _LEAST_CASES:
-        return _learnspn(table, columns, rng)
-    else:
-        valid, train = map(columns.rows, table.train.split(min(_HELD_OUT, _MOST_HELD_OUT / cases), rng))
-        everything = columns.rows(table.train)
-    search = Search(columns, train, valid, max_size, rng)
+    _, train, valid = table
+    everything = None
+    if valid is None and (train.total < _LEAST_CASES or len(train) == 1):
+        return _learnspn(table, coding, rng, min_rows=None if max_size > 4 * len(train) * len(coding.cards) else 10**9)
+    if valid is None:
+        everything = coding.rows(train)
+        valid, train = train.split(min(_HELD_OUT, _MOST_HELD_OUT / train.total), rng)
+    search = Search(coding, coding.rows(train), coding.rows(valid), max_size, rng)
     search.run(effort)
-    if not search.ensemble.members:
+    members = search.ensemble.members
+    if not members:
         least = min(row["candidate_size"] for row in search.tried)
         raise InvalidQuery(f"`max_size` is {max_size:,}, but the smallest model of these data needs {least:,} edges.")
-    circuits = list(thread_map(lambda member: member.circuit(everything), search.ensemble.members))
-    if sum(circuit.size + 1 for circuit in circuits) > max_size:  # LearnSPN can grow when it is given more rows
-        circuits = [member.circuit(None) for member in search.ensemble.members]
-    return mixture(circuits, search.ensemble.weights), pd.DataFrame(search.tried).rename_axis("iteration")
+    circuits = list(thread_map(lambda member: member.circuit(everything), members))
+    if sum(circuit.size + 1 for circuit in circuits) > max_size:  # a model can grow when it is given more rows
+        circuits = [member.circuit(None) for member in members]
+    history = pd.DataFrame(search.tried).rename_axis("iteration")
+    history["train"] += coding.log_within(train)
+    history[["valid", "candidate_valid"]] += coding.log_within(valid)
+    return mixture(circuits, search.ensemble.weights), history
 
 
 def _learnspn(
     table: Training,
-    columns: Columns,
+    coding: Coding,
     rng: np.random.Generator,
     min_rows: int | None = None,
     significance: float = SIGNIFICANCE,
@@ -109,25 +139,30 @@ def _learnspn(
     if min_rows is not None:
         check_count("min_rows", min_rows)
         sizes = [min_rows]
-    rows = columns.rows(table.train)
-    trees = (learnspn(columns, rows, size, significance, rng) for size in sizes)
-    tuned = (_tuned(table, columns, tree, iterations, narrowest=0.5) for tree in trees)
+    rows = coding.rows(table.train)
+    trees = (learnspn(coding, rows, size, significance, rng) for size in sizes)
+    tuned = (_tuned(table, coding, tree, iterations, firmness=3.0) for tree in trees)
     return max(tuned, key=lambda learned: 0 if table.valid is None else learned[1]["valid"].max())
 
 
 def _random(
-    table: Training, columns: Columns, rng: np.random.Generator, depth: int = 2, width: int = 4, iterations: int = 50
+    table: Training, coding: Coding, rng: np.random.Generator, depth: int = 2, width: int = 4, iterations: int = 50
 ) -> Learned:
-    circuit = random_circuit(table.domain, rng, depth, width, Summary.of_cells(table.domain, table.train.cells))
-    return _tuned(table, columns, circuit, iterations, narrowest=0.0)
+    rows = coding.rows(table.train)
+    summary = Summary.of(coding.cards, Cases.of(rows.cells, rows.counts))
+    circuit = random_circuit(table.domain, coding.histograms, summary, rng, depth, width)
+    return _tuned(table, coding, circuit, iterations, firmness=_SMOOTHING)
 
 
-def _tuned(table: Training, columns: Columns, circuit: Circuit, iterations: int, narrowest: float) -> Learned:
+def _tuned(table: Training, coding: Coding, circuit: Circuit, iterations: int, firmness: float) -> Learned:
+    """Some steps of EM, in which each histogram's present shape is worth `firmness` cases per bin."""
     check_count("iterations", iterations, least=0)
-    parameters = Parameters(circuit, columns.spread(columns.least_std), narrowest)
-    train = Likelihood(parameters, table.train)
-    validate = None if table.valid is None else Likelihood(parameters, table.valid).value
-    best = converge(parameters.em(circuit, train.statistics, _SMOOTHING), iterations, 1e-5, validate)
+    p = Parameters(circuit)
+    shapes = firmness * p.weights(circuit) * p.totals(np.ones(len(p.owner)))
+    smoothing = np.where(p.of_variables(coding.bins), shapes, _SMOOTHING)
+    validate = None if table.valid is None else Likelihood(p, table.valid, coding.bins).value
+    iterates = p.em(circuit, Likelihood(p, table.train, coding.bins).statistics, smoothing)
+    best = converge(iterates, iterations, 1e-5, validate)
     return best.model, best.history
 
 

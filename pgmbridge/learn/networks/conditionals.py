@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.binning import as_categorical, as_histograms, bin_cells
+from pgmbridge.core.dag import CATEGORICAL, NUMERIC, TEST
 from pgmbridge.core.data import Data
-from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import InvalidQuery, check_amount, check_choice, check_count
+from pgmbridge.core.diagrams import Diagrams, Network
+from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, check_amount, check_choice, check_count
+from pgmbridge.core.estimation import fit_leaves
 from pgmbridge.core.labelled import by_labels
+from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.core.variables import Variable
+from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.core.weights import as_weights
-from pgmbridge.learn.cases import RowWeights, for_model
+from pgmbridge.learn.cases import Cases, RowWeights, for_model
+from pgmbridge.learn.circuits.parameters import least_std
+from pgmbridge.learn.circuits.placement import around_cases
 from pgmbridge.learn.em import Fit, converge, expectation_maximization
-from pgmbridge.learn.networks.counting import Counts, Observations, estimate, spread_over, tables_of
+from pgmbridge.learn.networks.counting import Counts, Observations, estimate, probabilities, without_noisy_max
+from pgmbridge.learn.networks.diagrams import DiagramObservations
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _DEFAULT_PRIOR = {"mle": 0.0, "em": 0.0, "dirichlet": 1.0, "bdeu": 1.0}
@@ -49,95 +59,150 @@ def fit(
     check_choice("method", method, _DEFAULT_PRIOR)
     check_count("iterations", iterations)
     check_amount("tolerance", tolerance)
-    tables = tables_of(model)
     given = for_model(model, data, valid, weights)
-    cases = Observations(tables, given.train)
-    checks = None if given.valid is None else Observations(tables, given.valid)
+    start, bins = _without_histograms(without_noisy_max(model.structure))
+    train, within = _binned(given.train, bins)
+    cases = observations(start, train)
+    checks = None if given.valid is None else observations(start, _binned(given.valid, bins)[0])
     if restarts is None:
         restarts = 4 if len(cases.hidden) and method != "em" else 0
     check_count("restarts", restarts, 0)
-    extra = _imaginary_counts(model, _DEFAULT_PRIOR[method] if prior is None else prior, spread=method == "bdeu")
-    start = model.structure
+    extra = _imaginary_counts(model.variables, start, _DEFAULT_PRIOR[method] if prior is None else prior, method)
     if cases.complete and method != "em":  # the counts alone decide, and a row with none is uniform
         start = estimate(start, np.ones(len(extra)))
-    network, _, history = best_tables(
-        start, cases, checks, extra, Schedule(iterations, tolerance, restarts), generator(seed)
-    )
+    schedule = Schedule(iterations, tolerance, restarts)
+    network, _, history = best_tables(start, cases, checks, extra, schedule, generator(seed))
+    history[["train", "objective"]] += within
+    if given.valid is not None:
+        history["valid"] += _binned(given.valid, bins)[1]
+    if bins and network.diagrams is not None:
+        network = Network(
+            replace(network.tables, cards=model.structure.cards), as_histograms(network.diagrams, bins), True
+        )
     return BayesianNetwork.from_structure(model.variables, network, model.latent, history)
+
+
+def observations(network: Network, cases: Cases) -> Observations | DiagramObservations:
+    return Observations(network.tables, cases) if network.diagrams is None else DiagramObservations(network, cases)
 
 
 def best_tables(
     network: Network,
-    cases: Observations,
-    checks: Observations | None,
+    cases: Observations | DiagramObservations,
+    checks: Observations | DiagramObservations | None,
     extra: Floats,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> Fit[Network]:
     """The best of EM from this network and from some random ones. `extra` is added to the counts."""
-    iterations, tolerance, restarts = schedule
-    counted = extra > 0
-    unreached = network  # whichever run wins, a row that the data say nothing about keeps these numbers
+    given = network  # whichever run wins, a row that the data say nothing about keeps these numbers
+    narrowest = least_std(network.cards, cases.cases.cells)
 
-    def maximize(_: Network, counts: Counts) -> Network:
-        return estimate(unreached, counts.entries + extra)
+    def maximize(network: Network, counts: Counts) -> Network:
+        fitted = estimate(given, counts.entries + extra)
+        return (
+            fitted
+            if network.diagrams is None
+            else _with_params(fitted, fit_leaves(network.diagrams, counts.leaves, narrowest))
+        )
 
     def log_prior(network: Network) -> float:
-        return float(extra[counted] @ network.tables.weights.logs[counted])
+        return float(xlogy(extra, probabilities(network)).sum())
 
     def run(start: Network) -> Fit[Network]:
         iterates = expectation_maximization(start, cases.expect, maximize, log_prior)
         validate = None if checks is None else checks.log_weight
-        return converge(iterates, 1 if cases.complete else iterations, tolerance, validate, earliest=1)
+        counted = cases.complete and network.diagrams is None  # the first moments of a leaf may have lost digits
+        return converge(iterates, 1 if counted else schedule.iterations, schedule.tolerance, validate, earliest=1)
 
     if cases.complete:
         return run(network)
     if cases.log_weight(network) == -np.inf:  # EM cannot leave a zero, and the data rule some of these out
-        network = estimate(network, network.tables.weights.linear + 0.01)
-    best = run(_without_twin_states(network, cases.hidden, rng))
-    for _ in range(restarts):
-        other = run(estimate(network, rng.exponential(size=len(extra)) * network.tables.weights.positive))
+        network = estimate(network, probabilities(network) + 0.01)
+    best = run(_randomized(network, cases.cases, rng) if _has_twin_states(network, cases.hidden) else network)
+    for _ in range(schedule.restarts):
+        other = run(_randomized(network, cases.cases, rng))
         if other.score > best.score + _CLEARLY_BETTER:
             best = other
     return best
 
 
-def _without_twin_states(network: Network, hidden: Ints, rng: np.random.Generator) -> Network:
-    """The network with noise in the tables below each hidden variable of which two states have the same effects.
-
-    EM would keep such states alike for ever.
-    """
-    tables = network.tables
-    numbers = tables.weights.linear.copy()
-    views = [part.reshape(tables.shape(f)) for f, part in enumerate(np.split(numbers, tables.start[1:-1]))]
-    children: dict[int, list[Floats]] = {v: [] for v in hidden.tolist()}
-    for view, scope in zip(views, network.scopes, strict=False):
-        for axis, parent in enumerate(scope[:-1]):
-            children.get(parent, []).append(np.moveaxis(view, axis, 0))
-    for below in filter(None, children.values()):
-        effects = np.hstack([view.reshape(len(view), -1) for view in below])
-        if len(np.unique(effects, axis=0)) < len(effects):
-            for view in below:
-                view *= rng.gamma(4.0, size=view.shape)
-    return network if (numbers == tables.weights.linear).all() else estimate(network, numbers)
+def _has_twin_states(network: Network, hidden: Ints) -> bool:
+    """Whether a hidden variable has two states with the same effects on its children, which EM would never change."""
+    tables, diagrams = network.tables, network.diagrams
+    effects: dict[int, list[Floats]] = {v: [] for v in hidden.tolist()}  # with a row per state
+    for f, part in enumerate(np.split(tables.weights.linear, tables.start[1:-1]) if len(tables) else ()):
+        for axis, parent in enumerate(network.scopes[f][:-1]):
+            effects.get(parent, []).append(np.moveaxis(part.reshape(tables.shape(f)), axis, 0))
+    if diagrams is not None:
+        marks = _marks(diagrams)
+        for test in np.flatnonzero((diagrams.kind == TEST) & np.isin(diagrams.variable, hidden)):
+            effects[diagrams.variable[test]].append(marks[diagrams.children(test)])
+    rows = (np.hstack([part.reshape(len(part), -1) for part in parts]) for parts in effects.values() if parts)
+    return any(len(np.unique(own, axis=0)) < len(own) for own in rows)
 
 
-def _imaginary_counts(model: BayesianNetwork, prior: float | Mapping[str, Any], spread: bool) -> Floats:
-    tables = model.structure.tables
+def _marks(diagrams: Diagrams) -> Floats:
+    """A number for each node, which leaves share only if they are equal."""
+    marks = np.arange(len(diagrams), dtype=np.float64)
+    known: dict[bytes, int] = {}
+    for leaf in diagrams.leaves.tolist():
+        numbers = diagrams.numbers(leaf) if diagrams.kind[leaf] >= NUMERIC else diagrams.probabilities(leaf)
+        marks[leaf] = known.setdefault(numbers.tobytes(), leaf)
+    return marks
+
+
+def _randomized(network: Network, cases: Cases, rng: np.random.Generator) -> Network:
+    """Random probabilities with the same zeros, and leaves over numbers around random cases."""
+    old = probabilities(network)
+    network = estimate(network, rng.exponential(size=len(old)) * (old > 0))
+    return network if network.diagrams is None else _with_params(network, around_cases(network.diagrams, cases, rng))
+
+
+def _with_params(network: Network, params: Floats) -> Network:
+    assert network.diagrams is not None
+    return replace(network, diagrams=replace(network.diagrams, params=params))
+
+
+def _without_histograms(network: Network) -> tuple[Network, dict[int, Bins]]:
+    if network.diagrams is None:
+        return network, {}
+    diagrams, bins = as_categorical(network.diagrams)
+    return Network(replace(network.tables, cards=diagrams.cards), diagrams, directed=True), bins
+
+
+def _binned(cases: Cases, bins: Mapping[int, Bins]) -> tuple[Cases, float]:
+    """The cases with these variables in bins, and their mean log density within those."""
+    cells, within = bin_cells(bins, cases.cells)
+    if len(outside := cases.rows[within == -np.inf]):
+        raise ImpossibleEvidence(f"Row {outside[0]} (counting from 0) has a value in none of its histogram's bins.")
+    return cases.with_cells(cells), float(within @ cases.weights) / cases.total
+
+
+def _imaginary_counts(domain: Domain, network: Network, prior: float | Mapping[str, Any], method: str) -> Floats:
+    """What the prior adds to the count of each of the network's `probabilities`."""
+    tables, diagrams = network.tables, network.diagrams
+    owner = np.repeat(tables.own, np.diff(tables.start))  # the variable that each is a probability of
+    if diagrams is not None:
+        leaves = np.flatnonzero(diagrams.kind == CATEGORICAL)
+        variables = diagrams.variable[leaves[np.argsort(diagrams.at[leaves])]]
+        owner = np.append(owner, np.repeat(variables, network.cards[variables]))
+    each = 1 / np.bincount(owner)[owner] if method == "bdeu" else np.ones(len(owner))
     if not isinstance(prior, Mapping):
         check_amount("prior", prior)
-        return spread_over(tables, prior) if spread else np.full(len(tables.weights), float(prior))
-    extra = np.zeros(len(tables.weights))
+        return prior * each
+    extra = np.zeros(len(owner))
     for name, given in prior.items():
-        f = int(model.structure.factor_of[model.variables.position(name)])
-        own = extra[tables.start[f] : tables.start[f + 1]]
-        if np.isscalar(given):
+        own = owner == (v := domain.position(name))
+        if not own.any():
+            raise InvalidQuery(f"Variable {name!r} has no probabilities that a prior could be added to.")
+        if isinstance(given, Real):
             check_amount("prior", given)
-            own[:] = given / len(own) if spread else given
+            extra[own] = float(given) * each[own]
         else:
-            family = [model.variables.ordered[v] for v in model.structure.scopes[f]]
-            counts = _labelled_prior(given, family, f"The prior of {name!r}")
-            own[:] = np.broadcast_to(counts, tables.shape(f)).ravel()
+            f = network.factor_of[v]
+            family = [domain.ordered[u] for u in (network.scopes[f] if f < len(tables) else [v])]
+            extra[own] = np.resize(_labelled_prior(given, family, f"The prior of {name!r}"), own.sum())
     return extra
 
 

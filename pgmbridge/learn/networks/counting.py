@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, flatten, offsets
 from pgmbridge.core.budget import format_count, require_memory
+from pgmbridge.core.dag import CATEGORICAL
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.factors import BLOCK, Factors, FlatFactors, locate_entries, table_size
@@ -21,11 +23,15 @@ from pgmbridge.models.factored import NetworkModel
 
 
 class Counts(NamedTuple):
-    """What an E step finds: the expected count of each table entry, the cases, and their total log weight."""
+    """What an E step finds: the expected count of each table entry, the cases, and their total log weight.
+
+    `leaves` has the statistics of any leaves over numbers.
+    """
 
     entries: Floats
     cases: float
     log_weight: float
+    leaves: Floats = np.empty(0)
 
 
 class Observations:
@@ -40,6 +46,7 @@ class Observations:
     def __init__(self, tables: Factors, cases: Cases) -> None:
         missing = np.isnan(cases.cells)
         partial = missing.any(axis=0)
+        self.cases = cases
         self.total = cases.total
         self.complete = not partial.any()
         self.hidden = np.flatnonzero(missing.all(axis=1))
@@ -66,12 +73,21 @@ class Observations:
 
 def tables_of(model: NetworkModel) -> Factors:
     """The model's tables, which must be all that it has."""
-    if model.structure.diagrams is not None:
+    network = without_noisy_max(model.structure)
+    if network.diagrams is not None:
         raise InvalidQuery(
-            f"This {model.title} has decision diagrams, whose numbers are learned as a circuit: fit "
-            "pgmbridge.convert(model, 'spn'), and convert the result back."
+            f"This {model.title} has decision diagrams, and this call needs plain tables. A Bayesian network's "
+            "diagrams can be fitted, and so can pgmbridge.convert(model, 'spn')."
         )
-    return model.structure.tables
+    return network.tables
+
+
+def without_noisy_max(network: Network) -> Network:
+    """The network with each noisy-MAX written out as a plain table."""
+    if (diagrams := network.diagrams) is None or not diagrams.is_noisy.any():
+        return network
+    rest = None if diagrams.is_noisy.all() else diagrams.take(np.flatnonzero(~diagrams.is_noisy))
+    return Network(network.by_leaf(np.flatnonzero(diagrams.is_noisy))[0], rest, network.directed)
 
 
 def entry_counts(tables: Factors, cases: Cases) -> Floats:
@@ -89,13 +105,24 @@ def uniform_network(domain: Domain, parents: Sequence[tuple[int, ...]]) -> Netwo
     return Network(Factors(domain.cards, *flatten(scopes), offsets(sizes), uniform), directed=True)
 
 
+def probabilities(network: Network) -> Floats:
+    """The entries of a network's tables, followed by the probabilities of its diagrams' categorical leaves."""
+    linear = network.tables.weights.linear
+    return linear if network.diagrams is None else np.append(linear, network.diagrams.tables.linear)
+
+
 def estimate(network: Network, counts: Floats) -> Network:
-    """The network with each row of each table in proportion to these counts. A row with none stays as it is."""
-    tables = network.tables
+    """The network with its `probabilities` in proportion to these counts. A row with none stays as it is."""
+    tables, diagrams = network.tables, network.diagrams
     cards = tables.cards[tables.own]
-    lengths = np.repeat(cards, np.diff(tables.start) // cards)
-    totals = np.repeat(np.add.reduceat(counts, offsets(lengths)[:-1]), lengths)
-    return network.with_numbers(np.divide(counts, totals, out=tables.weights.linear.copy(), where=totals > 0))
+    firsts = offsets(np.repeat(cards, np.diff(tables.start) // cards))[:-1]
+    if diagrams is not None:
+        firsts = np.append(firsts, len(tables.weights) + np.sort(diagrams.at[diagrams.kind == CATEGORICAL]))
+    totals = np.repeat(np.add.reduceat(counts, firsts), np.diff(firsts, append=len(counts)))
+    numbers = np.divide(counts, totals, out=probabilities(network).copy(), where=totals > 0)
+    if diagrams is not None:
+        network = replace(network, diagrams=replace(diagrams, tables=Weights(numbers[len(tables.weights) :])))
+    return network.with_numbers(numbers[: len(tables.weights)])
 
 
 def spread_over(tables: Factors, cases: float) -> Floats:

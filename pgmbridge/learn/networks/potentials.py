@@ -89,7 +89,7 @@ class Likelihood:
         """The loss and its gradient."""
         network = self.network(logs)
         expected, log_partition = FactorEngine(network).factor_marginals(Evidence.none(len(network.cards)))
-        counts, cases, total = self.cases.expect(network)
+        counts, cases, total, _ = self.cases.expect(network)
         log_weight = total / cases
         self._latest = logs.copy(), log_weight - log_partition, log_partition
         loss = log_partition - log_weight + self._penalty * float(logs @ logs) / 2

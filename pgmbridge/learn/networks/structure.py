@@ -12,6 +12,7 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import Data
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, TooLarge, check_amount, check_choice, check_count, listing
+from pgmbridge.core.jit import compiled_only
 from pgmbridge.core.ordering import check_acyclic
 from pgmbridge.core.progress import announce
 from pgmbridge.core.random import Seed, generator
@@ -117,13 +118,14 @@ def bayesian_network(
     filling = Filling(domain, table.train, generator(seed))
     history = None
     if parents is not None:
-        graph = _graph(domain, _arcs(parents))
+        graph = given_graph(domain, parents)
     elif method == "chow-liu":
         graph = _tree(domain, table.train)
     elif method == "pc":
         graph = pc(table.train, domain.cards, significance, 4 if max_parents is None else max_parents)
     else:
-        graph, history = greedy(filling, _rules(domain, required, forbidden, max_parents), score, prior, rounds)
+        searcher = compiled_only(greedy) if score == "bdeu" else greedy
+        graph, history = searcher(filling, _rules(domain, required, forbidden, max_parents), score, prior, rounds)
     if history is not None and filling.complete:
         network = counted(uniform_network(domain, graph), table.train, prior)
     else:
@@ -174,13 +176,13 @@ def _with_latent(table: Training, latent: Mapping[str, Any]) -> Training:
     return Training(Domain([*table.domain.ordered, *hidden]), padded(table.train), valid)
 
 
-def _arcs(parents: Mapping[str, Names] | Arcs) -> list[tuple[str, str]]:
-    """The arcs of a graph that is given as each variable's parents, as a NetworkX graph, or as arcs."""
-    if isinstance(parents, Mapping) and not isinstance(parents, Set):  # `graph.edges` is both
-        return [(u, v) for v, given in parents.items() for u in ([given] if isinstance(given, str) else given)]
+def given_graph(domain: Domain, parents: Mapping[str, Names] | Arcs) -> Parents:
+    """The graph that a user gives as each variable's parents, as a NetworkX graph, or as arcs."""
     if hasattr(parents, "is_directed") and not parents.is_directed():
         raise InvalidQuery("`parents` must be a directed graph.")
-    return list(getattr(parents, "edges", parents))
+    if isinstance(parents, Mapping) and not isinstance(parents, Set):  # `graph.edges` is both
+        parents = [(u, v) for v, given in parents.items() for u in ([given] if isinstance(given, str) else given)]
+    return _graph(domain, list(getattr(parents, "edges", parents)))
 
 
 def _positions(domain: Domain, arcs: Arcs) -> list[tuple[int, int]]:
@@ -216,6 +218,7 @@ def _tree(domain: Domain, cases: Cases) -> Parents:
     return [(u,) if u >= 0 else () for u in spanning_tree(information)[1].tolist()]
 
 
+@compiled_only
 def _fitted(table: Training, filling: Filling, graph: Parents, prior: float) -> tuple[Network, pd.DataFrame | None]:
     """The tables for a graph, by EM if need be, and their learning curve."""
     network = uniform_network(table.domain, graph)

@@ -11,10 +11,13 @@ import pandas as pd
 from scipy import sparse
 
 from pgmbridge.core.arrays import Floats
+from pgmbridge.core.binning import bin_cells
 from pgmbridge.core.data import Data, encode, is_missing
-from pgmbridge.core.errors import InvalidQuery
+from pgmbridge.core.errors import InvalidQuery, check_amount
+from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.variables import Domain, Variable, VariableKind
 from pgmbridge.data.types import Types
+from pgmbridge.learn.cases import Cases, RowWeights, weights_of
 from pgmbridge.learn.columns import checked_counts
 
 
@@ -23,10 +26,16 @@ class Chunk:
 
     Attributes:
         single: Whether the user gave one case rather than a table.
+        weights: How many rows each case stands for.
     """
 
-    def __init__(self, domain: Domain, data: Data, latent: Sequence[str] = ()) -> None:
+    def __init__(self, domain: Domain, data: Data, latent: Sequence[str] = (), weights: RowWeights = None) -> None:
         self.single = is_single(data)
+        if self.single and weights is not None:
+            check_amount("weights", weights)
+            given: Floats | None = np.array([weights], np.float64)
+        else:
+            data, given = weights_of(data, weights)
         self._rows: Any
         if sparse.issparse(data):
             self._rows = _checked_sparse(domain, data.reshape(1, -1) if self.single else data)
@@ -38,32 +47,47 @@ class Chunk:
             table = (data[None] if isinstance(data, np.ndarray) else [data]) if self.single else data
             table = pd.DataFrame(table) if isinstance(table, Mapping) else table
             self._rows = checked_counts(domain, encode(domain, table, latent)).T
+        self.weights = np.ones(len(self)) if given is None else given
 
     def __len__(self) -> int:
         return self._rows.shape[0]
 
     @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self._rows)
+
+    @property
     def nbytes(self) -> int:
-        return 2 * self._rows.data.nbytes if sparse.issparse(self._rows) else self._rows.nbytes
+        return 2 * self._rows.data.nbytes if self.is_sparse else self._rows.nbytes
 
     def shuffled(self) -> Chunk:
         """The same cases in a fixed random order."""
         other = copy.copy(self)
-        other._rows = self._rows[np.random.default_rng(0).permutation(len(self))]
+        order = np.random.default_rng(0).permutation(len(self))
+        other._rows = self._rows[order]
+        other.weights = self.weights[order]
         return other
 
     def column(self, position: int) -> Floats:
         """One variable's cells."""
         column = self._rows[:, [position]]
-        return (column.toarray() if sparse.issparse(column) else column).ravel()
+        return (column.toarray() if self.is_sparse else column).ravel()
 
-    def blocks(self, size: int | None = None, first: int = 0, stop: int | None = None) -> Iterator[Floats]:
-        """The cells of a range of the cases, `size` cases at a time or else a few million cells."""
+    def blocks(self, size: int | None = None, first: int = 0, stop: int | None = None) -> Iterator[Cases]:
+        """A range of the cases, even those of weight zero, `size` at a time or else a few million cells."""
         size = size or max(2**22 // self._rows.shape[1], 32)
         stop = len(self) if stop is None else stop
         for at in range(first, stop, size):
-            block = self._rows[at : min(at + size, stop)]
-            yield (block if isinstance(block, np.ndarray) else block.toarray()).T
+            rows = slice(at, min(at + size, stop))
+            block = self._rows[rows].toarray() if self.is_sparse else self._rows[rows]
+            yield Cases(block.T, self.weights[rows], np.arange(rows.start, rows.stop))
+
+    def binned(self, bins: Mapping[int, Bins]) -> Iterator[tuple[Cases, Floats]]:
+        """Blocks of the cases with weight, with these variables in bins, and each case's log density within those."""
+        for cases in self.blocks():
+            cases = cases if cases.weights.all() else cases.take(np.flatnonzero(cases.weights))
+            cells, within = bin_cells(bins, cases.cells)
+            yield cases.with_cells(cells), within
 
 
 def is_single(data: Data) -> bool:

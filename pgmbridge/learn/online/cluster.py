@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,29 +12,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgmbridge.core.arrays import Floats
+from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.binning import as_categorical, as_histograms
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, check_amount, check_choice, check_count
+from pgmbridge.core.jit import compiled_only
+from pgmbridge.core.leaves.bins import Bins
+from pgmbridge.core.leaves.moments import BMM
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain
 from pgmbridge.data.reading import load_data
 from pgmbridge.data.types import Types
-from pgmbridge.inference.circuit.flows import FlowPass
-from pgmbridge.learn.circuits.em import Parameters, Statistics
-from pgmbridge.learn.circuits.placement import Summary, apart, near_data
-from pgmbridge.learn.circuits.rows import Columns
+from pgmbridge.learn.circuits.parameters import Parameters, Statistics, least_std
+from pgmbridge.learn.circuits.placement import apart, near_data, weight_gaining
 from pgmbridge.learn.em import Iterate, converge
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.learn.online.chunks import Chunk
-from pgmbridge.learn.online.start import checked_spn, random_model, summary_of
+from pgmbridge.learn.online.start import OverChunks, checked_spn, random_model, summary_of
 from pgmbridge.learn.online.state import State, Stream, merge, prior_cases
 from pgmbridge.learn.online.survey import ignored, joined, survey
-from pgmbridge.learn.online.updates import BMM
-from pgmbridge.learn.online.workers import InProcess, parts_of, workers_for
+from pgmbridge.learn.online.workers import parts_of, workers_for
 from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.spn import SPN
 
 
+@compiled_only
 def distributed(
     data: Any,
     model: SPN | None = None,
@@ -51,6 +53,7 @@ def distributed(
     smoothing: float = 1e-3,
     depth: int = 1,
     width: int | None = None,
+    weights: str | None = None,
     types: Types = None,
 ) -> SPN:
     """Learn the numbers of an SPN from data in several parts, on a Dask cluster or else in this process.
@@ -58,14 +61,36 @@ def distributed(
     The result depends on how the data are parted, but not on the workers, nor on losing one.
 
     Args:
-        data: A Dask DataFrame, array or bag, or a list of CSV files, DataFrames or matrices. Workers open the files.
-        model: The SPN to start from. By default a random one of this `depth` and `width`, as for `OnlineLearner`.
-        method: "bmm" is moment matching, which sees each case once. "em" is the EM of `parameters`, and takes its
-            `iterations`, `tolerance` and `smoothing`.
-        client: A `dask.distributed.Client`. Or give the address of a `scheduler`.
+        data: A Dask DataFrame, array or bag, or a list of CSV files, DataFrames or matrices. Workers open the files
+            themselves, and each part must fit in a worker's memory.
+        model: The SPN to start from. By default a random one.
+        method: "bmm" is moment matching, which sees each row once. "em" gives what `parameters` would on all the rows.
+        client: A `dask.distributed.Client`.
+        scheduler: Or else the address of a scheduler.
+        seed: An integer or a NumPy generator, which fixes the result.
         place: As for `parameters`.
-        prior: As for `OnlineLearner`.
-        rounds: How often moment matching joins the parts' posteriors. Each round doubles the cases seen.
+        prior: "bmm": as for `OnlineLearner`.
+        rounds: "bmm": how often the parts' posteriors are joined. Each round doubles the rows seen.
+        iterations: "em": as for `parameters`.
+        tolerance: "em": as for `parameters`.
+        smoothing: "em": as for `parameters`.
+        depth: The layers of sums in a random structure.
+        width: The children of each of those sums, as for `OnlineLearner`.
+        weights: The name of a column that says how many rows each row stands for.
+        types: Overrides the type or the states of columns; see `variables`.
+
+    Returns:
+        The SPN, whose `history` has a row per round or iteration.
+
+    Raises:
+        InvalidQuery: If the parts have different columns, or an option does not suit the method.
+        ImpossibleEvidence: If EM meets a row that the model rules out.
+        PGMError: If Dask is not installed, no scheduler answers, or workers keep dying on one part.
+
+    Examples:
+        >>> parts = [pd.DataFrame({"coin": ["heads"] * 90 + ["tails"] * 10})] * 4
+        >>> round(distributed(parts, seed=0).query("coin")["heads"], 1)
+        0.9
     """
     check_choice("method on a cluster", method, ["bmm", "em"])
     for name, count in (("rounds", rounds), ("iterations", iterations)):
@@ -80,47 +105,58 @@ def distributed(
     if model is not None:
         typed = None if not types or (isinstance(types, Mapping) and len(ignored(types)) == len(types)) else types
         refuse_unused(distributed, "when a model is given", depth=depth, width=width, types=typed)
-    priors = {trained: prior_cases(prior, trained) for trained in (False, True)}
-    parts, rng, supplied = parts_of(data), generator(seed), model is not None
+    if not isinstance(weights, str | None):
+        raise InvalidQuery("For data in parts, `weights` is the name of a column.")
+    prior_cases(prior, trained=False)
+    parts = parts_of(data)
+    rng = generator(seed)
     with workers_for(client, scheduler) as workers:
-        domain = joined(workers.each(survey, parts, types)) if model is None else checked_spn(model).variables
-        chunks = workers.keep(_read, parts, domain, () if model is None else model.latent, ignored(types), method)
-        if not (rows := sum(workers.each(len, chunks))):
+        domain = joined(workers.each(survey, parts, types, weights)) if model is None else checked_spn(model).variables
+        latent = () if model is None else model.latent
+        chunks = workers.keep(_read, parts, domain, latent, ignored(types), weights, method)
+
+        def each(function: Callable[..., Any], *shared: Any) -> Iterator[Any]:
+            return workers.each(function, chunks, *shared)
+
+        if not (total := sum(each(_total_weight))):
             raise InvalidQuery("The data have no rows to learn from.")
-        if model is None:
-            model = random_model(domain, _summary(workers, chunks, domain), rng, depth, width)
-        circuit = given = replace(model.structure.normalized, log_scale=0.0)
-        if place and supplied:
-            circuit = _placed(workers, chunks, domain, apart(circuit, domain, rng), rows)
+        start = random_model(domain, each, rng, depth, width) if model is None else model
+        given, bins = as_categorical(replace(start.structure.normalized, log_scale=0.0))
+        circuit = given
+        if place and model is not None:
+            summary = summary_of(each, given.cards, bins)
+            circuit = near_data(apart(given, rng), summary, lambda *move: sum(each(_gaining, bins, *move)) / total)
         if method == "bmm":
-            circuit, history = _match_moments(workers, chunks, circuit, priors[supplied and circuit is given], rounds)
+            worth = prior_cases(prior, trained=model is not None and circuit is given)
+            circuit, history = _match_moments(each, circuit, bins, worth, rounds)
         else:
-            iterates = _em(workers, chunks, domain, circuit, smoothing)
-            circuit, _, history = converge(iterates, iterations, tolerance)
-            history["rows"] = rows
-    return SPN.from_structure(domain, circuit, model.latent, history)
+            circuit, _, history = converge(_em(each, circuit, bins, smoothing), iterations, tolerance)
+            history["rows"] = sum(each(len))
+    return SPN.from_structure(domain, as_histograms(circuit, bins), latent, history)
 
 
-def _read(part: Any, domain: Domain, latent: tuple[str, ...], dropped: list[str], method: str) -> Chunk:
+def _read(
+    part: Any, domain: Domain, latent: tuple[str, ...], dropped: list[str], weights: str | None, method: str
+) -> Chunk:
     if isinstance(part, Path):
-        labels = SPN.from_structure(domain, None, latent)  # the reader looks only at the variables
-        part = load_data(part, labels)
+        part = load_data(part, SPN.from_structure(domain, None, latent))  # the reader looks only at the variables
     if isinstance(part, pd.DataFrame):
         part = part.drop(columns=[name for name in part.columns if str(name) in dropped])
-    chunk = Chunk(domain, part if hasattr(part, "ndim") else list(part), latent)
+    chunk = Chunk(domain, part if hasattr(part, "ndim") else list(part), latent, weights)
     return chunk.shuffled() if method == "bmm" else chunk  # files are often sorted, which misleads moment matching
 
 
 def _match_moments(
-    workers: InProcess, chunks: list[Any], circuit: Circuit, prior: float, rounds: int
+    each: OverChunks, circuit: Circuit, bins: Mapping[int, Bins], prior: float, rounds: int
 ) -> tuple[Circuit, pd.DataFrame]:
     """Early rounds are short, so that all parts agree on what each hidden state means before they go far alone."""
-    state, seen = State.of(circuit, BMM, prior), 0
+    state = State.of(circuit, BMM, prior)
+    seen = 0
     scores: list[tuple[int, float]] = []
 
     def posteriors(first: float, last: float) -> Iterator[State]:
         scores.clear()
-        for posterior, cases, total in workers.each(_posterior, chunks, circuit, state, first, last):
+        for posterior, cases, total in each(_posterior, circuit, bins, state, first, last):
             scores.append((cases, total))
             yield posterior
 
@@ -133,55 +169,52 @@ def _match_moments(
     return state.circuit(circuit, BMM), curve.frame()
 
 
-def _posterior(chunk: Chunk, circuit: Circuit, prior: State, first: float, last: float) -> tuple[State, int, float]:
-    """The posterior after a share of the part, with the number of those cases and their total log-probability."""
-    stream = Stream(circuit, prior.copy(), BMM)
-    begin, stop = int(first * len(chunk)), int(last * len(chunk))
-    total = sum(float(stream.learn(cells).sum()) for cells in chunk.blocks(stream.block, begin, stop))
-    return stream.state, stop - begin, total
-
-
-def _em(
-    workers: InProcess, chunks: list[Any], domain: Domain, circuit: Circuit, smoothing: float
-) -> Iterator[Iterate[Circuit]]:
-    least_std = functools.reduce(np.fmin, workers.each(_least_std, chunks, domain))
-    parameters = Parameters(circuit, np.where(np.isnan(least_std), 1e-3, least_std))
+def _em(each: OverChunks, circuit: Circuit, bins: Mapping[int, Bins], smoothing: float) -> Iterator[Iterate[Circuit]]:
+    parameters = Parameters(circuit, functools.reduce(np.minimum, each(_least_std, circuit.cards)))
 
     def expect(circuit: Circuit) -> Statistics:
-        total = functools.reduce(operator.add, filter(None, workers.each(_statistics, chunks, circuit)))
+        total = functools.reduce(operator.add, filter(None, each(_statistics, circuit, bins)))
         if total.log_weight == -np.inf:
             raise ImpossibleEvidence("A row of the data has probability zero under this SPN, and EM keeps its zeros.")
         return total
 
     start = parameters.circuit(parameters.weights(circuit), circuit.params)
-    return parameters.em(start, expect, smoothing)
+    return parameters.em(start, expect, smoothing * parameters.plausible(bins))
 
 
-def _summary(workers: InProcess, chunks: list[Any], domain: Domain) -> Summary:
-    return sum(workers.each(summary_of, chunks, domain), Summary.empty(domain))
+# What follows runs on the workers.
 
 
-def _placed(workers: InProcess, chunks: list[Any], domain: Domain, circuit: Circuit, rows: int) -> Circuit:
-    summary = _summary(workers, chunks, domain)
-    return near_data(circuit, domain, summary, lambda level: sum(workers.each(_below, chunks, circuit, level)) / rows)
+def _total_weight(chunk: Chunk) -> float:
+    return float(chunk.weights.sum())
 
 
-def _below(chunk: Chunk, circuit: Circuit, level: float) -> int:
-    """How many cases have a log-likelihood below this level."""
-    passes = FlowPass(circuit)
-    return sum(int((passes.log_weights(np.ascontiguousarray(cells)) < level).sum()) for cells in chunk.blocks())
+def _posterior(
+    chunk: Chunk, circuit: Circuit, bins: Mapping[int, Bins], prior: State, first: float, last: float
+) -> tuple[State, int, float]:
+    """The posterior after a share of the part, with the number of those cases and their total log-probability."""
+    stream = Stream(circuit, prior.copy(), BMM, bins)
+    begin, stop = (int(share * len(chunk)) for share in (first, last))
+    total = sum(float(stream.learn(cases).sum()) for cases in chunk.blocks(stream.block, begin, stop))
+    return stream.state, stop - begin, total
 
 
-def _statistics(chunk: Chunk, circuit: Circuit) -> Statistics | None:
+def _gaining(chunk: Chunk, bins: Mapping[int, Bins], old: Circuit, new: Circuit, nats: float) -> float:
+    return sum(weight_gaining(cases, old, new, nats) for cases, _ in chunk.binned(bins))
+
+
+@compiled_only
+def _statistics(chunk: Chunk, circuit: Circuit, bins: Mapping[int, Bins]) -> Statistics | None:
     parameters = Parameters(circuit)
-    blocks = (parameters.expect(circuit, cells) for cells in chunk.blocks())
-    return functools.reduce(operator.add, blocks) if len(chunk) else None
+    total = None
+    for cases, within in chunk.binned(bins):
+        found = parameters.expect(circuit, cases.cells, cases.weights)
+        found = replace(found, log_weight=found.log_weight + within @ cases.weights)
+        total = found if total is None else total + found
+    return total
 
 
-def _least_std(chunk: Chunk, domain: Domain) -> Floats:
-    """How narrow this part lets each variable's Gaussian leaves become; NaN where it has nothing to say."""
-    least = np.full(len(domain), np.nan)
-    for position, variable in enumerate(domain.ordered):
-        if variable.kind == "continuous" and not np.isnan(values := chunk.column(position)).all():
-            least[position] = Columns(Domain([variable]), values[None]).least_std[0]
-    return least
+def _least_std(chunk: Chunk, cards: Ints) -> Floats:
+    return functools.reduce(
+        np.minimum, (least_std(cards, cases.cells) for cases in chunk.blocks()), np.full(len(cards), np.inf)
+    )

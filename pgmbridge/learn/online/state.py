@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.binning import bin_cells
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, SUM
+from pgmbridge.core.dag import CATEGORICAL, SUM
 from pgmbridge.core.errors import check_amount
+from pgmbridge.core.estimation import LeafMoments
+from pgmbridge.core.jit import compiled_only
+from pgmbridge.core.leaves.bins import Bins
+from pgmbridge.core.leaves.moments import BMM, LEAST_SHAPE
 from pgmbridge.core.weights import Weights
-from pgmbridge.learn.online.updates import BMM, LEAST_SHAPE, learn
+from pgmbridge.learn.cases import Cases
+from pgmbridge.learn.online.updates import SETTLING, Leaves, learn
 
-_NARROWEST = 1e-6  # of the variance that a Gaussian leaf starts with
+_NARROWEST = 1e-6  # of the variance that a leaf starts with
 
 
 def prior_cases(prior: float | None, trained: bool) -> float:
@@ -26,7 +32,10 @@ def prior_cases(prior: float | None, trained: bool) -> float:
 
 
 class State(NamedTuple):
-    """Counts beside a circuit's `weights` and `tables`, and a belief for each numeric leaf; see `updates`."""
+    """Counts beside a circuit's `weights` and `tables`, and a belief for each leaf over numbers; see `updates`.
+
+    The circuit has a categorical leaf for each histogram.
+    """
 
     edges: Floats
     tables: Floats
@@ -35,26 +44,28 @@ class State(NamedTuple):
     @classmethod
     def of(cls, circuit: Circuit, method: int, prior: float) -> State:
         """The state in which a normalised circuit's numbers are worth `prior` cases at each node."""
-        mean, std = circuit.params.reshape(-1, 2).T
-        ones = np.ones(len(mean))
-        beliefs = np.column_stack([mean, prior * ones, LEAST_SHAPE + prior / 2 * ones, ones, _NARROWEST * std**2])
-        beliefs[:, 3] = np.where(std > 0, std**2 / _variances(beliefs, method), 1)
+        leaves = LeafMoments.of(circuit)
+        variances = np.where(leaves.is_positive, 0.0, leaves.stds**2)
+        ones = np.ones(len(variances))
+        beliefs = np.column_stack(
+            [leaves.means, prior * ones, LEAST_SHAPE + prior / 2 * ones, ones, _NARROWEST * variances]
+        )
+        beliefs[:, 3] = np.where(leaves.is_positive, 1, variances / _variances(beliefs, method))
         return cls(prior * circuit.weights.linear, prior * circuit.tables.linear, beliefs)
 
     def copy(self) -> State:
         return State(*map(np.array, self))
 
     def circuit(self, graph: Circuit, method: int) -> Circuit:
-        """The normalised circuit that this state predicts with, or for Gaussians the nearest to it."""
+        """The normalised circuit that this state predicts with, or the nearest that its leaves allow."""
         edges = np.where(graph.kind[graph.parent] == SUM, _shares(self.edges, graph.start[:-1]), 1.0)
         tables = _shares(self.tables, _first_entries(graph))
-        params, gaussians = np.zeros((len(self.beliefs), 2)), graph.at[graph.kind == GAUSSIAN] // 2
-        params[:, 0], params[gaussians, 1] = self.beliefs[:, 0], np.sqrt(_variances(self.beliefs[gaussians], method))
-        return replace(graph, weights=Weights(edges), tables=Weights(tables), params=params.ravel(), log_scale=0.0)
+        params = LeafMoments.of(graph).params(self.beliefs[:, 0], np.sqrt(_variances(self.beliefs, method)))
+        return replace(graph, weights=Weights(edges), tables=Weights(tables), params=params, log_scale=0.0)
 
     def is_proper(self, graph: Circuit) -> bool:
         """Whether this state, which came from a file, has the shapes of this graph and numbers in their ranges."""
-        shapes = (graph.size,), (len(graph.tables),), (len(graph.params) // 2, 5)
+        shapes = (graph.size,), (len(graph.tables),), (len(LeafMoments.of(graph).leaves), 5)
         if tuple(part.shape for part in self) != shapes or not all(np.isfinite(part).all() for part in self):
             return False
         return not ((self.edges < 0).any() or (self.tables < 0).any() or (self.beliefs[:, 1:4] <= [0, 1, 0]).any())
@@ -72,15 +83,26 @@ class State(NamedTuple):
 class Stream:
     """Takes a state through case after case, changing it in place. A `block` of cases takes well under a second."""
 
-    def __init__(self, graph: Circuit, state: State, method: int, rate: float = 0.0) -> None:
-        self.state, self._options = state, (method, float(rate))
+    def __init__(self, graph: Circuit, state: State, method: int, bins: Mapping[int, Bins], rate: float = 0.0) -> None:
+        self._bins = bins
+        self.state = state
         self.block = max(2**22 // (graph.size + 16), 1)
-        self._graph = graph.kind, graph.variable, graph.start, graph.child, graph.at, graph.cards
-        self._logs = Weights(_shares(state.edges, graph.start[:-1])).logs, np.full(len(state.tables), np.nan)
+        self._method = method
+        self._rate = rate
+        self._graph = graph.graph._replace(weight_logs=Weights(_shares(state.edges, graph.start[:-1])).logs)
+        at = graph.at.copy()
+        at[LeafMoments.of(graph).leaves] = np.arange(len(state.beliefs))
+        known = state.tables, np.full(len(state.tables), np.nan), state.beliefs
+        self._leaves = Leaves(graph.leaves, graph.kind, graph.variable, at, graph.cards, *known)
 
-    def learn(self, cells: Floats, seen: int = 0) -> Floats:
+    @compiled_only
+    def learn(self, cases: Cases, seen: int = 0) -> Floats:
         """The log-probability that each case had just before it was learned from."""
-        return learn(*self._options, seen, *self._graph, *self.state, *self._logs, np.ascontiguousarray(cells.T))
+        cells, within = bin_cells(self._bins, cases.cells)
+        weights = np.where(within > -np.inf, cases.weights, 0.0)
+        steps = self._rate / np.sqrt(1 + (seen + np.arange(len(weights))) / SETTLING)
+        rows = np.ascontiguousarray(cells.T)
+        return learn(self._method, self._graph, self.state.edges, self._leaves, rows, weights, steps) + within
 
 
 def merge(graph: Circuit, prior: State, posteriors: Iterable[State]) -> State:
@@ -101,10 +123,11 @@ def merge(graph: Circuit, prior: State, posteriors: Iterable[State]) -> State:
         np.copyto(surest, state.beliefs, where=state.beliefs[:, 1:2] > surest[:, 1:2])
     kappa, pull, a, energy = natural.T
     with np.errstate(all="ignore"):
-        shift, gaussian = pull / kappa, prior.beliefs[:, 4] > 0
-        b = np.where(gaussian, energy - pull * shift / 2, 1.0)
+        shift = pull / kappa
+        has_variance = prior.beliefs[:, 4] > 0
+        b = np.where(has_variance, energy - pull * shift / 2, 1.0)
     beliefs = np.column_stack([origin + shift, kappa, a, b, prior.beliefs[:, 4]])
-    proper = (kappa >= surest[:, 1] / 2) & (a >= LEAST_SHAPE) & (b > 0) & (gaussian | (beliefs[:, 0] > 0))
+    proper = (kappa >= surest[:, 1] / 2) & (a >= LEAST_SHAPE) & (b > 0) & (has_variance | (beliefs[:, 0] > 0))
     return State(edges.joined(), tables.joined(), np.where(proper[:, None], beliefs, surest))
 
 

@@ -13,6 +13,7 @@ from pgmbridge.core.errors import InvalidQuery, listing
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.data.reading import load_data
 from pgmbridge.data.types import Types, as_table, in_order
+from pgmbridge.learn.cases import weights_of
 from pgmbridge.learn.columns import variables
 from pgmbridge.learn.online.chunks import sparse_variables
 
@@ -26,14 +27,15 @@ def ignored(types: Types) -> list[str]:
     return [str(name) for name, wanted in items if isinstance(wanted, str) and wanted == "ignore"]
 
 
-def survey(part: Any, types: Types) -> Survey:
+def survey(part: Any, types: Types, weights: str | None) -> Survey:
     """What one part's columns look like. Nothing of its rows is in the answer but the states that occur."""
     if sparse.issparse(part):
         return dict(sparse_variables(part, types))
     table = load_data(part) if isinstance(part, Path) else part if hasattr(part, "ndim") else list(part)
     if not len(table):
         return {}
-    frame, dropped = as_table(table), ignored(types)
+    frame = as_table(weights_of(table, weights)[0])
+    dropped = ignored(types)
     empty = frame.columns[frame.isna().all()].tolist()
     declared = dict.fromkeys(frame.columns, types) if isinstance(types, str) else dict(types or {})
     hidden = {name: "ignore" for name in empty if isinstance(declared.get(name, ""), str)}
@@ -62,5 +64,5 @@ def _widest(name: str, versions: list[Variable]) -> Variable:
     states = list({str(state): state for version in versions for state in version.states}.values())
     if all(version.states for version in versions):
         return Variable(name, tuple(in_order(states)))
-    counts = all(isinstance(state, int) and state >= 0 for state in states if state not in MISSING_TEXT)
+    counts = all(isinstance(state, int) for state in states if state not in MISSING_TEXT)
     return Variable(name, (), "count" if counts and all(v.kind != "continuous" for v in versions) else "continuous")

@@ -1,68 +1,87 @@
 """What one case does to the numbers of a circuit, under each online method.
 
-A sum or a categorical leaf keeps `counts`: Dirichlet parameters for moment matching, totals of flow for EM, and the
-probabilities themselves for the gradient methods. A Gaussian or Poisson leaf keeps a row of `beliefs`, the Normal-Gamma
-parameters (mean, κ, a, b) and then its least variance. A Poisson leaf's rate is Gamma(mean · κ, κ).
+A sum or a categorical leaf keeps counts: Dirichlet parameters for moment matching, totals of flow for EM, and the
+probabilities themselves for the gradient methods. A leaf over numbers keeps a belief, which its family updates.
 """
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
-from pgmbridge.core.dag import CATEGORICAL, GAUSSIAN, POISSON, SUM
+from pgmbridge.core.dag import CATEGORICAL, NUMERIC, SUM
 from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
-from pgmbridge.inference.circuit.rows import LOG_ROOT_2PI, log_count_term, log_upward, row_downward
+from pgmbridge.core.leaves import log_predictive, update_belief
+from pgmbridge.core.leaves.moments import BMM, EG, EM
+from pgmbridge.core.passes import Graph, downward, log_upward
 
 METHODS = ("bmm", "em", "sgd", "eg")
-BMM, EM, SGD, EG = range(4)
+SETTLING = 100
+"""The step size falls as 1 / sqrt(1 + cases / this)."""
 
-LEAST_SHAPE = 1.5  # of a, which must stay above 1 for the mean to have a variance
 _NEGLIGIBLE = 1e-12  # a node with less flow is left alone
-_LEAST_WEIGHT = 1e-9  # gradient steps keep a positive weight above this
-SETTLING = 100  # the step size falls as 1 / sqrt(1 + cases / this)
+_LEAST_WEIGHT = 1e-9  # gradient steps do not take a positive weight below this
+
+
+class Leaves(NamedTuple):
+    """A circuit's leaves, as in `Dag`, with what is known of them.
+
+    Attributes:
+        at: For a leaf over numbers, its row of `beliefs`.
+        table_logs: The logs of the probabilities that `counts` give; NaN where that is still to be worked out.
+    """
+
+    nodes: Ints
+    kind: Ints
+    variable: Ints
+    at: Ints
+    cards: Ints
+    counts: Floats
+    table_logs: Floats
+    beliefs: Floats
 
 
 @kernel
 def learn(
-    method: int, rate: float, seen: int, kind: Ints, variable: Ints, start: Ints, child: Ints, at: Ints, cards: Ints,
-    edge_counts: Floats, table_counts: Floats, beliefs: Floats, edge_logs: Floats, table_logs: Floats, cases: Floats,
-) -> Floats:  # fmt: skip
+    method: int, graph: Graph, edge_counts: Floats, leaves: Leaves, cases: Floats, weights: Floats, steps: Floats
+) -> Floats:
     """Learn from each row of `cases` in turn, and return the log-probability that it had just before.
 
-    `edge_logs` and `table_logs` hold the logs of the present probabilities. The second is NaN where that is still to
-    be worked out.
+    A case of weight 2.5 is learned from three times, with five sixths of its flow.
     """
-    predicted, logs, flows = np.empty(len(cases)), np.empty(len(kind)), np.empty(len(kind))
-    edges, most = np.empty(len(child)), 0
-    for card in cards:
-        most = max(most, card)
-    shown = np.zeros(most)
+    nodes = np.arange(len(graph.kind)).astype(np.int32)
+    no_max = np.zeros(0, np.bool_)
+    predicted = np.empty(len(cases))
+    logs = np.empty(len(nodes))
+    flows = np.empty(len(nodes))
+    edge_flows = np.empty(len(edge_counts))
+    scratch = np.zeros(leaves.cards.max())
     for row in range(len(cases)):
-        case, step = cases[row], rate / math.sqrt(1 + (seen + row) / SETTLING)
-        _leaf_logs(method, kind, variable, at, cards, table_counts, table_logs, beliefs, case, logs)
-        log_upward(kind, start, child, edge_counts, edge_logs, logs)
-        predicted[row] = logs[-1]
-        if logs[-1] > -math.inf:
-            row_downward(kind, start, child, edge_counts, edge_logs, logs, len(logs) > 0, flows, edges)
-            _update_sums(method, step, kind, start, flows, edges, edge_counts, edge_logs)
-            _update_leaves(
-                method, step, kind, variable, at, cards, case, flows, shown, table_counts, table_logs, beliefs
-            )
+        repeats = max(math.ceil(weights[row]), 1)
+        for repeat in range(repeats):
+            _leaf_logs(method, leaves, cases[row], logs)
+            log_upward(graph, nodes, no_max, logs, edge_flows)
+            if not repeat:
+                predicted[row] = logs[-1]
+            if logs[-1] > -math.inf:
+                flows[:] = 0.0
+                flows[-1] = weights[row] / repeats
+                downward(graph, nodes, edge_flows, flows)
+                _update_sums(method, steps[row], graph, flows, edge_flows, edge_counts)
+                _update_leaves(method, steps[row], leaves, cases[row], flows, scratch)
     return predicted
 
 
 @lean_kernel
-def _leaf_logs(
-    method: int, kind: Ints, variable: Ints, at: Ints, cards: Ints, counts: Floats, table_logs: Floats,
-    beliefs: Floats, case: Floats, logs: Floats,
-) -> None:  # fmt: skip
-    for node in range(len(kind)):
-        if variable[node] < 0:
-            continue
-        x, first = case[variable[node]], at[node]
+def _leaf_logs(method: int, leaves: Leaves, case: Floats, logs: Floats) -> None:
+    nodes, kind, variable, at, cards, counts, table_logs, beliefs = leaves
+    for k in range(len(nodes)):
+        node = nodes[k]
+        x = case[variable[node]]
+        first = at[node]
         if math.isnan(x):
             logs[node] = 0.0
         elif kind[node] == CATEGORICAL:
@@ -70,47 +89,43 @@ def _leaf_logs(
             if math.isnan(table_logs[entry]):
                 table_logs[entry] = math.log(counts[entry] / _total(counts[first : first + cards[variable[node]]]))
             logs[node] = table_logs[entry]
-        elif kind[node] == GAUSSIAN:
-            logs[node] = _gaussian_log(method, beliefs[first // 2], x)
-        elif kind[node] == POISSON:
-            logs[node] = _poisson_log(method, beliefs[first // 2], x)
+        elif kind[node] >= NUMERIC:
+            logs[node] = log_predictive(kind[node], beliefs[first], x, method)
         else:
             logs[node] = 0.0 if x == first else -math.inf
 
 
 @lean_kernel
-def _update_sums(
-    method: int, step: float, kind: Ints, start: Ints, flows: Floats, edges: Floats, counts: Floats, logs: Floats
-) -> None:
+def _update_sums(method: int, step: float, graph: Graph, flows: Floats, edge_flows: Floats, counts: Floats) -> None:
+    kind, start, _, weight_logs = graph
     for node in range(len(kind)):
         if kind[node] == SUM and flows[node] > _NEGLIGIBLE:
             own = counts[start[node] : start[node + 1]]
-            _update_counts(method, step, own, edges[start[node] :], min(flows[node], 1.0))
+            _update_counts(method, step, own, edge_flows[start[node] :], min(flows[node], 1.0))
             total = _total(own)
             for j in range(len(own)):
-                logs[start[node] + j] = math.log(own[j] / total)
+                weight_logs[start[node] + j] = math.log(own[j] / total)
 
 
 @lean_kernel
-def _update_leaves(
-    method: int, step: float, kind: Ints, variable: Ints, at: Ints, cards: Ints, case: Floats, flows: Floats,
-    shown: Floats, counts: Floats, logs: Floats, beliefs: Floats,
-) -> None:  # fmt: skip
-    for node in range(len(kind)):
-        if flows[node] <= _NEGLIGIBLE or kind[node] < CATEGORICAL or math.isnan(case[variable[node]]):
+def _update_leaves(method: int, step: float, leaves: Leaves, case: Floats, flows: Floats, shares: Floats) -> None:
+    nodes, kind, variable, at, cards, counts, table_logs, beliefs = leaves
+    for k in range(len(nodes)):
+        node = nodes[k]
+        if flows[node] <= _NEGLIGIBLE or math.isnan(case[variable[node]]):
             continue
-        x, flow, first = case[variable[node]], min(flows[node], 1.0), at[node]
+        x = case[variable[node]]
+        flow = min(flows[node], 1.0)
+        first = at[node]
         if kind[node] == CATEGORICAL:
             stop = first + cards[variable[node]]
-            shown[int(x)] = flow
-            _update_counts(method, step, counts[first:stop], shown, flow)
-            shown[int(x)] = 0.0
+            shares[int(x)] = flow
+            _update_counts(method, step, counts[first:stop], shares, flow)
+            shares[int(x)] = 0.0
             for entry in range(first, stop):
-                logs[entry] = math.nan
-        elif kind[node] == GAUSSIAN:
-            _update_gaussian(method, step, beliefs[first // 2], x, flow)
-        else:
-            _update_poisson(method, step, beliefs[first // 2], x, flow)
+                table_logs[entry] = math.nan
+        elif kind[node] >= NUMERIC:
+            update_belief(kind[node], beliefs[first], x, flow, method, step)
 
 
 @inline_kernel
@@ -135,7 +150,7 @@ def _update_counts(method: int, step: float, counts: Floats, shares: Floats, flo
             if counts[j] > 0:  # the gradient in log w is share − flow · w, and that in w is this divided by w
                 weight = counts[j] * scale
                 slope = (shares[j] - flow * weight) / (weight if method == EG else 1.0)
-                counts[j] = max(weight * math.exp(max(min(step * slope, 2.0), -2.0)), _LEAST_WEIGHT)
+                counts[j] = max(weight * math.exp(max(min(step * slope, 2.0), -2.0)), min(weight, _LEAST_WEIGHT))
 
 
 @inline_kernel
@@ -159,59 +174,3 @@ def match_moments(alpha: Floats, shares: Floats, flow: float) -> None:
         precision = (unused * total + used * (total + 1)) / variance
         for j in range(len(alpha)):
             alpha[j] = precision * (alpha[j] * scale * (1 - flow * after) + shares[j] * after)
-
-
-@lean_kernel
-def _gaussian_log(method: int, belief: Floats, x: float) -> float:
-    mean, kappa, a, b = belief[0], belief[1], belief[2], belief[3]
-    if method != BMM:
-        return -0.5 * ((x - mean) ** 2 * a / b + math.log(b / a)) - LOG_ROOT_2PI
-    width = b * (kappa + 1) / kappa  # Student's t: the Gaussian averaged over the belief
-    height = math.lgamma(a + 0.5) - math.lgamma(a) - 0.5 * math.log(width) - LOG_ROOT_2PI
-    return height - (a + 0.5) * math.log1p((x - mean) ** 2 / (2 * width))
-
-
-@lean_kernel
-def _poisson_log(method: int, belief: Floats, x: float) -> float:
-    mean, kappa = belief[0], belief[1]
-    if method != BMM:
-        return x * math.log(mean) - mean + log_count_term(x) if x else -mean
-    shape = mean * kappa  # the negative binomial: the Poisson averaged over the belief
-    rest = math.lgamma(shape + x) - math.lgamma(shape) - x * math.log1p(kappa) + log_count_term(x) if x else 0.0
-    return rest - shape * math.log1p(1 / kappa)
-
-
-@lean_kernel
-def _update_gaussian(method: int, step: float, belief: Floats, x: float, flow: float) -> None:
-    kappa, a, b, distance = belief[1], belief[2], belief[3], x - belief[0]
-    if method == BMM:
-        shift, new_a, new_b = distance / (kappa + 1), a + 0.5, b + kappa * distance**2 / (2 * (kappa + 1))
-        old, new, mixing = a / b, new_a / new_b, flow * (1 - flow)  # expected precisions
-        precision = (1 - flow) * old + flow * new
-        old, new = old / precision, new / precision
-        doubt = (1 - flow) * b / (kappa * (a - 1)) + flow * new_b / ((kappa + 1) * (new_a - 1)) + mixing * shift**2
-        a = max(1 / ((1 - flow) * old**2 / a + flow * new**2 / new_a + mixing * (new - old) ** 2), LEAST_SHAPE)
-        b, shift = a / precision, flow * shift
-        kappa = b / ((a - 1) * doubt)
-    elif method == EM:
-        shift = flow * distance / (kappa + flow)
-        kappa, a, b = kappa + flow, a + flow / 2, b + kappa * shift * distance / 2
-    else:
-        share = min(step * flow, 0.5)  # a natural-gradient step, which does not depend on the column's units
-        shift, b = share * distance, b + share * (a * distance**2 - b)
-    if b < math.inf and kappa > 0:
-        belief[0], belief[1], belief[2], belief[3] = belief[0] + shift, kappa, a, max(b, a * belief[4])
-
-
-@lean_kernel
-def _update_poisson(method: int, step: float, belief: Floats, x: float, flow: float) -> None:
-    mean, kappa = belief[0], belief[1]
-    if method == BMM:
-        shift = (x - mean) / (kappa + 1)
-        doubt = (1 - flow) * mean / kappa + flow * (mean + shift) / (kappa + 1) + flow * (1 - flow) * shift**2
-        belief[0] += flow * shift
-        belief[1] = belief[0] / doubt
-    elif method == EM:
-        belief[0], belief[1] = mean + flow * (x - mean) / (kappa + flow), kappa + flow
-    else:
-        belief[0] = max(mean + min(step * flow, 0.5) * (x - mean), _LEAST_WEIGHT)

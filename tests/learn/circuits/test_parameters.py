@@ -7,10 +7,11 @@ from scipy.special import gammaln, logsumexp
 
 import pgmbridge as pb
 from pgmbridge.core.data import encode
+from pgmbridge.core.estimation import LeafMoments
 from pgmbridge.learn.cases import Cases
-from pgmbridge.learn.circuits.em import Parameters
 from pgmbridge.learn.circuits.fitting import METHODS
 from pgmbridge.learn.circuits.optimizers import Likelihood
+from pgmbridge.learn.circuits.parameters import Parameters
 from tests import oracle
 from tests.learn.gaps import with_gaps
 
@@ -42,7 +43,7 @@ def test_gradients_match_finite_differences(data, target):
     model = mixed_dag(0.3)
     circuit, p = model.structure, Parameters(model.structure)
     targets = target and model.variables.positions(target)
-    slope = Likelihood(p, Cases.of(encode(model.variables, data)), targets).slope(circuit)
+    slope = Likelihood(p, Cases.of(encode(model.variables, data)), {}, targets).slope(circuit)
 
     def value(weights, params):
         weights = np.where(np.arange(len(weights)) < p.tabled, weights, weights / p.totals(weights))
@@ -53,10 +54,16 @@ def test_gradients_match_finite_differences(data, target):
     assert slope.value == pytest.approx(value(weights, params))
     by_weight = [value(weights + e, params) - value(weights - e, params) for e in h * np.diag(weights)]
     np.testing.assert_allclose(slope.gain - slope.loss, np.array(by_weight) / (2 * h), atol=1e-7)
-    steps = h * np.diag(np.where(np.arange(len(params)) % 2, params, 1))
-    by_param = np.array([value(weights, params + e) - value(weights, params - e) for e in steps]) / (2 * h)
-    np.testing.assert_allclose(slope.mean, by_param[::2], atol=1e-7)
-    np.testing.assert_allclose(slope.log_std[~p.poisson], by_param[1::2][~p.poisson], atol=1e-7)
+    old = LeafMoments.of(circuit)
+    flow, first, second = (slope.leaves[0] - slope.leaves[1])[2 * circuit.at[old.leaves, None] + np.arange(3)].T
+    for k, e in enumerate(h * np.eye(len(old.leaves))):
+        by_mean = value(weights, old.params(old.means + e, old.stds)) - value(
+            weights, old.params(old.means - e, old.stds)
+        )
+        assert first[k] / old.stds[k] ** 2 == pytest.approx(by_mean / (2 * h), abs=1e-7)
+        if not old.is_positive[k]:
+            wider, narrower = (value(weights, old.params(old.means, old.stds * (1 + d))) for d in (e, -e))
+            assert second[k] / old.stds[k] ** 2 - flow[k] == pytest.approx((wider - narrower) / (2 * h), abs=1e-7)
 
 
 def test_an_em_step_matches_enumeration():
@@ -162,7 +169,7 @@ def test_gaussians_keep_their_digits_far_from_zero_and_never_collapse():
 
 def test_a_variable_without_a_column_keeps_its_numbers(data):
     learned = pb.learn.parameters(mixed_dag(), data.drop(columns="size"), iterations=3).structure
-    gaussian = ~Parameters(learned).poisson
+    gaussian = ~LeafMoments.of(learned).is_positive
     np.testing.assert_array_equal(learned.params.reshape(-1, 2)[gaussian], [[-2, 0.7], [3, 1.5]])
 
 

@@ -5,8 +5,6 @@ from scipy import stats
 
 import pgmbridge as pb
 from pgmbridge.io.pgmb import load_checkpoint, save_checkpoint
-from pgmbridge.learn.circuits.placement import Summary
-from pgmbridge.learn.columns import model_cells
 
 PIXELS = {str(v): [0, 1] for v in range(60)}
 
@@ -78,28 +76,22 @@ def test_placing_depends_neither_on_chunks_nor_on_a_checkpoint(tmp_path):
     assert (learner.log_prob(rows) == streamed(far(), rows).log_prob(rows)).all()
 
 
-@pytest.mark.parametrize("name", ["trial_tables", "trial_states", "trial_shown", "trial_numbers"])
-@pytest.mark.parametrize("damage", [lambda a: a[1:], lambda a: -1 - a, lambda a: a * np.nan])
+@pytest.mark.parametrize("name", ["trial_tables", "trial_cells", "trial_numbers"])
+@pytest.mark.parametrize("damage", [lambda a: a[1:], lambda a: -1 - a, lambda a: a + np.inf])
 def test_a_damaged_trial_is_refused(name, damage, tmp_path):
-    pb.learn.OnlineLearner(3, seed=0).save(path := tmp_path / "l.pgmb")
+    learner = pb.learn.OnlineLearner(3, seed=0)
+    learner.update(np.eye(3))
+    learner.save(path := tmp_path / "l.pgmb")
     model, options, arrays = load_checkpoint(path)
     save_checkpoint(model, path, options, arrays | {name: damage(arrays[name])})
     with pytest.raises(pb.FormatError):
         pb.learn.OnlineLearner.load(path)
 
 
-def test_a_summary_gives_the_likelihood_of_independent_variables():
-    spn = pb.SPN(pb.Gaussian("x", 2, 3) * pb.Poisson("n", 4) * pb.Categorical("c", [0.2, 0.8]))
-    cells = model_cells(spn, rows := spn.sample(50, seed=0).mask(np.eye(50, 3, dtype=bool)))
-    summary = Summary.of_cells(spn.variables, cells[:, :20]) + Summary.of_cells(spn.variables, cells[:, 20:])
-    found = summary.log_weight(spn.variables, Summary.of_circuit(spn.structure))
-    assert found == pytest.approx(spn.log_prob(rows).sum())
-
-
 @pytest.mark.parametrize("learner", ["em", "online bmm", "online em", "parts bmm"])
 @pytest.mark.parametrize("outlier", [30, 1e6])
 def test_an_outlier_moves_nothing(learner, outlier, monkeypatch):
-    monkeypatch.setattr("pgmbridge.learn.circuits.placement.moved", lambda *_: pytest.fail("moved"))
+    monkeypatch.setattr("pgmbridge.learn.circuits.placement.announce", lambda *_: pytest.fail("moved"))
     rows = np.random.default_rng(0).normal(size=(1000, 1))
     rows[50] = outlier
     start = pb.SPN(0.5 * pb.Gaussian("x", 0, 1) + 0.5 * pb.Gaussian("x", 1, 1))
