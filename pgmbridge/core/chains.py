@@ -91,7 +91,7 @@ def long_chains(diagrams: Diagrams) -> dict[int, Chain]:
         if len(parents) < 2:
             continue
         if diagrams.is_noisy[d]:
-            chain = Chain(parents, [int(diagrams.cards[own])] * len(parents), [])
+            chain = Chain(sorted(parents), [int(diagrams.cards[own])] * len(parents), [])
         else:
             chain = _test_chain(diagrams.take(np.array([d])))
         reads_once = len(chain.parents) == len(parents)
@@ -101,9 +101,12 @@ def long_chains(diagrams: Diagrams) -> dict[int, Chain]:
 
 
 def _noisy_links(noisy: NoisyCauses) -> list[Floats]:
-    """The logs of a noisy-MAX's tables. A helper's states are the levels from the lowest up."""
+    """The logs of a noisy-MAX's tables. A helper's states are the levels from the lowest up.
+
+    Every chain reads its causes in the model's order, so chains that share causes run side by side.
+    """
     certain = Weights(np.eye(len(noisy.leak))).logs[:, None, :]
-    tables = [log_maximum(certain if j else noisy.leak, rows) for j, rows in enumerate(noisy.rows)]
+    tables = [log_maximum(certain if j else noisy.leak, noisy.rows[k]) for j, k in enumerate(np.argsort(noisy.causes))]
     tables[-1] = tables[-1][..., noisy.states]
     return tables
 

@@ -78,12 +78,17 @@ class Diagrams(Dag):
 
     @cached_property
     def flat_scopes(self) -> tuple[Ints, Ints]:
-        """Each diagram's scope as (offsets, variables): those that it tests, in order, and then its own."""
+        """Each diagram's scope as (offsets, variables): those that it tests, and then its own.
+
+        The tested ones come in the model's order, but the causes of a noisy-MAX in its own.
+        """
         tests, span = np.flatnonzero(self.kind == TEST), len(self.cards) + 1
         tested = owners(self.first)[tests] * span + self.variable[tests]
         diagram, scope = np.divmod(np.unique(np.append(tested, np.arange(1, self.count + 1) * span - 1)), span)
         start = offsets(np.bincount(diagram, minlength=self.count))
         scope[start[1:] - 1] = self.targets
+        for d in np.flatnonzero(self.is_noisy).tolist():
+            scope[start[d] : start[d + 1] - 1] = self.variable[self.children(self.roots[d])[1:]]
         return start, scope
 
     @cached_property
@@ -110,7 +115,6 @@ class Diagrams(Dag):
         """The numbers of a noisy-MAX, with its causes in the order of its scope."""
         root = self.roots[diagram]
         leak, *tests = self.children(root).tolist()
-        tests.sort(key=self.variable.__getitem__)
         states = np.arange(self.cards[self.targets[diagram]])[:: -1 if self.at[root] else 1]
         rows = [self.leaf_rows(self.children(test)).logs.reshape(-1, len(states))[:, states] for test in tests]
         return NoisyCauses(self.leaf_rows(np.array([leak])).logs[states], self.variable[tests].tolist(), rows, states)

@@ -32,7 +32,8 @@ def in_context(skeleton: Skeleton, network: Network, context: Mapping[int, float
             continue
         free = [v for v in scope if v not in context]
         if diagrams is not None and f >= len(tables) and diagrams.is_noisy[f - len(tables)]:
-            groups = [{*free, scope[-1]}]
+            is_lowest = context.get(scope[-1]) == diagrams.noisy_causes(f - len(tables)).states[0]  # no cause acted
+            groups = [{v} for v in free] if is_lowest and free else [{*free, scope[-1]}]
         elif diagrams is not None and f >= len(tables):
             groups = [_tested(diagrams, f - len(tables), context) | {scope[-1]}]
         else:

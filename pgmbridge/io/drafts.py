@@ -19,6 +19,8 @@ from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
 from pgmbridge.io.source import MAX_SCOPE, Source, numbers
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.directed import checked_network
+from pgmbridge.models.flattening import flatten_diagrams
+from pgmbridge.models.noisy import NoisyMax
 
 Role = Literal["chance", "decision", "utility"]
 
@@ -53,6 +55,7 @@ class Draft:
         self._declared_at: dict[str, int] = {}
         self._families: dict[str, Family] = {}
         self._tables: dict[str, Floats] = {}
+        self._noisy: dict[str, NoisyMax] = {}
         self._decisions: dict[str, tuple[str, ...]] = {}
         self._utilities: set[str] = set()
 
@@ -91,6 +94,10 @@ class Draft:
             family = self.family(names, at)
             self.fill(family, table(family))
 
+    def define_noisy(self, names: Sequence[str], at: int, noisy: Callable[[Family], NoisyMax]) -> None:
+        """Like `define`, for a noisy-MAX. It has no table, so it may have any number of parents."""
+        self._noisy[names[0]] = noisy(self._named_family(names, at))
+
     def _check_names(self, names: Sequence[str], at: int) -> None:
         if not names:
             raise self.error("This table does not name its variable.", at)
@@ -102,17 +109,21 @@ class Draft:
 
     def family(self, names: Sequence[str], at: int) -> Family:
         """The family of a variable that is named before its parents, once its table is seen to fit the limits."""
+        family = self._named_family(names, at)
+        if len(names) > MAX_SCOPE:
+            raise self.error(f"The table of {names[0]!r} has {len(names)} variables; the limit is {MAX_SCOPE}.", at)
+        self.source.reserve(family.rows * len(family.child.states), lambda cause: self.error(cause, at), family.rows)
+        return family
+
+    def _named_family(self, names: Sequence[str], at: int) -> Family:
         self._check_names(names, at)
         if names[0] in self._families:
             raise self.error(f"Variable {names[0]!r} has a second table.", at)
         if len(set(names)) < len(names):
             raise self.error(f"The table of {names[0]!r} names a variable twice.", at, InvalidModel)
-        if len(names) > MAX_SCOPE:
-            raise self.error(f"The table of {names[0]!r} has {len(names)} variables; the limit is {MAX_SCOPE}.", at)
         child, *parents = [self._variables[name] for name in names]
         rows = math.prod([len(parent.states) for parent in parents])
         family = self._families[child.name] = Family(child, parents, rows, at)
-        self.source.reserve(rows * len(child.states), lambda cause: self.error(cause, at), rows)
         return family
 
     def numbers(self, words: list[str], count: int, what: str, at: int) -> Floats:
@@ -157,7 +168,7 @@ class Draft:
             card = len(self._variables[name].states)
             self.fill(self.family([name], self._declared_at[name]), np.full((1, card), 1 / card))
         for name, at in self._declared_at.items():
-            if name not in self._tables:
+            if name not in self._tables and name not in self._noisy:
                 raise self.error(f"Variable {name!r} has no table. The file may be cut short.", at)
         try:
             network = self._network()
@@ -177,13 +188,17 @@ class Draft:
 
     def _network(self) -> BayesianNetwork:
         domain = Domain([variable for name, variable in self._variables.items() if name not in self._utilities])
-        scopes = [list(map(domain.position, (*self._parents(name), name))) for name in domain.names]
-        factors = Factors.of(domain.cards, scopes, [self._tables[name] for name in domain.names])
-        return BayesianNetwork.from_structure(domain, checked_network(domain, factors))
+        tabled = [name for name in domain.names if name in self._tables]
+        scopes = [list(map(domain.position, (*self._parents(name), name))) for name in tabled]
+        factors = Factors.of(domain.cards, scopes, [self._tables[name] for name in tabled])
+        noisy = {domain.position(name): node for name, node in self._noisy.items()}
+        diagrams = flatten_diagrams(domain, noisy) if noisy else None
+        return BayesianNetwork.from_structure(domain, checked_network(domain, factors, diagrams))
 
     def _repaired(self) -> BayesianNetwork:
         """The network without residues, and with an even row in place of each row of zeros that no case can reach."""
-        tables = {name: self._tables[name] for name in self._variables if name not in self._utilities}
+        tabled = self._tables.keys() - self._utilities
+        tables = {name: self._tables[name] for name in self._variables if name in tabled}
         empty = {}
         for name, rows in tables.items():
             rows[(rows < 0) & (rows > -RESIDUE)] = 0.0
@@ -194,10 +209,10 @@ class Draft:
         except InvalidModel as error:
             faulty = [name for name, rows in tables.items() if not (rows.min() >= 0 and rows.max() < np.inf)]
             faulty += [name for name, rows in tables.items() if not is_normalized(rows)]
-            faulty += find_cycle({name: self._parents(name) for name in tables}) or []
+            faulty += find_cycle({name: self._parents(name) for name in self._families}) or []
             raise self.error(str(error), self._families[(faulty or list(tables))[0]].at, InvalidModel) from None
         for name in topological_order(network.parents):
-            if empty[name].any():
+            if name in empty and empty[name].any():
                 self._check_unreachable(network, self._families[name], empty[name])
         return network
 

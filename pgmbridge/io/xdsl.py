@@ -17,6 +17,7 @@ from pgmbridge.io.markup import Element, parse_xml
 from pgmbridge.io.plain import declarations, row_texts
 from pgmbridge.io.source import Source
 from pgmbridge.models.bayesian import BayesianNetwork
+from pgmbridge.models.noisy import NoisyMax
 
 _ROLES: dict[str, Role] = {"decision": "decision", "utility": "utility"}
 _STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />'
@@ -35,7 +36,7 @@ def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
     }
     for node in _in_saved_order(nodes, layouts.get("pgmbridge")):
         name = node.attributes.get("id", "")
-        if node.tag not in _TABLES and node.tag not in _ROLES:
+        if node.tag not in (*_TABLES, *_ROLES, "noisymax"):
             raise draft.unsupported(f"Node {name!r} is of the type {node.tag}", node.line)
         if "dynamic" in node.attributes:
             raise draft.unsupported(f"Node {name!r} is part of a dynamic network", node.line)
@@ -47,6 +48,11 @@ def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
             raise draft.unsupported("This is a dynamic network", slices.line)
     step = -1 if "aGrUM" in layouts else 1  # its tables run through the first parent fastest, and GeNIe's the last
     for node in nodes:
+        if node.tag == "noisymax":
+            draft.define_noisy(
+                [node.attributes["id"], *node.words("parents")], node.line, partial(_noisy_max, draft, node)
+            )
+            continue
         table = partial(_TABLES.get(node.tag, _listed), draft, node)
         if node.tag == "utility":
             table = partial(_utilities, draft, node, weights.get(node.attributes["id"], 1.0))
@@ -127,7 +133,7 @@ def _deterministic(draft: Draft, node: Element, family: Family) -> Floats:
     return draft.deterministic(family, node.words("resultingstates"))
 
 
-def _noisy_max(draft: Draft, node: Element, family: Family) -> Floats:
+def _noisy_max(draft: Draft, node: Element, family: Family) -> NoisyMax:
     """Each parent, and then the leak, draws a state of the child on its own. The earliest of those states wins.
 
     `strengths` lists each parent's states from the strongest to the weakest, and `parameters` has a row for each in
@@ -140,25 +146,16 @@ def _noisy_max(draft: Draft, node: Element, family: Family) -> Floats:
     causes = draft.numbers(node.words("parameters"), (sum(cards) + 1) * card, what, node.line).reshape(-1, card)
     if not (causes.min() >= 0 and is_normalized(causes)):
         raise draft.error(f"{what} has a row that is not a distribution.", node.line, InvalidModel)
-    causes /= causes.sum(axis=1, keepdims=True)
     strengths = draft.numbers(node.words("strengths"), sum(cards), f"The list of strengths of {name!r}", node.line)
-    rows = causes[-1:]
+    rows = {}
     first = 0
     for parent, count in zip(family.parents, cards, strict=True):
         order = strengths[first : first + count]
         if sorted(order.tolist()) != list(range(count)):
             raise draft.error(f"The strengths of {name!r} must list each state of {parent.name!r} once.", node.line)
-        drawn = causes[first + np.argsort(order)]
-        rows = (rows[:, None] * (drawn + _later(drawn)) + _later(rows)[:, None] * drawn).reshape(-1, card)
+        rows[parent.name] = causes[first + np.argsort(order)]
         first += count
-    return rows
+    return NoisyMax(rows, leak=causes[-1], reverse=True)
 
 
-def _later(rows: Floats) -> Floats:
-    """The probability of any state after each one."""
-    later = np.zeros_like(rows)
-    later[:, :-1] = np.cumsum(rows[:, :0:-1], axis=1)[:, ::-1]
-    return later
-
-
-_TABLES = {"cpt": _listed, "deterministic": _deterministic, "noisymax": _noisy_max}
+_TABLES = {"cpt": _listed, "deterministic": _deterministic}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, last_of, offsets
-from pgmbridge.core.diagrams import Network
+from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.errors import InvalidModel, listing
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.labelled import by_labels, transposed
@@ -69,10 +69,10 @@ def directed_network(
     return network
 
 
-def checked_network(domain: Domain, tables: Factors) -> Network:
-    """The network of one conditional table for each variable, in their order, as a file gives them."""
+def checked_network(domain: Domain, tables: Factors, diagrams: Diagrams | None = None) -> Network:
+    """The network of one conditional table or diagram for each variable, in their order, as a file gives them."""
     with np.errstate(over="ignore"):
-        network = Network(_normalized(domain, tables), directed=True)
+        network = Network(_normalized(domain, tables), diagrams, directed=True)
     _check_acyclic(domain, network)
     return network
 

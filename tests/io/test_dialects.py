@@ -88,6 +88,16 @@ def test_noisy_max_is_the_strongest_of_independent_causes(load_text):
     np.testing.assert_allclose(load_text("a.xdsl", text).table("c"), expected, rtol=1e-14)
 
 
+def test_a_noisy_max_node_may_have_hundreds_of_parents(load_text):
+    names, states = [f"c{i}" for i in range(300)], '<state id="on"/><state id="off"/>'
+    causes = "".join(f'<cpt id="{name}">{states}<probabilities>.01 .99</probabilities></cpt>' for name in names)
+    numbers = f"<strengths>{'0 1 ' * 300}</strengths><parameters>{'.5 .5 0 1 ' * 300} .1 .9</parameters>"
+    effect = f'<noisymax id="e">{states}<parents>{" ".join(reversed(names))}</parents>{numbers}</noisymax>'
+    bn = load_text("a.xdsl", f"<smile><nodes>{causes}{effect}</nodes></smile>")
+    assert bn.parents["e"] == tuple(reversed(names))
+    assert bn.query("e")["off"] == pytest.approx(0.9 * 0.995**300)
+
+
 def test_xml_in_its_declared_encoding(saved, load_text):
     text = saved(crop(), ".xmlbif").read_text().replace("UTF-8", "ISO-8859-1").replace("sand", "sablé")
     assert load_text("a.xml", text.encode("latin-1")).variables["Soil"].states[0] == "sablé"
