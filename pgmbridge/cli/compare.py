@@ -37,6 +37,12 @@ def compare(
         list[str] | None,
         typer.Option("--methods", "-m", metavar="NAMES", help="Methods such as gibbs and loopy, by commas."),
     ] = None,
+    also: Annotated[
+        list[str] | None, typer.Option(metavar="TASKS", help="More tasks beside marginals: log_partition, mpe or both.")
+    ] = None,
+    reference: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A published .MAR or .PR answer. Repeat it for both.")
+    ] = None,
     draws: Annotated[int, typer.Option("--draws", "-n", help="How many draws each sampler takes.")] = DRAWS,
     seconds: Annotated[float, typer.Option(help="The time budget of the whole comparison.")] = SECONDS,
     seed: SeedOption = 0,
@@ -59,6 +65,8 @@ def compare(
         evidence(next(iter(subjects.values())), given, evidence_file),
         representations=_listed(representations),
         methods=_listed(methods),
+        also=_listed(also) or (),
+        reference=reference or (),
         n=draws,
         seconds=seconds,
         seed=seed,

@@ -8,6 +8,9 @@ from pgmbridge.core.errors import FormatError
 from pgmbridge.core.files import PathLike
 
 PEER = "pgmpy"
+PUBLISHED = "published"
+LOG_PARTITION = "log_partition"
+EXPLANATION = "mpe"
 DRAWS = 100_000
 SECONDS = 20.0
 

@@ -17,10 +17,16 @@ _NEGLIGIBLE = 0.02  # the share of a timing that may have gone into loading kern
 
 
 class Clock:
-    """Stands still while kernels are being loaded or compiled."""
+    """Stands still while kernels are being loaded or compiled.
+
+    Attributes:
+        is_true: False once some timed work has run kernels uncompiled, so that its time is too high.
+    """
 
     def __init__(self, budget: float) -> None:
         self.budget = budget
+        self.is_true = True
+        ledger.patience = 0.0  # compiled kernels are wanted from the first call on
         self._began = time.perf_counter() - ledger.waiting
 
     @property
@@ -42,8 +48,12 @@ class Clock:
             began = self.spent
             paused = ledger.waiting
             modules = len(sys.modules)
+            interpreting = ledger.interpreting
             result = work()
             seconds = self.spent - began
+            if ledger.interpreting - interpreting > _NEGLIGIBLE * seconds:
+                self.is_true = False
+                return result, seconds
             if attempts_left and (ledger.waiting - paused > _NEGLIGIBLE * seconds or len(sys.modules) > modules):
                 self._began += seconds
                 continue

@@ -6,17 +6,21 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pgmbridge import sampling
 from pgmbridge.comparison import peer
 from pgmbridge.comparison.choices import DRAWS, SECONDS
 from pgmbridge.comparison.clock import Clock
-from pgmbridge.comparison.records import METHODS, Representation, Study
+from pgmbridge.comparison.published import read_published
+from pgmbridge.comparison.records import TASKS, Representation, Study
 from pgmbridge.comparison.report import Comparison
 from pgmbridge.comparison.schedule import Schedule
 from pgmbridge.comparison.scoring import score
+from pgmbridge.comparison.tasks import judge
 from pgmbridge.comparison.trials import Trials
 from pgmbridge.converters.routes import KINDS, check_model
-from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, check_choice
+from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, check_choice, takes_given
 from pgmbridge.core.evidence import Evidence, Given
+from pgmbridge.core.files import PathLike
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator, new_key
 from pgmbridge.core.variables import Names
@@ -24,12 +28,15 @@ from pgmbridge.inference.approximate.options import positive, whole
 from pgmbridge.models.model import Model
 
 
+@takes_given
 def compare(
     model: Model | Sequence[Model] | Mapping[str, Model],
     given: Given = None,
     *,
     representations: Names | None = None,
     methods: Names | None = None,
+    also: Names = (),
+    reference: PathLike | Sequence[PathLike] = (),
     n: int = DRAWS,
     seconds: float = SECONDS,
     seed: Seed = 0,
@@ -42,27 +49,44 @@ def compare(
 
     Args:
         model: One model, a list of models, or a mapping from names to models.
+        given: The evidence, as for `Model.query`.
         representations: Some of "bn", "mn", "fg", "rbm" and "spn". By default one model is converted to them all, and
             several models are taken as they are. A model's own kind is always included.
-        methods: Some of "ancestral", "gibbs", "single-site-gibbs", "loopy" and "mean-field"; by default all. "exact" is
-            always included, since the errors are measured against it.
+        methods: Names from `pgmbridge.sampling.METHODS`. By default "ancestral", "gibbs", "single-site-gibbs", "loopy"
+            and "mean-field", with "mini-bucket" where there is no exact answer. "exact" is always included.
+        also: More tasks beside marginals, on the model as given: "log_partition", "mpe" or both. Where there is no
+            exact answer, log Z is always compared, and bracketed by guaranteed bounds.
+        reference: A .MAR file, a .PR file or both, as the UAI competitions publish them. Errors are then measured
+            against those answers.
         n: The draws that each sampler takes, unless its share of the time runs out first.
         seconds: The time budget of the whole comparison. The compiling and loading of kernels does not count.
+        seed: Given to every run. With None, one is drawn and reported.
         pgmpy: Whether to add pgmpy's variable elimination as a row.
 
-    Raises:
-        ImpossibleEvidence: If the evidence has probability zero under every model.
+    Returns:
+        The report, which prints, displays in a notebook and saves as a page.
 
-    >>> import pgmbridge as pb
-    >>> report = pb.compare(pb.catalog.asia(), given={"xray": "yes"}, representations="bn", n=20_000)
-    >>> report.table.set_index("method").status[["gibbs", "single-site-gibbs"]].tolist()
-    ['converged', 'not converged']
+    Raises:
+        InvalidQuery: If a name in the evidence or among the choices is unknown.
+        ImpossibleEvidence: If the evidence has probability zero under every model.
+        FormatError: If a reference file does not fit the model.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> report = pb.compare(pb.catalog.asia(), given={"xray": "yes"}, representations="bn", n=20_000)
+        >>> report.table.set_index("method").status[["gibbs", "single-site-gibbs"]].tolist()
+        ['converged', 'not converged']
     """
     studies = [Study(name, one) for name, one in _named(model).items()]
     _check_evidence(studies, given)
     given = {} if given is None else dict(given.items())
     kinds = _chosen("kind of model", representations, KINDS, KINDS if len(studies) == 1 else ())
-    approximate = [method for method in _chosen("method", methods, METHODS, METHODS) if method != "exact"]
+    if methods is not None:
+        methods = [name for name in _chosen("method", methods, ["exact", *sampling.METHODS], ()) if name != "exact"]
+    tasks = _chosen("task", also, TASKS, ())
+    if reference and len(studies) > 1:
+        raise InvalidQuery("A published answer belongs to one model, so give `reference` with only that model.")
+    studies[0].published = read_published(_as_list(reference or ()), studies[0].model.variables)
     n = whole("n", n)
     seconds = positive("seconds", seconds)
     key = new_key(generator(seed))
@@ -73,13 +97,14 @@ def compare(
     with progress("Comparing", 100 * len(studies)) as advance:
         for done, study in enumerate(studies):
             allowance = clock.left / (len(studies) - done)
-            Schedule(study, Trials(given, n, seed, clock), allowance, advance).run(kinds, approximate, pgmpy)
+            Schedule(study, Trials(given, n, seed, clock), allowance, advance).run(kinds, methods, tasks, pgmpy)
             score(study, given)
+            judge(study)
         spent = clock.spent
     refusals = [next((row.detail for row in study.rows if row.status == "impossible"), None) for study in studies]
     if all(refusals):
         raise ImpossibleEvidence(refusals[0])
-    return Comparison(studies, given, n, seed, spent)
+    return Comparison(studies, given, n, seed, spent, clock.is_true)
 
 
 def _named(models: Model | Sequence[Model] | Mapping[str, Model]) -> dict[str, Model]:

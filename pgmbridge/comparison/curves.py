@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pgmbridge.comparison.records import APPROXIMATE, METHODS, Representation, Study
-from pgmbridge.comparison.scoring import AGREEMENT
+from pgmbridge.comparison.records import AGREEMENT, APPROXIMATE, METHODS, Representation, Study
 from pgmbridge.drawing.plots import error_curves
 from pgmbridge.drawing.style import INK, MUTED, SERIES, shortened
 

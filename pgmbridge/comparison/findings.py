@@ -8,9 +8,9 @@ from itertools import combinations
 from typing import NamedTuple
 
 from pgmbridge.comparison.choices import PEER
-from pgmbridge.comparison.records import APPROXIMATE, SAMPLERS, TITLES, Row, Study
-from pgmbridge.comparison.scoring import AGREEMENT, Scale, is_stuck, largest_difference, representatives
-from pgmbridge.comparison.wording import error_text, first_sentence, rate_text, series, time_text
+from pgmbridge.comparison.records import AGREEMENT, APPROXIMATE, SAMPLERS, TITLES, Row, Study
+from pgmbridge.comparison.scoring import Scale, is_stuck, largest_difference, representatives
+from pgmbridge.comparison.wording import capital, error_text, first_sentence, rate_text, series, time_text
 from pgmbridge.core.evidence import Given
 from pgmbridge.core.variables import Variable
 from pgmbridge.inference.approximate.diagnostics import counted
@@ -27,12 +27,13 @@ class Finding(NamedTuple):
         return f"{self.claim} {self.support}".strip()
 
 
-def of_study(study: Study, given: Given) -> list[Finding]:
-    """The findings on one model, the weightiest first."""
+def of_study(study: Study, given: Given, is_timed: bool) -> list[Finding]:
+    """The findings on one model, the weightiest first. Methods are ranked by speed only if `is_timed`."""
     if impossible := [row for row in study.rows if row.status == "impossible"]:
         return [Finding("bad", "The evidence is impossible.", impossible[0].verdict)]
     first = _exactness(study) if study.is_exact else _no_exact_answer(study, Scale.of(study.model, given))
     others = _failures, _best_sampler, _biases, _peer, _sizes, _shortage
+    others = tuple(find for find in others if is_timed or find is not _best_sampler)
     return [first, *(finding for find in others for finding in find(study))]
 
 
@@ -44,6 +45,17 @@ def across(studies: Sequence[Study], given: Given) -> list[Finding]:
 
 def _exactness(study: Study) -> Finding:
     rows = study.answered("exact")
+    if study.published.marginals is not None:
+        if not rows:
+            return Finding("good", "The published marginals are the reference.", "Exact inference is out of reach.")
+        worst = max(rows, key=lambda row: row.largest)
+        gap = f"They differ by up to {error_text(worst.largest)}"
+        if worst.largest <= study.agreement:
+            return Finding("good", "Exact inference agrees with the published marginals.", f"{gap}, which is rounding.")
+        hint = "Check that the file is for this model and this evidence."
+        return Finding(
+            "bad", "Exact inference differs from the published marginals.", f"{gap}, at {worst.worst}. {hint}"
+        )
     worst = max(rows, key=lambda row: row.largest)
     quickest = min(rows, key=lambda row: row.seconds)
     speed = f"{time_text(quickest.seconds)} on the {quickest.representation.title}"
@@ -96,7 +108,7 @@ def _failures(study: Study) -> Iterator[Finding]:
             parts.append(f"After {row.figure('draws'):,.0f} draws{there} it is {off}.")
         if method == "single-site-gibbs":
             parts += _remedy(study, row)
-        yield Finding("bad", f"{_capital(TITLES[method])} {what}{where}.", " ".join(parts))
+        yield Finding("bad", f"{capital(TITLES[method])} {what}{where}.", " ".join(parts))
 
 
 def _remedy(study: Study, trapped: Row) -> list[str]:
@@ -134,7 +146,7 @@ def _biases(study: Study) -> Iterator[Finding]:
     support = f"{whose} {series(errors)}." if errors else ""
     if all(row.status in ("biased", "wrong") for row in rows):
         support += " That is bias, so more time would not help."
-    yield Finding("fair" if errors else "good", f"{_capital(claim)}.", support)
+    yield Finding("fair" if errors else "good", f"{capital(claim)}.", support)
 
 
 def _peer(study: Study) -> Iterator[Finding]:
@@ -199,7 +211,3 @@ def _same_states(a: Variable, b: Variable) -> bool:
 
 def _name(row: Row) -> str:
     return f"{TITLES[row.method]} on the {row.representation.title}"
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

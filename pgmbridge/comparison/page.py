@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from pgmbridge.comparison import curves, wording
-from pgmbridge.comparison.records import APPROXIMATE, Representation, Row, Study
+from pgmbridge.comparison.records import APPROXIMATE, TASKS, Representation, Row, Study
 from pgmbridge.comparison.scoring import disputed
 from pgmbridge.core.errors import PGMError
 from pgmbridge.core.evidence import Given
@@ -35,7 +35,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, picture=_picture, plots=_plots, bar=_bar, answers=_answers)
+    environment.globals.update(wording=wording, tasks=TASKS, picture=_picture, plots=_plots, bar=_bar, answers=_answers)
     return environment
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pgmbridge import sampling
-from pgmbridge.comparison.choices import PEER
+from pgmbridge.comparison.choices import EXPLANATION, LOG_PARTITION, PEER, PUBLISHED
+from pgmbridge.comparison.published import Published
 from pgmbridge.converters.cost import UNITS
 from pgmbridge.converters.routes import KINDS
 from pgmbridge.core.arrays import Floats
@@ -19,6 +20,10 @@ APPROXIMATE = tuple(name for name, method in sampling.METHODS.items() if "poster
 SAMPLERS = tuple(name for name in APPROXIMATE if sampling.METHODS[name].is_sampler)
 METHODS = ("exact", *APPROXIMATE)
 TITLES = {"exact": "exact inference", PEER: PEER} | {name: method.title for name, method in sampling.METHODS.items()}
+
+TASKS = {LOG_PARTITION: "Log Z", EXPLANATION: "Log weight of the most probable explanation"}
+AGREEMENT = 1e-8
+"""Exact answers must be this close."""
 
 TONES = {
     "exact": "good", "converged": "good", "agrees": "good",
@@ -63,7 +68,7 @@ class Row:
     """One method on one representation. A figure that it lacks is NaN.
 
     Attributes:
-        result: The marginals, even if the run did not converge. None if it gave none, and then `verdict` says why.
+        result: The answer, even if the run did not converge. None if it gave none, and then `verdict` says why.
         detail: The method's own account of its run, or the whole of the reason.
         values: The numbers of the result that are scored.
         largest: The largest difference from the study's reference, which is at the state `worst`.
@@ -76,7 +81,7 @@ class Row:
     status: str = ""
     verdict: str = ""
     detail: str = ""
-    result: Marginals | None = None
+    result: Any = None
     seconds: float = math.nan
     cut_short: bool = False
     values: Floats | None = None
@@ -87,7 +92,12 @@ class Row:
 
     @property
     def diagnostics(self) -> Any:
-        return None if self.result is None else self.result.diagnostics
+        return getattr(self.result, "diagnostics", None)
+
+    @property
+    def value(self) -> float:
+        """For the other tasks than marginals: the log Z, or the log weight of the explanation."""
+        return math.nan if self.result is None else float(getattr(self.result, "log_weight", self.result))
 
     @property
     def converged(self) -> bool:
@@ -112,7 +122,8 @@ class Study:
     """All that was run for one model.
 
     Attributes:
-        reference: The row that the others are measured against: an exact one if there is any.
+        reference: The row that the others are measured against: a published or an exact one if there is any.
+        tasks: For each other task than marginals, its rows on the model as it was given.
     """
 
     name: str
@@ -120,17 +131,23 @@ class Study:
     representations: list[Representation] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     reference: Row | None = None
+    published: Published = field(default_factory=Published)
+    tasks: dict[str, list[Row]] = field(default_factory=dict)
 
     @property
     def is_exact(self) -> bool:
-        return self.reference is not None and self.reference.method == "exact"
+        return self.reference is not None and self.reference.method in ("exact", PUBLISHED)
 
     @property
     def answer(self) -> Marginals:
         """The marginals of the reference, in a study that has one."""
         assert self.reference is not None
-        assert self.reference.result is not None
         return self.reference.result
+
+    @property
+    def agreement(self) -> float:
+        """How close to the reference an exact answer must be."""
+        return AGREEMENT + self.published.marginals_rounding
 
     @property
     def measure(self) -> str:

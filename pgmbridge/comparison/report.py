@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pgmbridge.comparison import wording
-from pgmbridge.comparison.choices import output_format
+from pgmbridge.comparison import tasks, wording
+from pgmbridge.comparison.choices import EXPLANATION, LOG_PARTITION, output_format
 from pgmbridge.comparison.curves import Panel, draw_grid, draw_panel, panels, to_bytes
 from pgmbridge.comparison.findings import Finding, across, of_study
 from pgmbridge.comparison.page import render
@@ -34,14 +34,23 @@ class Comparison:
         n: The draws that each sampler was asked for.
         seed: The seed that every run was given.
         seconds: The time that was charged to the budget.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> report = pb.compare(pb.catalog.sprinkler(), representations="bn", methods="loopy", also="mpe")
+        >>> report.table.method.tolist(), report.explanations.verdict[0]
+        (['exact', 'loopy'], 'the most probable, and proved')
     """
 
-    def __init__(self, studies: Sequence[Study], given: Given, n: int, seed: int, seconds: float) -> None:
+    def __init__(
+        self, studies: Sequence[Study], given: Given, n: int, seed: int, seconds: float, is_timed: bool
+    ) -> None:
         self.studies = studies
         self.given = given
         self.n = n
         self.seed = seed
         self.seconds = seconds
+        self._is_timed = is_timed
 
     @property
     def table(self) -> pd.DataFrame:
@@ -58,6 +67,21 @@ class Comparison:
             for point in row.curve
         ]
         return pd.DataFrame(points, columns=["model", "representation", "method", "draws", "seconds", "error"])
+
+    @property
+    def log_partitions(self) -> pd.DataFrame:
+        """Each method's estimate of log Z, with its error bar and its bounds, where that task was run."""
+        return self._task_table(LOG_PARTITION, "log_partition", ["error", "lower", "upper"])
+
+    @property
+    def explanations(self) -> pd.DataFrame:
+        """The log weight of each method's most probable explanation, where that task was run."""
+        return self._task_table(EXPLANATION, "log_weight", [])
+
+    @property
+    def brackets(self) -> dict[str, tuple[float, float]]:
+        """For each model whose log Z was compared, the least and the most that it can be."""
+        return {study.name: tasks.bracket(study) for study in self.studies if LOG_PARTITION in study.tasks}
 
     @property
     def findings(self) -> list[str]:
@@ -158,11 +182,29 @@ class Comparison:
             file.write(content)
 
     def to_html(self) -> str:
-        """The page that `save` writes."""
+        """The report as one self-contained page, as `save` writes it.
+
+        Returns:
+            The HTML.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> "<h2>Findings</h2>" in pb.compare(pb.catalog.sprinkler(), representations="bn", methods=[]).to_html()
+            True
+        """
         return render("page.html", self)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, with None for a figure that a row lacks."""
+        """The report as plain values, as the command prints it with `--json`.
+
+        Returns:
+            The findings, the rows of each table, the curves and the exact marginals. A figure that a row lacks is None.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.compare(pb.catalog.sprinkler(), methods=[]).to_dict()["rows"][0]["status"]
+            'exact'
+        """
         return {
             "given": dict(self.given or {}),
             "n": self.n,
@@ -171,6 +213,9 @@ class Comparison:
             "findings": self.findings,
             "rows": _plain(self.table),
             "curves": _plain(self.curves),
+            "log_partitions": _plain(self.log_partitions),
+            "brackets": self.brackets,
+            "explanations": _plain(self.explanations),
             "exact_marginals": {study.name: _plain_marginals(study.answer) for study in self.studies if study.is_exact},
         }
 
@@ -195,25 +240,29 @@ class Comparison:
 
     @property
     def title(self) -> str:
+        """The models and the evidence."""
         return f"{wording.series(study.name for study in self.studies)}, {wording.condition(self.given)}"
 
     @property
     def subtitle(self) -> str:
+        """The size of the model and of the runs."""
         parts = [wording.subject(self.studies[0])] if len(self.studies) == 1 else []
         if any(study.answered(*SAMPLERS) for study in self.studies):
             parts += [f"{self.n:,} draws per sampler", f"seed {self.seed}"]
         return " · ".join([*parts, f"{wording.time_text(self.seconds)} in all"])
 
-    @staticmethod
-    def footnote(study: Study) -> str:
-        return "* The time budget stopped this run early." if any(row.cut_short for row in study.rows) else ""
-
     @cached_property
     def by_model(self) -> dict[str, list[Finding]]:
-        return {study.name: of_study(study, self.given) for study in self.studies}
+        """Each model's findings."""
+        found = {s.name: [*of_study(s, self.given, self._is_timed), *tasks.findings(s)] for s in self.studies}
+        if not self._is_timed:
+            claim = "Some kernels were not compiled yet, so these times are too high."
+            found[self.studies[-1].name].append(Finding("absent", claim, "Run it again for true ones."))
+        return found
 
     @cached_property
     def between_models(self) -> list[Finding]:
+        """How far each later model is from the first."""
         return across(self.studies, self.given)
 
     def __repr__(self) -> str:
@@ -221,6 +270,14 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return render("notebook.html", self)
+
+    def _task_table(self, task: str, value: str, figures: list[str]) -> pd.DataFrame:
+        records = [
+            (study.name, row.method, row.seconds, row.value, *map(row.figure, figures), row.status, row.verdict)
+            for study in self.studies
+            for row in study.tasks.get(task, ())
+        ]
+        return pd.DataFrame(records, columns=["model", "method", "seconds", value, *figures, "status", "verdict"])
 
     def _study(self, name: str | None) -> Study:
         by_name = {study.name: study for study in self.studies}

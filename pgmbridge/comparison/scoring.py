@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pgmbridge.comparison.choices import PEER
+from pgmbridge.comparison.choices import PEER, PUBLISHED
 from pgmbridge.comparison.records import METHODS, SAMPLERS, Row, Study
 from pgmbridge.comparison.wording import error_text
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
@@ -16,9 +16,6 @@ from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.results import Marginals
 from pgmbridge.core.variables import Domain
 from pgmbridge.models.model import Model
-
-AGREEMENT = 1e-8
-"""Exact answers must be this close."""
 
 NOTICEABLE = 0.05
 """An error of this size would change what a reader concludes."""
@@ -132,9 +129,6 @@ def _peak(differences: Floats) -> int:
 def _read(row: Row, scale: Scale) -> None:
     model = row.representation.model
     assert model is not None
-    assert row.result is not None
-    if row.diagnostics is not None:
-        row.detail = f"{row.diagnostics.problem} {row.diagnostics.how}".strip()
     if not all(name in model.variables for name in scale.names):
         row.status = "not applicable"
         row.verdict = "The conversion summed out the variables that are compared."
@@ -143,8 +137,8 @@ def _read(row: Row, scale: Scale) -> None:
 
 
 def _reference(study: Study, scale: Scale) -> Row | None:
-    """An exact row, or else the converged sampler with the least error bound, or else the most central answer."""
-    if exact := study.answered("exact"):
+    """A published or exact row, or the converged sampler with the least error bound, or the most central answer."""
+    if exact := study.answered(PUBLISHED) or study.answered("exact"):
         return exact[0]
     if trusted := [row for row in study.answered(*SAMPLERS) if row.converged]:
         return min(trusted, key=lambda row: row.figure("error"))
@@ -190,16 +184,16 @@ def _verdict(row: Row, study: Study, scale: Scale) -> tuple[str, str]:
             return "agrees", f"agrees, within a margin of ±{error_text(margin)}"
         return "unchecked", f"differs, most at {row.worst}"
     if row.method not in SAMPLERS:
-        if row.largest <= AGREEMENT:
+        if row.largest <= study.agreement:
             return "exact", "exact: the reference" if row is reference else "exact: agrees with the reference"
         if row.largest > NOTICEABLE or row.method in ("exact", PEER):
             return "wrong", f"wrong, most at {row.worst}"
         return "biased", f"slightly biased, most at {row.worst}"
-    if of_states > _SLACK * bound + AGREEMENT or row.largest > max(_MOMENT_SLACK * bound, NOTICEABLE):
+    if of_states > _SLACK * bound + study.agreement or row.largest > max(_MOMENT_SLACK * bound, NOTICEABLE):
         return "wrong", f"wrong, though it claims ±{error_text(bound)}"
     if max(bound, row.largest) > NOTICEABLE:
         return "rough", f"rough: it claims only ±{error_text(bound)}" if bound > NOTICEABLE else f"rough at {row.worst}"
-    if of_states > bound + AGREEMENT:
+    if of_states > bound + study.agreement:
         return "rough", f"just outside its bound of ±{error_text(bound)}"
     return "converged", f"right, within its bound of ±{error_text(bound)}" if scale.states else "right"
 

@@ -11,8 +11,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pgmbridge.comparison.findings import Finding
-from pgmbridge.comparison.records import Study
-from pgmbridge.comparison.wording import figures, origin, subject
+from pgmbridge.comparison.records import TASKS, Study
+from pgmbridge.comparison.wording import figures, footnote, log_text, origin, subject, time_text
 from pgmbridge.drawing.style import printable
 
 _STYLES = {"good": "green", "fair": "yellow", "bad": "red", "absent": "dim"}
@@ -26,8 +26,9 @@ def as_text(report: Any, width: int, colour: bool) -> str:
         if len(report.studies) > 1:
             parts += ["", _text(study.name, "bold"), _text(subject(study), "dim")]
         parts += _marginals(study, is_narrow=width < _NARROW)
-        if footnote := report.footnote(study):
-            parts.append(_text(footnote, "dim"))
+        if note := footnote(study):
+            parts.append(_text(note, "dim"))
+        parts += _tasks(study)
         parts += _findings(report.by_model[study.name])
     file = io.StringIO()
     colours: Any = "standard" if colour else None
@@ -55,9 +56,18 @@ def _marginals(study: Study, is_narrow: bool) -> Iterator[RenderableType]:
             yield _line(indent if row.method else 1, [_text(row.method), *cells, verdict])
 
 
-def _line(indent: int, cells: list[Text]) -> Table:
+def _tasks(study: Study) -> Iterator[RenderableType]:
+    for task, rows in study.tasks.items():
+        yield from ("", _text(TASKS[task], "bold"))
+        indent = 2 + max(len(row.method) for row in rows)
+        for row in rows:
+            cells = [] if row.result is None else [_text(time_text(row.seconds)), _text(log_text(row.value))]
+            yield _line(indent, [_text(row.method), *cells, _text(row.verdict, _STYLES[row.tone])], width=12)
+
+
+def _line(indent: int, cells: list[Text], width: int = _FIGURES) -> Table:
     """A method, any figures, and a verdict that wraps."""
-    columns = [Column(justify="right", width=_FIGURES) for _ in cells[2:]]
+    columns = [Column(justify="right", width=width) for _ in cells[2:]]
     table = Table.grid(Column(width=indent, no_wrap=True), *columns, Column(overflow="fold"), padding=(0, 1))
     table.add_row(f"  {cells[0]}".rstrip(), *cells[1:])
     return table

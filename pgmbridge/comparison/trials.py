@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from pgmbridge.comparison import peer
-from pgmbridge.comparison.choices import PEER
+from pgmbridge.comparison.choices import EXPLANATION, PEER
 from pgmbridge.comparison.clock import Clock
-from pgmbridge.comparison.records import SAMPLERS, Representation, Row
+from pgmbridge.comparison.records import APPROXIMATE, SAMPLERS, Representation, Row
 from pgmbridge.comparison.wording import first_sentence
 from pgmbridge.converters.cost import cost
 from pgmbridge.converters.routes import route
@@ -18,13 +18,13 @@ from pgmbridge.core import costs
 from pgmbridge.core.budget import format_count, settings
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, PGMError, TooLarge
 from pgmbridge.core.evidence import Given
-from pgmbridge.core.results import Marginals
 from pgmbridge.models.model import Model
 
 # Building large tables or circuits cannot be interrupted, so a share of time is also turned into a limit on memory.
 _BYTES_PER_SECOND = 1e8
 _LEAST_BYTES = 2e7
 _LEAST_SECONDS = 2e-3
+_TOLERANCE = 0.1  # of log Z, for a method whose `n` does not count draws
 _OUT_OF_TIME = "The time budget ran out before its turn."
 
 
@@ -64,8 +64,8 @@ class Trials:
         except PGMError as error:
             return Representation(kind, status="not applicable", reason=str(error))
 
-    def run(self, representation: Representation, method: str, share: float) -> Row:
-        """A method's marginals after at most about `share` seconds, or the reason that it has none."""
+    def run(self, representation: Representation, method: str, share: float, task: str = "marginals") -> Row:
+        """A method's answer after at most about `share` seconds, or the reason that it has none."""
         model = representation.model
         row = Row(representation, method)
         assert model is not None
@@ -74,7 +74,7 @@ class Trials:
         if method != "exact" and costs.seconds(logs=50 * model.size) > share:  # before it first looks at the clock
             return _refused(row, "out of time", f"Too little of the budget was left for {representation.size}.")
         try:
-            row.result, row.seconds = self.clock.timed(lambda: self._marginals(_fresh(model), method, share))
+            row.result, row.seconds = self.clock.timed(lambda: self._ask(_fresh(model), task, method, share))
         except TooLarge as error:
             return _refused(row, "too large", _too_large(error))
         except ImpossibleEvidence as error:
@@ -87,17 +87,22 @@ class Trials:
             return _refused(row, "not applicable", str(error))
         if row.diagnostics is not None:
             unfinished = row.figure("draws") < self.n if method in SAMPLERS else not row.diagnostics.converged
+            row.detail = f"{row.diagnostics.problem} {row.diagnostics.how}".strip()
             row.cut_short = unfinished and row.diagnostics.seconds >= share
         return row
 
-    def _marginals(self, model: Model, method: str, share: float) -> Marginals:
+    def _ask(self, model: Model, task: str, method: str, share: float) -> Any:
+        ask = getattr(model, task)
         if method == "exact":
             with settings.using(seconds=min(settings.seconds, share)):
-                return model.marginals(self.given)
+                return ask(self.given)
         with _limits(share, progress=False):
             if method == PEER:
                 return peer.marginals(model, self.given, share)
-            return model.marginals(self.given, method, n=self.n, seed=self.seed, seconds=share, check=False)
+            if task == EXPLANATION:
+                return ask(self.given, method=method, **({"seconds": share} if method == "search" else {}))
+            goal = {"n": self.n} if method in APPROXIMATE else {"tolerance": _TOLERANCE}
+            return ask(self.given, method, seed=self.seed, seconds=share, check=False, **goal)
 
 
 def _fresh(model: Model) -> Model:

@@ -43,6 +43,14 @@ def rate_text(rate: float) -> str:
     return f"{value:.{int(value < 9.95)}f}{unit}"
 
 
+def log_text(log: float) -> str:
+    return f"{log:,.3f}"
+
+
+def capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
 def rhat_text(rhat: float) -> str:
     return "" if math.isnan(rhat) else f"{rhat:.3f}" if rhat < 9.9 else f"{rhat:.0f}" if rhat < 1e4 else f"{rhat:.0e}"
 
@@ -64,6 +72,10 @@ def figures(row: Row) -> list[str]:
     """A row's time, its largest and mean difference, its effective samples per second and its R-hat."""
     differences = error_text(row.largest), error_text(row.mean)
     return [time_text(row.seconds), *differences, rate_text(row.ess_per_second), rhat_text(row.figure("rhat"))]
+
+
+def footnote(study: Study) -> str:
+    return "* The time budget stopped this run early." if any(row.cut_short for row in study.rows) else ""
 
 
 def origin(representation: Representation) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ class _Round(NamedTuple):
     ess: float
     weights: Floats
     spreads: Floats
+    pace: float  # seconds per step
 
 
 class Annealing:
@@ -48,6 +50,7 @@ class Annealing:
         steps: The steps of each run. By default 250 and then four times as many in each round, until two rounds agree
             and the weights are worth a quarter of the runs.
         tolerance: The error of log Z that the rounds must reach as well.
+        seconds: A time limit. Without `steps` and `tolerance`, the rounds grow until it is used up.
         seed: An integer or a NumPy generator, which fixes the result.
     """
 
@@ -58,22 +61,26 @@ class Annealing:
         n: int = 100,
         steps: int | None = None,
         tolerance: float | None = None,
+        seconds: float | None = None,
         seed: Seed = None,
     ) -> None:
         self._question = question
         self._runs = whole("n", n, 2)
         self._steps = None if steps is None else whole("steps", steps)
         self._tolerance = math.inf if tolerance is None else positive("tolerance", tolerance)
+        self._seconds = math.inf if seconds is None else positive("seconds", seconds)
+        self._deadline = time.perf_counter() + self._seconds
         self._rng = generator(seed)
         require_memory(64 * self._runs * len(question.variables), f"Annealing {n:,} runs", "Use a smaller `n`.")
         kind = LayerPath if isinstance(question.engine.structure, Boltzmann) else TablePath
         self._path = kind(question, self._runs, self._rng)
 
     def log_partition(self) -> tuple[float, Diagnostics]:
-        modes = self._path.modes(1.0)
+        modes = self._path.modes(min(1.0, self._seconds / 8))
         last = self._rounds()
         missed = self._missed(modes, last)
         error = last.error + missed
+        limit = "`steps`" if self._seconds == math.inf else "`seconds`"
         problem = ""
         if missed > np.clip(last.error, 0.05, 1):
             problem = f"The runs missed modes that hold about {-math.expm1(-missed):.0%} of the weight or more."
@@ -84,7 +91,7 @@ class Annealing:
         return last.log_total, Diagnostics(
             self._question.variables,
             how=f"{self._runs:,} runs, each annealed in {len(last.spreads):,} steps.",
-            problem=problem and f"{problem} Raise `steps` or `n`.",
+            problem=problem and f"{problem} Raise {limit} or `n`.",
             draws=self._runs,
             iterations=len(last.spreads),
             error=error + 1e-6,
@@ -94,20 +101,30 @@ class Annealing:
     def _rounds(self) -> _Round:
         """Two rounds or more, of which the last is returned."""
         patience = min(PATIENCE, settings.seconds) if self._tolerance == math.inf else settings.seconds
-        schedule = np.linspace(0, 1, 1 + (_FIRST_STEPS if self._steps is None else max(self._steps // 8, 1)))
+        fills_time = self._seconds < math.inf and self._tolerance == math.inf
+        steps = _FIRST_STEPS if self._steps is None else self._steps // 8
+        schedule = np.linspace(0, 1, 1 + int(max(min(steps, self._seconds / 20 / self._path.cost), 1)))
         last = self._anneal(schedule)
         while True:
-            steps = self._steps or 4 * len(last.spreads)
+            steps = int(max(min(self._steps or 4 * len(last.spreads), self._steps_left(last)), 1))
             distance = np.append(0, np.cumsum(last.spreads + np.diff(schedule) * (last.spreads.sum() / 4 + 1e-9)))
             schedule = np.interp(np.linspace(0, distance[-1], steps + 1), distance, schedule)
-            before = last
-            last = self._anneal(schedule)
+            before, last = last, self._anneal(schedule)
             agree = abs(last.log_total - before.log_total) <= min(math.hypot(last.error, before.error), 1) + 1e-6
             settled = agree and last.ess >= self._runs / 4 and last.error <= self._tolerance
-            if settled or self._steps or 4 * steps * self._path.cost > patience:
+            if self._seconds < math.inf:
+                is_spent = self._steps_left(last) < 1.2 * steps
+            else:
+                is_spent = 4 * steps * self._path.cost > patience
+            if (settled and not fills_time) or self._steps or is_spent:
                 return last
 
+    def _steps_left(self, last: _Round) -> float:
+        """How many steps there is time for, at the pace of this round."""
+        return 0.9 * (self._deadline - time.perf_counter()) / last.pace
+
     def _anneal(self, schedule: Floats) -> _Round:
+        began = time.perf_counter()
         logs = np.full(self._runs, self._path.start())
         spreads = np.empty(len(schedule) - 1)
         with progress("Annealing", len(spreads)) as advance:
@@ -118,11 +135,12 @@ class Annealing:
                 spreads[i] = np.linalg.norm(gains - gains.sum() / len(gains))
                 advance(1)
         logs += self._path.finish()
+        pace = (time.perf_counter() - began + 1e-9) / len(spreads)
         if (top := float(logs.max())) == -math.inf:
-            return _Round(top, math.inf, 0.0, np.zeros(self._runs), spreads)
+            return _Round(top, math.inf, 0.0, np.zeros(self._runs), spreads, pace)
         weights = np.exp(logs - top)
         ess = float(weights.sum() ** 2 / (weights @ weights))
-        return _Round(top + math.log(weights.mean()), weights_error(ess, self._runs), ess, weights, spreads)
+        return _Round(top + math.log(weights.mean()), weights_error(ess, self._runs), ess, weights, spreads, pace)
 
     def _missed(self, modes: list[Fit], last: _Round) -> float:
         """How much the modes that too few runs reached would add to the estimate.

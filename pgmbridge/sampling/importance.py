@@ -20,8 +20,6 @@ from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import error_bound, weights_error
 from pgmbridge.sampling.runs import Run, Verdict
 
-_LEAST_ESS = 100
-
 
 class Proposal(NamedTuple):
     """A source of weighted draws.
@@ -47,6 +45,7 @@ class ImportanceRun(Run):
 
     step = 1
     least = 2000
+    least_ess = 100
 
     def __init__(self, question: Question, proposal: Proposal, total_only: bool = False) -> None:
         require_memory(48 * question.width, "Counting the draws", "Name fewer targets.")
@@ -100,9 +99,9 @@ class ImportanceRun(Run):
             errors = np.sqrt(np.maximum(self._sums[:, 1] * (1 - 2 * p) + squares * p**2, 0)) / total
             error = error_bound(errors[self.question.asked], ess)
             verdict = Verdict(error + missed / (1 + missed), ess, standard_errors=errors)
-        if ess < min(_LEAST_ESS, self.draws / 2):
+        if ess < min(self.least_ess, self.draws / 2):
             problem = f"A few weights dominate, so {self.draws:,} draws are worth only {ess:,.0f}. {advice}"
-            return verdict._replace(problem=problem, shortfall=_LEAST_ESS / ess)
+            return verdict._replace(problem=problem, shortfall=self.least_ess / ess)
         if missed > max(error, 0.01):
             problem = f"Cases too rare to have been drawn hold about {missed / (1 + missed):.0%} of the posterior."
             return verdict._replace(problem=f"{problem} {advice}", shortfall=16.0)

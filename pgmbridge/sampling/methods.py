@@ -34,6 +34,7 @@ from pgmbridge.inference.engine import Engine
 from pgmbridge.sampling.ancestral import Ancestral
 from pgmbridge.sampling.annealing import Annealing
 from pgmbridge.sampling.gibbs.method import Gibbs, SingleSiteGibbs
+from pgmbridge.sampling.mini_bucket import MiniBucketSampler
 from pgmbridge.variational.loopy import Loopy
 from pgmbridge.variational.mean_field import MeanField
 
@@ -53,6 +54,7 @@ class Method:
     Attributes:
         runner: The class that does the work.
         title: Its name in a sentence.
+        compared: Whether `compare` gives it a row of marginals by default.
 
     Examples:
         >>> METHODS["loopy"].options()
@@ -61,6 +63,7 @@ class Method:
 
     runner: type
     title: str
+    compared: bool = True
 
     @property
     def jobs(self) -> tuple[str, ...]:
@@ -94,6 +97,7 @@ METHODS = {
     "single-site-gibbs": Method(SingleSiteGibbs, "single-site Gibbs"),
     "loopy": Method(Loopy, "loopy propagation"),
     "mean-field": Method(MeanField, "mean field"),
+    "mini-bucket": Method(MiniBucketSampler, "mini-bucket sampling", compared=False),
     "ais": Method(Annealing, "annealed importance sampling"),
 }
 """The approximate methods by name."""

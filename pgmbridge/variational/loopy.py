@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.budget import format_count, require_time
-from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery
+from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge
 from pgmbridge.core.evidence import impossible
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import inline_kernel, lean_kernel
@@ -26,6 +27,10 @@ from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.tabulation import Tabulated
 from pgmbridge.variational.graph import FlatGraph, breadth_first
 from pgmbridge.variational.iterations import Iterations
+from pgmbridge.variational.mini_buckets import MiniBuckets
+from pgmbridge.variational.modes import lower_bound
+
+_WILD, _WILD_EACH = math.log(100), 0.005  # how far the Bethe estimate may lie outside a bound, and for each variable
 
 
 class Loopy:
@@ -58,6 +63,7 @@ class Loopy:
 
     def posterior(self) -> tuple[Floats, Diagnostics]:
         run, diagnostics = self._converge(self._model.problem)
+        self._check_bounds(run, diagnostics, with_upper=False)
         columns = self._model.expand(self._model.problem, run.beliefs)
         if self._question.targets:
             runs = math.prod(self._question.sizes[list(self._question.targets[:-1])].tolist())
@@ -68,7 +74,27 @@ class Loopy:
 
     def log_partition(self) -> tuple[float, Diagnostics]:
         run, diagnostics = self._converge(self._model.problem)
+        self._check_bounds(run, diagnostics, with_upper=True)
         return run.bethe(), diagnostics
+
+    def _check_bounds(self, run: Propagation, diagnostics: Diagnostics, with_upper: bool) -> None:
+        """A fixed point is no answer if its estimate of log Z lies far outside bounds that are quick to find."""
+        if run.is_tree or not diagnostics.converged:
+            return
+        tables = self._model.problem.tables
+        bethe = run.bethe()
+        diagnostics.lower = lower_bound(tables, 0.0, np.random.default_rng(0))
+        if with_upper:
+            with suppress(TooLarge):
+                buckets = MiniBuckets(tables, costs.seconds(entries=5e7))
+                buckets.tighten()
+                diagnostics.upper = buckets.upper
+        nearest = float(np.clip(bethe, diagnostics.lower, diagnostics.upper))
+        if abs(bethe - nearest) > _WILD + _WILD_EACH * len(tables.cards):
+            diagnostics.problem = (
+                f"The messages settled where their estimate of log Z is {bethe:.4g}, but it is known to be at "
+                f"{'least' if bethe < nearest else 'most'} {nearest:.4g}."
+            )
 
     def _converge(self, problem: Constrained) -> tuple[Propagation, Diagnostics]:
         run = Propagation(problem.tables)

@@ -78,4 +78,6 @@ class MeanField:
         fit = self._fit
         how = f"The best of {counted(self._starts, 'start')}. It is overconfident, and biased by an unknown amount."
         problem = self._limit.problem(fit.change, fit.iterations, "Raise `iterations`.")
-        return Diagnostics(self._question.variables, how=how, problem=problem, iterations=fit.iterations)
+        return Diagnostics(
+            self._question.variables, how=how, problem=problem, iterations=fit.iterations, lower=fit.bound
+        )

@@ -9,10 +9,12 @@ then climbs from there, and its bound weighs the mode that it reaches. No step d
 from __future__ import annotations
 
 import itertools
+import math
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, offsets, take_rows
+from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.inference.approximate.reach import components
 from pgmbridge.variational.ascent import (
@@ -50,6 +52,12 @@ def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator, starts
     if starts is not None:
         fits = _distinct(fits + ascent.fit(starts, limit))
     return _distinct(fits[:1] + [_combined(ascent, fits[0], fit, _MARGIN, _MARGIN_EACH) for fit in fits[1:]])
+
+
+def lower_bound(tables: Factors, seconds: float, rng: np.random.Generator) -> float:
+    """The bound on log Z from the heaviest mode that is found in about this much work; -inf if none is."""
+    modes = heavy_modes(TableAscent(tables), seconds, rng)
+    return modes[0].bound if modes else -math.inf
 
 
 def explore(ascent: Ascent, count: int, limit: Iterations, rng: np.random.Generator) -> list[Fit]:

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import pgmbridge as pb
-from pgmbridge.comparison.records import METHODS, TONES
+from pgmbridge.comparison.records import TONES
 from pgmbridge.core.parallel import thread_map
 from tests import published
 from tests.oracle import Oracle
 
+METHODS = "exact", "ancestral", "gibbs", "single-site-gibbs", "loopy", "mean-field"
 AMPLE = {"n": 4000, "seconds": 600}
 
 

@@ -103,7 +103,7 @@ def test_error_bars_of_log_z_cover_and_are_not_loose(model, method, options):
 
 
 def test_ais_with_too_few_steps_raises():
-    with pytest.raises(pb.NotConverged, match="weights dominate") as raised:
+    with pytest.raises(pb.NotConverged, match="Raise `steps`") as raised:
         pb.catalog.grid(8, 8, coupling=4.0).log_partition(method="ais", steps=2, seed=0)
     assert math.isfinite(raised.value.result)
 

@@ -34,6 +34,8 @@ class Diagnostics:
         iterations: Rounds of message passing or of coordinate ascent, or steps of annealing.
         error: With about 99% confidence, no probability of the answer (or the log Z) is further than this from the
             truth. It means little if the run has not converged.
+        lower: A guaranteed lower bound on log Z under the evidence, which holds even if the run has not converged.
+        upper: A guaranteed upper bound, likewise.
         standard_errors: The Monte Carlo error of each probability, laid out like a checkpoint's estimate.
         ess: The least effective sample size of any state that was asked for, or that of the importance weights.
         rhat: The largest split R-hat of any state of any variable.
@@ -51,6 +53,8 @@ class Diagnostics:
     chains: int | None = None
     iterations: int | None = None
     error: float | None = None
+    lower: float | None = None
+    upper: float | None = None
     standard_errors: Floats | None = None
     ess: float | None = None
     rhat: float | None = None
@@ -113,7 +117,7 @@ class Diagnostics:
 
     def to_dict(self) -> dict[str, Any]:
         """The figures that this method has, as plain values."""
-        names = "method converged problem how seconds draws chains iterations error ess ess_per_second rhat"
+        names = "method converged problem how seconds draws chains iterations error lower upper ess ess_per_second rhat"
         return {name: value for name in names.split() if (value := getattr(self, name)) not in (None, "")}
 
     def __str__(self) -> str:
@@ -121,6 +125,8 @@ class Diagnostics:
             (self.draws, "{:,} draws"),
             (self.iterations, counted(self.iterations or 0, "iteration")),
             (self.error, "error at most {:.2g}" if self.converged else "apparent error {:.2g}"),
+            (self.lower, "log Z at least {:.6g}"),
+            (self.upper, "log Z at most {:.6g}"),
             (self.ess, "effective sample size {:,.0f}"),
             (self.rhat, "R-hat {:.3f}"),
             (self.seconds, "{:.2g} s"),

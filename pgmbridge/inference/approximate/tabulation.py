@@ -43,6 +43,14 @@ class Tabulated:
         helpers = np.full(len(tables.cards) - len(evidence.values), np.nan)
         self.problem = Constrained(Network(tables), Evidence(np.append(evidence.values, helpers), evidence.soft))
 
+    def cells(self, states: Ints) -> Ints:
+        """Draws of the question's variables, from states of `problem.tables` with a column per draw."""
+        count = len(self._question.variables)
+        cells = states[:count] + np.maximum(self.problem.fixed[:count, None], 0)
+        for v, leaves in self._choices.items():
+            cells[v] = leaves[cells[v]]
+        return cells
+
     def expand(self, problem: Constrained, beliefs: Floats) -> Floats:
         """The question's columns, from a probability for each state of `problem.tables`, where fixed variables have
         only one. Those of a joint table are left at 0."""
