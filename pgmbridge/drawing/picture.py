@@ -50,7 +50,20 @@ class Picture:
 
     @classmethod
     def of(cls, sketch: Sketch, description: str) -> Picture:
-        """The picture of one graph."""
+        """The picture of one graph.
+
+        Args:
+            sketch: Its nodes and edges, as the modules of `pgmbridge.drawing` describe them.
+            description: What it shows, in a few words.
+
+        Returns:
+            The picture, with the sketch's title and legend.
+
+        Examples:
+            >>> from pgmbridge.drawing import glyphs
+            >>> Picture.of(Sketch({"rain": glyphs.variable("rain")}), "one node")
+            <Picture: one node>
+        """
         return cls(figure(sketch), [sketch], description, sketch.title, sketch.legend)
 
     @cached_property

@@ -14,16 +14,35 @@ from pgmbridge.graphs.skeleton import GraphLike, Skeleton, skeleton_of
 
 
 def is_chordal(graph: GraphLike) -> bool:
-    """Whether every cycle of four or more nodes has a chord."""
+    """Whether every cycle of four or more nodes has a chord.
+
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+
+    Returns:
+        True just if some elimination order adds no edge.
+
+    Examples:
+        >>> import networkx as nx
+        >>> is_chordal(nx.cycle_graph(3)), is_chordal(nx.cycle_graph(4))
+        (True, False)
+    """
     return _search(skeleton_of(graph).moral)[1] is None
 
 
 def chordless_cycle(graph: GraphLike) -> list[Any] | None:
-    """The nodes around a cycle of four or more that has no chord, or None if the graph is chordal.
+    """A cycle of four or more nodes that has no chord.
 
-    >>> import networkx as nx
-    >>> sorted(chordless_cycle(nx.wheel_graph(5)))
-    [1, 2, 3, 4]
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+
+    Returns:
+        The nodes around such a cycle, or None if the graph is chordal.
+
+    Examples:
+        >>> import networkx as nx
+        >>> sorted(chordless_cycle(nx.wheel_graph(5)))
+        [1, 2, 3, 4]
     """
     skeleton = skeleton_of(graph)
     around = skeleton.moral
@@ -32,9 +51,11 @@ def chordless_cycle(graph: GraphLike) -> list[Any] | None:
         return None
     # The visited nodes are chordal without `stuck`, so the cycle leaves it for two neighbours that are not joined,
     # and closes through one component of the visited nodes that it does not touch.
-    touching, unseen = rank.keys() & around[stuck], rank.keys() - around[stuck]
+    touching = rank.keys() & around[stuck]
+    unseen = rank.keys() - around[stuck]
     while True:
-        component, border = [unseen.pop()], set()
+        component = [unseen.pop()]
+        border = set()
         for v in component:
             border |= around[v] & touching
             component += (fresh := around[v] & unseen)
@@ -52,7 +73,8 @@ def perfect_plan(skeleton: Skeleton) -> Plan | None:
 def _search(around: list[set[int]]) -> tuple[dict[int, int], int | None]:
     """The turn at which each node was visited, up to the first whose visited neighbours are not a clique."""
     rank: dict[int, int] = {}
-    count, levels = [0] * len(around), [list(reversed(range(len(around))))]
+    count = [0] * len(around)
+    levels = [list(reversed(range(len(around))))]
     while len(rank) < len(around):
         if not levels[-1]:
             levels.pop()
@@ -72,7 +94,8 @@ def _search(around: list[set[int]]) -> tuple[dict[int, int], int | None]:
 
 def _path(around: list[set[int]], source: int, target: int, through: set[int]) -> list[int]:
     """A shortest path whose inner nodes are among `through`."""
-    came, queue = {source: source}, [source]
+    came = {source: source}
+    queue = [source]
     for v in queue:
         for other in around[v]:
             if other not in came and (other in through or other == target):

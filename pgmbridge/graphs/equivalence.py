@@ -17,11 +17,22 @@ from pgmbridge.graphs.moral import added_edges, immoralities
 from pgmbridge.graphs.skeleton import GraphLike, Question, Separable, Skeleton, separable_of, skeleton_of
 from pgmbridge.graphs.trails import braced
 
-_MOST_TESTS, _MOST_SEPARATORS = 1_000_000, 5000
+_MOST_TESTS = 1_000_000
+_MOST_SEPARATORS = 5000
 
 
 class Independence(NamedTuple):
-    """The statement that variable `a` is independent of variable `b` given the variables `given`."""
+    """The statement that two variables are independent given some others.
+
+    Attributes:
+        a: One variable.
+        b: The other.
+        given: The variables that are observed.
+
+    Examples:
+        >>> Independence("rain", "hose", ("season",))
+        rain ⊥ hose | season
+    """
 
     a: Any
     b: Any
@@ -32,19 +43,30 @@ class Independence(NamedTuple):
 
 
 def independences(graph: GraphLike, max_given: int | None = None, minimal: bool = False) -> list[Independence]:
-    """Every independence between two variables, given up to `max_given` others. Those between sets follow from them.
+    """Every independence between two variables that the structure implies. Those between sets follow from them.
 
-    With `minimal`, a statement is left out if it holds given only some of the same variables.
+    Args:
+        graph: A model or a NetworkX graph.
+        max_given: The most variables to condition on; by default any number.
+        minimal: Leave a statement out if it holds given only some of the same variables.
 
-    >>> import networkx as nx
-    >>> independences(nx.DiGraph(["ab", "bc", "dc"]), minimal=True)
-    [a ⊥ c | b, a ⊥ d, b ⊥ d]
+    Returns:
+        The statements, pair by pair, with the smaller conditions first.
+
+    Raises:
+        TooLarge: If that takes over a million tests.
+
+    Examples:
+        >>> import networkx as nx
+        >>> independences(nx.DiGraph(["ab", "bc", "dc"]), minimal=True)
+        [a ⊥ c | b, a ⊥ d, b ⊥ d]
     """
     structure = separable_of(graph)
     count = len(structure.names)
     if max_given is not None:
         check_count("max_given", max_given, least=0)
-    sizes, tests = range(count - 1 if max_given is None else min(count - 1, max_given + 1)), 0
+    sizes = range(count - 1 if max_given is None else min(count - 1, max_given + 1))
+    tests = 0
     for size in sizes:
         if (tests := tests + math.comb(count, 2) * math.comb(count - 2, size)) > _MOST_TESTS:
             raise TooLarge(
@@ -54,7 +76,8 @@ def independences(graph: GraphLike, max_given: int | None = None, minimal: bool 
             )
     statements = []
     for a, b in combinations(range(count), 2):
-        others, found = [v for v in range(count) if v not in (a, b)] if len(sizes) > 1 else [], list[set[int]]()
+        others = [v for v in range(count) if v not in (a, b)] if len(sizes) > 1 else []
+        found = list[set[int]]()
         for given in (given for size in sizes for given in combinations(others, size)):
             if minimal and any(smaller.issubset(given) for smaller in found):
                 continue
@@ -68,8 +91,24 @@ def markov_equivalent(first: GraphLike, second: GraphLike) -> bool:
     """Whether two graphs, each directed or not, imply the same independences.
 
     They do if they join the same pairs and have the same immoralities (Verma and Pearl 1990).
+
+    Args:
+        first: A model or a NetworkX graph.
+        second: Another, with the same variables.
+
+    Returns:
+        The verdict.
+
+    Raises:
+        InvalidQuery: If their variables differ.
+
+    Examples:
+        >>> import networkx as nx
+        >>> markov_equivalent(nx.DiGraph(["ab", "bc"]), nx.DiGraph(["ba", "bc"]))
+        True
     """
-    one, other = skeleton_of(first), skeleton_of(second)
+    one = skeleton_of(first)
+    other = skeleton_of(second)
     _check_same_variables(one, other)
     if added_edges(one, other) or added_edges(other, one):
         return False
@@ -80,12 +119,25 @@ def markov_equivalent(first: GraphLike, second: GraphLike) -> bool:
 def is_imap(graph: GraphLike, of: GraphLike) -> bool:
     """Whether every independence that `graph` implies is also implied by the structure of `of`.
 
-    >>> import networkx as nx
-    >>> collider, triangle = nx.DiGraph(["ac", "bc"]), nx.complete_graph("abc")
-    >>> is_imap(triangle, of=collider), is_imap(collider, of=triangle)
-    (True, False)
+    Args:
+        graph: The model or NetworkX graph whose claims are tested.
+        of: The one that they must hold in, with the same variables.
+
+    Returns:
+        True if `graph` is an I-map of `of`.
+
+    Raises:
+        InvalidQuery: If their variables differ.
+        TooLarge: If `of` is an SPN and `graph` has thousands of minimal separators to test on it.
+
+    Examples:
+        >>> import networkx as nx
+        >>> collider, triangle = nx.DiGraph(["ac", "bc"]), nx.complete_graph("abc")
+        >>> is_imap(triangle, of=collider), is_imap(collider, of=triangle)
+        (True, False)
     """
-    claims, truth = skeleton_of(graph), separable_of(of)
+    claims = skeleton_of(graph)
+    truth = separable_of(of)
     _check_same_variables(claims, truth)
     at = truth.positions(list(claims.names))
     if isinstance(truth, Skeleton):
@@ -120,8 +172,10 @@ def _cuts(around: list[set[int]]) -> Iterator[Question]:
     are the borders of what is left without a neighbourhood, or without another separator and the neighbours of one of
     its members (Berry, Bordat and Cogis 2000).
     """
-    graph, everything = nx.from_dict_of_lists(dict(enumerate(around))), set(range(len(around)))
-    seen, waiting = set[frozenset[int]](), deque((frozenset[int](), v) for v in everything)
+    graph = nx.from_dict_of_lists(dict(enumerate(around)))
+    everything = set(range(len(around)))
+    seen = set[frozenset[int]]()
+    waiting = deque((frozenset[int](), v) for v in everything)
     while waiting:
         cut, v = waiting.popleft()
         for far in nx.connected_components(graph.subgraph(everything - cut - around[v] - {v})):

@@ -31,11 +31,18 @@ class JunctionTree:
         order: The elimination order that made the tree.
         width: The number of variables in the largest clique, less one.
         size: The number of entries in all the cliques' tables.
+
+    Examples:
+        >>> junction_tree(nx.path_graph("abc"), order=list("abc")).separators
+        {(('a', 'b'), ('b', 'c')): ('b',)}
     """
 
     def __init__(self, skeleton: Skeleton, plan: Plan) -> None:
-        self._skeleton, self._plan = skeleton, plan
-        self.order, self.width, self.size = skeleton.named(plan.order.tolist()), plan.width, plan.size
+        self._skeleton = skeleton
+        self._plan = plan
+        self.order = skeleton.named(plan.order.tolist())
+        self.width = plan.width
+        self.size = plan.size
         self.cliques: list[Clique] = []
         self._clique_of: list[int] = []  # by step of the plan
         for bucket, within in zip(plan.buckets, plan.within.tolist(), strict=True):
@@ -43,7 +50,9 @@ class JunctionTree:
             if within < 0:
                 self.cliques.append(skeleton.named(sorted(bucket)))
         self.edges: list[tuple[int, int]] = []
-        at, shared, roots = self._clique_of, [], []
+        at = self._clique_of
+        shared = []
+        roots = []
         for step, parent in enumerate(plan.parent.tolist()):
             if parent < 0:
                 roots.append(at[step])
@@ -69,9 +78,8 @@ class JunctionTree:
 
     def __repr__(self) -> str:
         count = len(self.cliques)
-        lines = [
-            f"Junction tree: {count:,} clique{'s' * (count != 1)}, width {self.width}, size {format_count(self.size)}"
-        ]
+        cliques = "1 clique" if count == 1 else f"{count:,} cliques"
+        lines = [f"Junction tree: {cliques}, width {self.width}, size {format_count(self.size)}"]
         for (u, v), separator in list(self.separators.items())[:_MOST_SHOWN]:
             lines.append(f"{braced(u)} —[{', '.join(map(str, separator))}]— {braced(v)}")
         if count == 1:
@@ -84,9 +92,22 @@ class JunctionTree:
 def junction_tree(graph: GraphLike, order: Order = None) -> JunctionTree:
     """The junction tree of `triangulate(graph, order)`.
 
-    >>> junction_tree(nx.cycle_graph("abcd"), order=list("abcd"))
-    Junction tree: 2 cliques, width 2, size 16
-      {a, b, d} —[b, d]— {b, c, d}
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+        order: Every variable, the first eliminated first, or a heuristic for one greedy pass: "min-fill",
+            "weighted-min-fill", "min-size" or "min-degree". By default one with a small junction tree is searched for.
+
+    Returns:
+        Its cliques, edges and separators, without numbers.
+
+    Raises:
+        InvalidQuery: If the order does not name each variable once, or names no heuristic.
+        TooLarge: If the triangulated graph would not fit the memory budget.
+
+    Examples:
+        >>> junction_tree(nx.cycle_graph("abcd"), order=list("abcd"))
+        Junction tree: 2 cliques, width 2, size 16
+          {a, b, d} —[b, d]— {b, c, d}
     """
     skeleton = skeleton_of(graph)
     return JunctionTree(skeleton, chosen_plan(skeleton, order))

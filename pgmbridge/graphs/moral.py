@@ -13,10 +13,20 @@ from pgmbridge.graphs.skeleton import Edge, GraphLike, Skeleton, skeleton_of
 
 
 def immoralities(graph: GraphLike) -> list[tuple[Any, Any, Any]]:
-    """Each (parent, child, other parent) in which no arc joins the two parents. An undirected graph has none.
+    """The pairs of parents of one child that no arc joins.
 
-    >>> immoralities(nx.DiGraph([("rain", "wet"), ("hose", "wet")]))
-    [('rain', 'wet', 'hose')]
+    Args:
+        graph: A model or a NetworkX graph.
+
+    Returns:
+        Each as (parent, child, other parent). An undirected graph has none.
+
+    Raises:
+        TooLarge: If the list would not fit the memory budget.
+
+    Examples:
+        >>> immoralities(nx.DiGraph([("rain", "wet"), ("hose", "wet")]))
+        [('rain', 'wet', 'hose')]
     """
     skeleton = skeleton_of(graph)
     names, parents = skeleton.names, skeleton.parents
@@ -31,7 +41,18 @@ def immoralities(graph: GraphLike) -> list[tuple[Any, Any, Any]]:
 
 
 def moral_edges(graph: GraphLike) -> list[Edge]:
-    """The edges that moralization adds."""
+    """The edges that moralization adds.
+
+    Args:
+        graph: A model or a NetworkX graph.
+
+    Returns:
+        Each as a pair of variables.
+
+    Examples:
+        >>> moral_edges(nx.DiGraph([("rain", "wet"), ("hose", "wet")]))
+        [('rain', 'hose')]
+    """
     skeleton = skeleton_of(graph)
     pairs = zip(skeleton.moral, skeleton.neighbours, strict=True)
     return named_edges(skeleton, (moral - plain for moral, plain in pairs))
@@ -40,7 +61,15 @@ def moral_edges(graph: GraphLike) -> list[Edge]:
 def moralize(graph: GraphLike) -> nx.Graph:
     """The undirected graph that joins the parents of each child, or the variables of each factor.
 
-    An edge between two parents that had none has the attribute `added="moral"`.
+    Args:
+        graph: A model or a NetworkX graph.
+
+    Returns:
+        A new graph. An edge between two parents that had none has the attribute `added="moral"`.
+
+    Examples:
+        >>> moralize(nx.DiGraph([("rain", "wet"), ("hose", "wet")])).edges["rain", "hose"]
+        {'added': 'moral'}
     """
     return moral_graph(graph, skeleton_of(graph))
 
@@ -57,8 +86,21 @@ def moral_graph(graph: GraphLike, skeleton: Skeleton) -> nx.Graph:
 
 
 def added_edges(before: GraphLike, after: GraphLike) -> list[Edge]:
-    """The pairs of variables that are joined in `after` and not in `before`, whatever the direction of the arcs."""
-    old, new = skeleton_of(before), skeleton_of(after)
+    """The pairs of variables that are joined in `after` and not in `before`, whatever the direction of the arcs.
+
+    Args:
+        before: A model or a NetworkX graph.
+        after: Another. Its variables that `before` lacks do not count.
+
+    Returns:
+        Each edge as a pair of variables.
+
+    Examples:
+        >>> added_edges(nx.path_graph("abc"), nx.complete_graph("abc"))
+        [('a', 'c')]
+    """
+    old = skeleton_of(before)
+    new = skeleton_of(after)
     index, around = old.index, old.neighbours
     edges = named_edges(new, new.neighbours)
     return [(u, v) for u, v in edges if u in index and v in index and index[v] not in around[index[u]]]

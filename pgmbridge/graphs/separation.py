@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmbridge.core.arrays import Bools
+from pgmbridge.core.errors import takes_given
 from pgmbridge.graphs.skeleton import (
     OBSERVED,
     REACHED,
@@ -23,37 +24,94 @@ from pgmbridge.graphs.skeleton import (
 )
 
 
+@takes_given
 def separated(graph: GraphLike, a: Nodes, b: Nodes, given: Nodes = ()) -> bool:
     """Whether `given` blocks every trail from `a` to `b`: d-separation if the graph is directed, else separation.
 
-    Each of the three is one node or several, and they must not overlap.
+    Args:
+        graph: A model or a NetworkX graph.
+        a: One node or several.
+        b: One node or several.
+        given: The observed nodes.
 
-    >>> import networkx as nx
-    >>> collider = nx.DiGraph([("rain", "wet"), ("hose", "wet")])
-    >>> separated(collider, "rain", "hose"), separated(collider, "rain", "hose", given="wet")
-    (True, False)
+    Returns:
+        True if the graph implies that `a` and `b` are independent given `given`.
+
+    Raises:
+        InvalidQuery: If a node is unknown, or if the sets overlap.
+
+    Examples:
+        >>> import networkx as nx
+        >>> collider = nx.DiGraph([("rain", "wet"), ("hose", "wet")])
+        >>> separated(collider, "rain", "hose"), separated(collider, "rain", "hose", given="wet")
+        (True, False)
     """
     structure = separable_of(graph)
     return structure.separates(structure.question(a, b, given))
 
 
 def markov_blanket(graph: GraphLike, nodes: Nodes) -> set[Any]:
-    """What shields these nodes from all others: their neighbours and, in a directed graph, their children's parents."""
+    """What shields these nodes from all the others.
+
+    Args:
+        graph: A model or a NetworkX graph.
+        nodes: One node or several.
+
+    Returns:
+        Their neighbours and, in a directed graph, their children's other parents.
+
+    Raises:
+        InvalidQuery: If a node is unknown.
+
+    Examples:
+        >>> import networkx as nx
+        >>> sorted(markov_blanket(nx.DiGraph([("rain", "wet"), ("hose", "wet")]), "rain"))
+        ['hose', 'wet']
+    """
     structure = separable_of(graph)
     return set(structure.named(structure.blanket(structure.positions(nodes))))
 
 
 def minimal_separator(graph: GraphLike, a: Nodes, b: Nodes) -> set[Any] | None:
-    """The minimal separator that is nearest to `a`, or None if nothing separates `a` from `b`."""
+    """Of the sets that separate `a` from `b` and have no node to spare, the one nearest to `a`.
+
+    Args:
+        graph: A model or a NetworkX graph.
+        a: One node or several.
+        b: One node or several.
+
+    Returns:
+        That set, or None if nothing separates them.
+
+    Raises:
+        InvalidQuery: If a node is unknown, or if the sets overlap.
+
+    Examples:
+        >>> import networkx as nx
+        >>> minimal_separator(nx.path_graph(4), 0, 3)
+        {1}
+    """
     return next(minimal_separators(graph, a, b), None)
 
 
 def minimal_separators(graph: GraphLike, a: Nodes, b: Nodes) -> Iterator[set[Any]]:
-    """Every set that separates `a` from `b` and has no node to spare. There may be very many, so they come lazily.
+    """Every set that separates `a` from `b` and has no node to spare.
 
-    >>> import networkx as nx
-    >>> list(minimal_separators(nx.path_graph(4), 0, 3))
-    [{1}, {2}]
+    Args:
+        graph: A model or a NetworkX graph.
+        a: One node or several.
+        b: One node or several.
+
+    Returns:
+        The sets one by one, since there may be very many.
+
+    Raises:
+        InvalidQuery: If a node is unknown, or if the sets overlap.
+
+    Examples:
+        >>> import networkx as nx
+        >>> list(minimal_separators(nx.path_graph(4), 0, 3))
+        [{1}, {2}]
     """
     skeleton = skeleton_of(graph)
     return _separators(skeleton, skeleton.question(a, b))
@@ -62,7 +120,8 @@ def minimal_separators(graph: GraphLike, a: Nodes, b: Nodes) -> Iterator[set[Any
 def _separators(skeleton: Skeleton, question: Question) -> Iterator[set[Any]]:
     """Each separator leads to others: move one of its nodes to the side of `a`, and take the nearest one again."""
     ends = skeleton.marks(question)
-    a, b = ends == SOURCE, ends == TARGET
+    a = ends == SOURCE
+    b = ends == TARGET
 
     def reach(sources: Bools, targets: Bools, walls: Bools) -> Bools | None:
         marks = (SOURCE * sources + TARGET * targets + OBSERVED * walls).astype(np.uint8)
@@ -79,7 +138,8 @@ def _separators(skeleton: Skeleton, question: Question) -> Iterator[set[Any]]:
     relevant = ends > 0 if skeleton.directed else np.ones(len(ends), np.bool_)
     if (first := nearest(a)) is None:
         return
-    seen, waiting = {first}, deque([first])
+    seen = {first}
+    waiting = deque([first])
     while waiting:
         separator = waiting.popleft()
         yield set(skeleton.named(separator))

@@ -9,14 +9,12 @@ from html import escape
 from itertools import pairwise
 from typing import Any
 
-from pgmbridge.core.errors import check_count
+from pgmbridge.core.errors import check_count, takes_given
 from pgmbridge.graphs.skeleton import Edge, GraphLike, Nodes, Question, Separable, Skeleton, separable_of
 
-GIVEN, CLOSED, CONTEXT = (
-    "is given",
-    "is a collider with no evidence at or below it",
-    "does not couple these two parents in this context",
-)
+GIVEN = "is given"
+CLOSED = "is a collider with no evidence at or below it"
+CONTEXT = "does not couple these two parents in this context"
 """The reasons for which a node blocks a trail."""
 
 _MOST_SHOWN = 24
@@ -27,9 +25,16 @@ class Trail:
     """A path that may follow arcs in either direction.
 
     Attributes:
+        nodes: The variables along it.
         arrows: Between each node and the next, one of "→", "←" and "—".
         blockers: Each node that blocks the trail, with the reason. An active trail has none.
         opened: Each collider that lets the trail through, with the node at or below it that has evidence.
+
+    Examples:
+        >>> import networkx as nx
+        >>> trail = why(nx.DiGraph([("rain", "wet"), ("hose", "wet")]), "rain", "hose", given="wet").trails[0]
+        >>> trail.nodes, trail.active
+        (('rain', 'wet', 'hose'), True)
     """
 
     nodes: tuple[Any, ...]
@@ -39,6 +44,7 @@ class Trail:
 
     @property
     def active(self) -> bool:
+        """Whether nothing blocks it."""
         return not self.blockers
 
     @property
@@ -53,7 +59,9 @@ class Trail:
             f"the collider {v} is open, as {'it' if v == below else f'its descendant {below}'} has evidence"
             for v, below in self.opened.items()
         ]
-        verdict = ("active" if self.active else "blocked") + ": " * bool(notes) + "; ".join(_shortened(notes, 4))
+        verdict = "active" if self.active else "blocked"
+        if notes:
+            verdict += f": {'; '.join(_shortened(notes, 4))}"
         return f"{' '.join(_shortened(steps))}  ({verdict})"
 
 
@@ -62,11 +70,20 @@ class Separation:
     """An answer about independence with its reasons. It is true if `a` and `b` are separated.
 
     Attributes:
+        a: The variables on one side.
+        b: Those on the other.
+        given: Those that are observed.
+        separated: The verdict.
         trails: A shortest active trail if there is one, or else the shortest few of the blocked ones.
         complete: False if there may be more blocked trails than are listed.
         context: The values that were fixed. Their variables are among `given`.
         removed: The edges that make no difference in that context.
         note: The reason in words, for a circuit, which has no trails.
+
+    Examples:
+        >>> import networkx as nx
+        >>> why(nx.path_graph("abc"), "a", "c", given="b").verdict
+        'a and c are independent given b.'
     """
 
     a: tuple[Any, ...]
@@ -108,13 +125,28 @@ class Separation:
         return f"<p><b>{escape(self.verdict)}</b></p><ul>{items}</ul>"
 
 
+@takes_given
 def why(graph: GraphLike, a: Nodes, b: Nodes, given: Nodes = (), limit: int = 10) -> Separation:
-    """Like `separated`, with an active trail or with what blocks each of the `limit` shortest trails.
+    """Like `separated`, with the reason: an active trail, or what blocks each trail.
 
-    >>> import networkx as nx
-    >>> why(nx.DiGraph([("rain", "wet"), ("hose", "wet")]), "rain", "hose")
-    rain and hose are independent.
-      rain → wet ← hose  (blocked: wet is a collider with no evidence at or below it)
+    Args:
+        graph: A model or a NetworkX graph.
+        a: One node or several.
+        b: One node or several.
+        given: The observed nodes.
+        limit: The most blocked trails to list, the shortest first.
+
+    Returns:
+        The verdict with its trails. It prints as a few sentences.
+
+    Raises:
+        InvalidQuery: If a node is unknown, or if the sets overlap.
+
+    Examples:
+        >>> import networkx as nx
+        >>> why(nx.DiGraph([("rain", "wet"), ("hose", "wet")]), "rain", "hose")
+        rain and hose are independent.
+          rain → wet ← hose  (blocked: wet is a collider with no evidence at or below it)
     """
     structure = separable_of(graph)
     return answer(structure, structure.question(a, b, given), limit)
@@ -132,7 +164,8 @@ def answer(structure: Separable, question: Question, limit: int) -> Separation:
     if is_separated:
         paths, complete = _short_paths(structure, question, limit)
     else:
-        paths, complete = [_active_path(structure, question, evidence)], True
+        paths = [_active_path(structure, question, evidence)]
+        complete = True
     trails = tuple(_judged(structure, path, set(question.given), evidence) for path in paths)
     return Separation(a, b, given, is_separated, trails, complete)
 
@@ -161,7 +194,8 @@ def _evidence_below(skeleton: Skeleton, question: Question) -> dict[int, int]:
 def _judged(skeleton: Skeleton, path: list[int], given: set[int], evidence: dict[int, int]) -> Trail:
     parents, names = skeleton.parents, skeleton.names
     arrows = tuple("→" if u in parents[v] else "←" if v in parents[u] else "—" for u, v in pairwise(path))
-    blockers, opened = {}, {}
+    blockers = {}
+    opened = {}
     for before, v, after in zip(path, path[1:], path[2:], strict=False):
         if before not in parents[v] or after not in parents[v]:
             if v in given:
@@ -179,7 +213,10 @@ def _judged(skeleton: Skeleton, path: list[int], given: set[int], evidence: dict
 
 def _active_path(skeleton: Skeleton, question: Question, evidence: dict[int, int]) -> list[int]:
     """Breadth first over states (variable, the factor through which a parent led to it or else -1)."""
-    scopes, given, targets, crossed = skeleton.scopes, set(question.given), set(question.b), set()
+    scopes = skeleton.scopes
+    given = set(question.given)
+    targets = set(question.b)
+    crossed = set()
 
     def moves(v: int, entry: int) -> Iterator[tuple[int, int]]:
         if entry >= 0 and v in evidence:
@@ -206,7 +243,8 @@ def _active_path(skeleton: Skeleton, question: Question, evidence: dict[int, int
 
 def _short_paths(skeleton: Skeleton, question: Question, limit: int) -> tuple[list[list[int]], bool]:
     """The shortest paths from `a` to `b`, and whether they are all. The search deepens until its steps run out."""
-    around, sources = skeleton.neighbours, set(question.a)
+    around = skeleton.neighbours
+    sources = set(question.a)
     distance = dict.fromkeys(question.b, 0)
     queue = list(distance)
     for v in queue:
@@ -215,10 +253,13 @@ def _short_paths(skeleton: Skeleton, question: Question, limit: int) -> tuple[li
                 distance[other] = distance[v] + 1
                 queue.append(other)
     starts = [v for v in question.a if v in distance]
-    steps, bound = 20_000 * limit + 4 * sum(map(len, around)), min(map(distance.__getitem__, starts), default=0)
+    steps = 20_000 * limit + 4 * sum(map(len, around))
+    bound = min(map(distance.__getitem__, starts), default=0)
     found: list[list[int]] = []
     while True:
-        path, choices, longer = dict[int, None](), [iter(starts)], list[int]()
+        path = dict[int, None]()
+        choices = [iter(starts)]
+        longer = list[int]()
         while choices:
             if (steps := steps - 1) < 0 or len(found) > limit:
                 return found[:limit], False

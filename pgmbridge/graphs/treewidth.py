@@ -18,7 +18,17 @@ _LISTABLE = 2000  # variables, however wide the graph
 
 
 class Bounds(NamedTuple):
-    """The treewidth lies between these two, inclusive."""
+    """Two numbers between which the treewidth lies.
+
+    Attributes:
+        lower: It is at least this.
+        upper: It is at most this.
+
+    Examples:
+        >>> import networkx as nx
+        >>> treewidth_bounds(nx.cycle_graph(5)).upper
+        2
+    """
 
     lower: int
     upper: int
@@ -27,15 +37,23 @@ class Bounds(NamedTuple):
 def treewidth_bounds(graph: GraphLike) -> Bounds:
     """A lower bound from contracting edges, and an upper bound from the best elimination order that is found.
 
-    >>> import networkx as nx
-    >>> treewidth_bounds(nx.grid_2d_graph(4, 4))
-    Bounds(lower=4, upper=4)
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+
+    Returns:
+        The two bounds, which are equal if the graph is chordal.
+
+    Examples:
+        >>> import networkx as nx
+        >>> treewidth_bounds(nx.grid_2d_graph(4, 4))
+        Bounds(lower=4, upper=4)
     """
     skeleton = skeleton_of(graph)
     if (perfect := perfect_plan(skeleton)) is not None:
         return Bounds(perfect.width, perfect.width)
     binary = skeleton.hypergraph._replace(cards=np.full(len(skeleton.names), 2, np.int64))
-    lower, upper = _minor_min_width(skeleton.moral), plan_elimination(binary, heuristic="min-fill").width
+    lower = _minor_min_width(skeleton.moral)
+    upper = plan_elimination(binary, heuristic="min-fill").width
     if lower < upper:
         upper = min(upper, plan_elimination(binary, uses=THOROUGH).width)
     return Bounds(lower, upper)
@@ -59,12 +77,14 @@ def _minor_min_width(neighbours: list[set[int]]) -> int:
     """No minor has a least degree above the treewidth. So keep merging a node of least degree into the neighbour with
     which it has least in common, and note the largest such degree."""
     around = [set(others) for others in neighbours]
-    heap, best = sorted((len(others), v) for v, others in enumerate(around)), 0
+    heap = sorted((len(others), v) for v, others in enumerate(around))
+    best = 0
     while heap:
         degree, v = heapq.heappop(heap)
         if not degree or degree != len(around[v]):
             continue
-        best, others = max(best, degree), around[v]
+        best = max(best, degree)
+        others = around[v]
         into = min((len(around[u] & others), len(around[u]), u) for u in others)[-1]
         around[v] = set()
         around[into] |= others - {into}

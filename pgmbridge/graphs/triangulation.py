@@ -21,7 +21,24 @@ Order = Iterable[Any] | str | None
 
 
 def elimination_order(graph: GraphLike, order: Order = None) -> list[Any]:
-    """The variables in the order in which `triangulate` eliminates them."""
+    """The variables in the order in which `triangulate` eliminates them.
+
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+        order: Every variable, the first eliminated first, or a heuristic for one greedy pass: "min-fill",
+            "weighted-min-fill", "min-size" or "min-degree". By default one with a small junction tree is searched for.
+
+    Returns:
+        The variables, the first eliminated first.
+
+    Raises:
+        InvalidQuery: If the order does not name each variable once, or names no heuristic.
+        TooLarge: If the triangulated graph would not fit the memory budget.
+
+    Examples:
+        >>> elimination_order(nx.star_graph(3), "min-degree")[0] != 0  # a leaf goes before the centre
+        True
+    """
     skeleton = skeleton_of(graph)
     return list(skeleton.named(chosen_plan(skeleton, order).order.tolist()))
 
@@ -29,18 +46,44 @@ def elimination_order(graph: GraphLike, order: Order = None) -> list[Any]:
 def fill_edges(graph: GraphLike, order: Order = None) -> list[Edge]:
     """The edges that `triangulate` adds to the moral graph.
 
-    >>> fill_edges(nx.cycle_graph("abcd"), order=list("abcd"))
-    [('b', 'd')]
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+        order: Every variable, the first eliminated first, or a heuristic for one greedy pass: "min-fill",
+            "weighted-min-fill", "min-size" or "min-degree". By default one with a small junction tree is searched for.
+
+    Returns:
+        Each as a pair of variables.
+
+    Raises:
+        InvalidQuery: If the order does not name each variable once, or names no heuristic.
+        TooLarge: If the triangulated graph would not fit the memory budget.
+
+    Examples:
+        >>> fill_edges(nx.cycle_graph("abcd"), order=list("abcd"))
+        [('b', 'd')]
     """
     skeleton = skeleton_of(graph)
     return plan_fill(skeleton, chosen_plan(skeleton, order))
 
 
 def triangulate(graph: GraphLike, order: Order = None) -> nx.Graph:
-    """A chordal graph that holds the moral graph. Each further edge has the attribute `added="fill"`.
+    """A chordal graph that holds the moral graph.
 
-    By default the order is searched for, to make the junction tree small. Instead, `order` may list the variables,
-    or name a heuristic for one greedy pass: "min-fill", "weighted-min-fill", "min-size" or "min-degree".
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+        order: Every variable, the first eliminated first, or a heuristic for one greedy pass: "min-fill",
+            "weighted-min-fill", "min-size" or "min-degree". By default one with a small junction tree is searched for.
+
+    Returns:
+        A new graph, in which each further edge has the attribute `added="fill"`.
+
+    Raises:
+        InvalidQuery: If the order does not name each variable once, or names no heuristic.
+        TooLarge: If the triangulated graph would not fit the memory budget.
+
+    Examples:
+        >>> triangulate(nx.cycle_graph("abcd"), order=list("abcd")).edges["b", "d"]
+        {'added': 'fill'}
     """
     skeleton = skeleton_of(graph)
     chordal = moral_graph(graph, skeleton)
@@ -49,7 +92,18 @@ def triangulate(graph: GraphLike, order: Order = None) -> nx.Graph:
 
 
 def maximal_cliques(graph: GraphLike) -> list[tuple[Any, ...]]:
-    """Every clique that no other one holds. The graph is not triangulated first."""
+    """Every clique that no other one holds. The graph is not triangulated first.
+
+    Args:
+        graph: A model or a NetworkX graph. A directed graph or a factor graph stands for its moral graph.
+
+    Returns:
+        Each as a tuple of variables.
+
+    Examples:
+        >>> maximal_cliques(nx.path_graph("abc"))
+        [('a', 'b'), ('b', 'c')]
+    """
     skeleton = skeleton_of(graph)
     cliques: Iterable[Iterable[int]]
     if (plan := perfect_plan(skeleton)) is None:

@@ -72,7 +72,7 @@ def flatten_diagrams(domain: Domain, roots: Mapping[int, Node]) -> Diagrams:
     first = [0]
     for position, root in roots.items():
         if isinstance(root, NoisyMax):
-            first.append(root.add_to(builder, domain, position) + 1)
+            first.append(root._add_to(builder, domain, position) + 1)
             continue
         variable = domain.ordered[position]
         where = f"the decision diagram of {domain.names[position]!r}"

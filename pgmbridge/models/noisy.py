@@ -54,7 +54,7 @@ class NoisyMax(Node):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {listing(self.causes) or 'no cause'}>"
 
-    def add_to(self, builder: DagBuilder, domain: Domain, position: int) -> int:
+    def _add_to(self, builder: DagBuilder, domain: Domain, position: int) -> int:
         """Add the nodes for the variable at this position, and return their root."""
         own = domain.ordered[position]
         where = f"the {type(self).__name__} of {own.name!r}"

@@ -107,7 +107,25 @@ class SPMN:
 
     @classmethod
     def from_sums(cls, spn: SPN, decisions: Sequence[str], utilities: Sequence[str]) -> Self:
-        """The inverse of `as_sums`, as a file needs it. A sum whose children each indicate a choice is a max node."""
+        """The inverse of `as_sums`, as a file needs it. A sum whose children each indicate a choice is a max node.
+
+        Args:
+            spn: The circuit, with a sum in place of each max node.
+            decisions: The names of the decisions, in order.
+            utilities: The names of the variables whose states are utilities.
+
+        Returns:
+            The SPMN, without an influence diagram.
+
+        Raises:
+            InvalidModel: If a leaf of a decision or a utility is not an indicator.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> spmn = SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])})
+            >>> SPMN.from_sums(spmn.as_sums, spmn.decisions, spmn.utilities).decide("smoke")
+            'no'
+        """
         roles = spn.variables.positions([*decisions, *utilities])
         if (spn.structure.kind[np.isin(spn.structure.variable, roles)] != INDICATOR).any():
             raise InvalidModel("The leaves of decisions and utilities must be indicators.")
@@ -304,7 +322,20 @@ class SPMN:
         return Picture.of(sketch, f"an influence diagram of {len(domain):,} nodes")
 
     def explicit_diagram(self) -> InfluenceDiagram:
-        """The diagram with an arc into each decision from all that its choice can depend on, as files should have."""
+        """The diagram with an arc into each decision from all that its choice can depend on, as files should have.
+
+        Returns:
+            The influence diagram with those arcs.
+
+        Raises:
+            NotRepresentable: If the SPMN was built by hand, and so has no diagram.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> spmn = SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])})
+            >>> list(spmn.explicit_diagram().utilities)
+            ['health']
+        """
         return self._own_diagram().remembering({decision: self._context(decision) for decision in self.decisions})
 
     def _own_diagram(self) -> InfluenceDiagram:
