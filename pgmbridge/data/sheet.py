@@ -211,7 +211,7 @@ def _separator(text: str) -> str:
 def _is_rectangular(data: bytes, separator: str, width: int) -> bool:
     """Whether each line has this many cells, and each quotation mark is closed within its cell."""
     others = bytes(set(range(256)) - {*f'{separator}\n"'.encode()})
-    skeleton = data.translate(None, others).replace(b'""', b"").rstrip(b"\n") + b"\n"
+    skeleton = data.rstrip(b"\n").translate(None, others).replace(b'""', b"") + b"\n"
     line = separator.encode() * (width - 1) + b"\n"
     return separator != " " and skeleton == line * (len(skeleton) // len(line))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ NOTE = re.compile(r"(?:[*#]\S*|\S+:) ")
 """How a remark below a table begins."""
 
 _MANY_NUMBERS = 20  # with more different numbers than this for each word, they are measurements
+_UNIT = re.compile(r"\(\D*\)|\[\D*\]")
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 
 
@@ -41,7 +43,7 @@ def slips(labels: Sequence[str]) -> Iterator[Slip]:
         if _TOTAL.fullmatch(word):
             yield Slip((word,), f"{word!r} marks a row of totals. Delete it.", once=True, last=True)
     yield from _stray_words(labels, words)
-    yield from _mixed_case(words)
+    yield from _near_duplicates(words)
 
 
 def _stray_words(labels: Sequence[str], words: Sequence[str]) -> Iterator[Slip]:
@@ -51,16 +53,20 @@ def _stray_words(labels: Sequence[str], words: Sequence[str]) -> Iterator[Slip]:
     cause = f"{excerpt(words[0])} stands among numbers. Correct it, or empty the cell if its value is missing."
     if numbers > _MANY_NUMBERS * len(words):
         yield Slip(tuple(words), cause)
+    elif len(words) == 1 and _UNIT.fullmatch(words[0]):
+        yield Slip(tuple(words), f"{words[0]!r} looks like a unit among numbers. Delete its row.", once=True)
     elif len(words) == 1 and any("." in label for label in labels if label != words[0]):
         yield Slip(tuple(words), cause, once=True)
 
 
-def _mixed_case(words: Sequence[str]) -> Iterator[Slip]:
-    """`Yes` beside `yes`. Short codes and genotypes, such as `Aa` and `AaBb`, are exempt."""
+def _near_duplicates(words: Sequence[str]) -> Iterator[Slip]:
+    """`Yes` beside `yes` or `Yes.`. Short codes and genotypes, such as `Aa` and `AaBb`, are exempt."""
     spellings: dict[str, list[str]] = {}
     for word in words:
         if len(word) > 2 or word.lower() == "no":
-            spellings.setdefault(word.lower(), []).append(word)
+            spellings.setdefault(unicodedata.normalize("NFKC", word).lower().rstrip("."), []).append(word)
     for alike in spellings.values():
         if len(alike) > 1 and all(word in (word.lower(), word.upper(), word.title()) for word in alike):
-            yield Slip(tuple(alike), f"{alike[0]!r} and {alike[1]!r} differ only in letter case. Spell them alike.")
+            yield Slip(
+                tuple(alike), f"{alike[0]!r} and {alike[1]!r} differ only in letter case or typing. Spell them alike."
+            )

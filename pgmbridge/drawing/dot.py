@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import graphviz
 
@@ -40,7 +41,8 @@ def _look(glyph: Glyph) -> dict[str, str | None]:
     size = {} if glyph.label else {"width": "0.2", "height": "0.2"}
     shape = glyph.outline or ("ellipse" if 2 * body.radius == body.height else "box")
     style = "filled,dashed" if body.dashed else "filled"
-    return {"shape": shape, "style": style, "fillcolor": body.fill, "color": body.stroke, **size}
+    paint: Any = glyph.marks[0] if glyph.outline else body
+    return {"shape": shape, "style": style, "fillcolor": paint.fill, "color": paint.stroke, **size}
 
 
 def _literal(text: str) -> str:

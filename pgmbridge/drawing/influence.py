@@ -45,12 +45,12 @@ def _square(glyph: Glyph) -> Glyph:
 
 
 def _pointed(glyph: Glyph) -> Glyph:
-    """A diamond, drawn out to fit its name. Edges stop at a rounded body that lies just within it."""
+    """A diamond, drawn out to fit its name. Edges stop at a rounded body of about its size."""
     tip = glyph.body.height / 2
     flat = max(glyph.body.width / 2 - tip, 0) + tip / 4
     corners = [complex(flat, tip), flat + 0.9 * tip + 0j, complex(flat, -tip)]
     outline = Path([*corners, *(-corner for corner in corners)], INK, glyph.body.thickness, fill=_UTILITY)
-    body = replace(glyph.body, width=2 * flat + 1.3 * tip, fill=_UTILITY, stroke=None)
+    body = replace(glyph.body, width=2 * flat + 1.7 * tip, fill=None, stroke=None)
     return replace(glyph, body=body, marks=[outline, *glyph.marks], outline="hexagon")
 
 

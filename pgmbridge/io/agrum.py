@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from pgmbridge.models.model import Model
 if TYPE_CHECKING:
     import pyagrum
 
-    AgrumModel = pyagrum.BayesNet | pyagrum.MarkovRandomField | pyagrum.InfluenceDiagram
+    AgrumModel: TypeAlias = pyagrum.BayesNet | pyagrum.MarkovRandomField | pyagrum.InfluenceDiagram
 
 
 def from_pyagrum(model: AgrumModel, order: Sequence[str] | None = None) -> Model | SPMN:
@@ -55,11 +55,14 @@ def from_pyagrum(model: AgrumModel, order: Sequence[str] | None = None) -> Model
     states = {name: _states(model.variable(node)) for name, node in nodes.items()}
     if isinstance(model, gum.MarkovRandomField):
         return MarkovNetwork(states, [_axes(model.factor(scope)) for scope in model.factors()])
-    parents, tables, decisions, utilities = {}, {}, {}, {}
+    parents = {}
+    tables = {}
+    decisions = {}
+    utilities = {}
     for name, node in nodes.items():
         if is_diagram and model.isUtilityNode(node):
             names, table = _axes(model.utility(node))
-            utilities[name] = names[:-1], table[..., 0]
+            utilities[name] = tuple(names[:-1]), table[..., 0]
             del states[name]
         elif is_diagram and model.isDecisionNode(node):
             decisions[name] = tuple(model.variable(parent).name() for parent in sorted(model.parents(node)))
@@ -97,7 +100,7 @@ def to_pyagrum(model: Model | SPMN) -> AgrumModel:
         raise NotRepresentable("pyAgrum holds networks and influence diagrams. Pass pgmbridge.convert(spn, 'bn').")
     gum = _pyagrum()
     plain = model.explicit_diagram() if isinstance(model, SPMN) else with_tables(model)
-    if plain.kind in ("bn", "spmn"):
+    if isinstance(plain, BayesianNetwork | InfluenceDiagram):
         return _directed(gum, plain)
     field = gum.MarkovRandomField()
     for variable in plain.variables.ordered:

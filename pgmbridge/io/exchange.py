@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     import pgmpy.models
     from sklearn.neural_network import BernoulliRBM
 
-    PgmpyModel = pgmpy.models.DiscreteBayesianNetwork | pgmpy.models.DiscreteMarkovNetwork | pgmpy.models.FactorGraph
+    PgmpyModel: TypeAlias = (
+        pgmpy.models.DiscreteBayesianNetwork | pgmpy.models.DiscreteMarkovNetwork | pgmpy.models.FactorGraph
+    )
 
 
 def from_pgmpy(model: PgmpyModel) -> Model:
