@@ -1,4 +1,4 @@
-from .conversions import conversion as conversion, elimination as elimination
+from .conversions import conversion as conversion, elimination as elimination, round_trip as round_trip
 from .graphs import graph as graph, trails as trails
 from .junction import junction_tree as junction_tree
 from .picture import Picture as Picture, side_by_side as side_by_side

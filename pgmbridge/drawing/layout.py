@@ -15,6 +15,7 @@ import networkx as nx
 import numpy as np
 import pygraphviz
 
+from pgmbridge.drawing.crossbar import as_crossbar, has_two_dense_layers
 from pgmbridge.drawing.curves import straight
 from pgmbridge.drawing.lattice import on_grid, on_ring, packed, turned
 from pgmbridge.drawing.placement import Placement, placed
@@ -39,6 +40,8 @@ def arranged(sketch: Sketch) -> Sketch:
     graph.add_edges_from((edge.tail, edge.head) for edge in sketch.edges if edge.tail != edge.head)
     if sketch.layout == "ranked" and all(edge.arrow for edge in sketch.edges) and (rows := _unrolled_rows(graph)):
         return _routed(placed(sketch, rows))
+    if sketch.layout == "ranked" and all(edge.arrow for edge in sketch.edges) and has_two_dense_layers(graph):
+        return as_crossbar(sketch, graph)
     is_long_chain = sketch.layout == "ranked" and len(graph) > 10 and _is_chain(graph)
     if sketch.layout == "spring" or is_long_chain or (passes := _rank_crossings(graph)) > _MOST_RANK_CROSSINGS:
         return _sprung(sketch, graph)

@@ -13,11 +13,15 @@ from pgmbridge.core.arrays import Ints, last_of, offsets, owners, unflatten
 from pgmbridge.core.diagrams import Network
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import BLUE, LINE, ORANGE, RED, TINTS, tint
+from pgmbridge.drawing.style import BLUE, GREEN, LINE, ORANGE, RED, TINTS, tint
 from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks, part_note
 
-ADDED = {"moral": ("moral edge", RED, False), "fill": ("fill-in edge", BLUE, True)}
-"""Per kind of added edge: its name, its colour, and whether it is dashed."""
+ADDED = {
+    "moral": ("moral edge", RED, False),
+    "fill": ("fill-in edge", BLUE, True),
+    "arbitrary": ("direction is arbitrary", GREEN, False),
+}
+"""Per kind of marked edge: its name, its colour, and whether it is dashed."""
 
 
 def network_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
@@ -43,7 +47,7 @@ def variable_nodes(names: Sequence[Hashable], left_out: Sequence[int], marks: Ma
 
 
 def highlighted(sketch: Sketch, pairs: Iterable[Sequence[Hashable]], kind: str) -> Sketch:
-    """The sketch with the edges between these pairs marked as "moral" or "fill". Missing ones are added."""
+    """The sketch with the edges between these pairs marked as one of `ADDED`. Missing ones are added."""
     meaning, colour, dashed = ADDED[kind]
     wanted = {frozenset(pair): pair for pair in pairs if pair[0] in sketch.nodes and pair[1] in sketch.nodes}
     if not wanted:
@@ -56,16 +60,22 @@ def highlighted(sketch: Sketch, pairs: Iterable[Sequence[Hashable]], kind: str) 
     return replace(sketch, edges=edges, legend=[*sketch.legend, glyphs.line_key(meaning, colour, dashed=dashed)])
 
 
-def compared(sketch: Sketch, links: Iterable[Sequence[Hashable]], directed: bool) -> Sketch:
-    """The sketch with the edges marked in which it differs from another graph, which has these `links`."""
+def compared(
+    sketch: Sketch, links: Iterable[Sequence[Hashable]], directed: bool, words: tuple[str, str] = ("extra", "missing")
+) -> Sketch:
+    """The sketch with the edges marked in which it differs from another graph, which has these `links`.
+
+    The two `words` are for an edge that only the sketch has, and for one that only the other graph has.
+    """
+    extra, missing = words
     theirs = {frozenset(link): tuple(link) for link in links if link[0] in sketch.nodes and link[1] in sketch.nodes}
     changes: list[tuple[Edge, str | None]] = []
     for edge in sketch.edges:
         link = theirs.pop(frozenset((edge.tail, edge.head)), None)
         is_reversed = directed and edge.arrow and link == (edge.head, edge.tail)
-        changes.append((edge, "extra" if link is None else "reversed" if is_reversed else None))
-    changes += [(Edge(link[0], link[1], arrow=directed), "missing") for link in theirs.values()]
-    looks = {"extra": (RED, False), "reversed": (ORANGE, False), "missing": (BLUE, True)}
+        changes.append((edge, extra if link is None else "reversed" if is_reversed else None))
+    changes += [(Edge(link[0], link[1], arrow=directed), missing) for link in theirs.values()]
+    looks = {extra: (RED, False), "reversed": (ORANGE, False), missing: (BLUE, True)}
     edges = [
         replace(edge, colour=looks[change][0], dashed=looks[change][1], thickness=2.4) if change else edge
         for edge, change in changes

@@ -20,7 +20,8 @@ _LABEL_STOPS = (10, 9, 11, 8, 12, 7, 13, 6, 14, 5, 15, 4, 16, 17, 3)  # twentiet
 
 def figure(sketch: Sketch) -> Scene:
     """The graph with its note, but without its title and legend."""
-    scene = Scene.of(shapes(arranged(sketch)))
+    sketch = arranged(sketch)
+    scene = Scene.of(shapes(sketch))
     return column([scene, paragraph(sketch.note, max(scene.width, 340))], 14)
 
 
