@@ -26,7 +26,8 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.models.model import Model
 
-_WALK_BYTES = 24  # per entry and per link
+_WALK_BYTES = 16  # at most, per entry and per link, with their share of the contexts
+_STORED_BYTES = 18  # per edge, with its share of the nodes, while they are made
 _EDGE_BYTES = 64  # at the peak, while the nodes are put in their final order
 _MOST_ITEMS = 1_000_000_000  # nodes are numbered by 32-bit integers
 _DRIFT = 2e-10  # the most that sharing nearly equal sums may change the log-weight of any assignment
@@ -60,9 +61,14 @@ def trace(factors: Factors, plan: Plan) -> Circuit:
 def trace_network(network: Network, plan: Plan) -> Circuit:
     """`trace` for tables and diagrams. A continuous variable or a count is traced as the choice among its leaves."""
     factors, choices = network.by_leaf()
+    plan = Plan.of(plan.graph._replace(cards=factors.cards), plan.order) if choices else plan
+    return with_leaves(trace(factors, plan), network, choices)
+
+
+def with_leaves(circuit: Circuit, network: Network, choices: dict[int, Ints]) -> Circuit:
+    """The circuit with the network's leaf in place of each indicator of a choice among leaves."""
     if not choices or (diagrams := network.diagrams) is None:
-        return trace(factors, plan)
-    circuit = trace(factors, Plan.of(plan.graph._replace(cards=factors.cards), plan.order))
+        return circuit
     nodes = circuit.leaves[network.cards[circuit.variable[circuit.leaves]] == 0]
     leaves = np.array([choices[circuit.variable[node]][circuit.at[node]] for node in nodes])
     chosen, _ = diagrams.select(leaves)
@@ -84,7 +90,7 @@ class Trace(EliminationRoute):
         ]
 
     def forecast(self) -> Forecast:
-        return _forecast(self.network, self.plan)
+        return forecast_trace(self.network, self.plan)
 
     def run(self) -> Model:
         if not len(self.source.variables):
@@ -92,10 +98,11 @@ class Trace(EliminationRoute):
         return self._model(trace_network(self.network, self.plan))
 
 
-def _forecast(network: Network, plan: Plan) -> Forecast:
+def forecast_trace(network: Network, plan: Plan) -> Forecast:
     """The edges and bytes before zeros are pruned and equal sums shared, and the bytes whatever the zeros prune.
 
     No zero rules out a state of a variable that is in no table with one, so all combinations of those are reached.
+    How many of their nodes are shared is known only once they are made.
     """
     edges, memory = edges_and_bytes(plan, plan.sizes)
     if plan.message_sizes.max(initial=1) > MOST_CONTEXTS:
@@ -105,8 +112,9 @@ def _forecast(network: Network, plan: Plan) -> Forecast:
     sure_states[tables.scope[with_zeros(tables)[owners(tables.scope_start)]]] = 1.0
     if network.diagrams is not None:
         sure_states[network.diagrams.variable] = 1.0
-    _, least = edges_and_bytes(plan, np.multiply.reduceat(sure_states[plan.members], plan.start[:-1]))
-    return Forecast(edges, memory, exact=False, least=least)
+    with np.errstate(over="ignore"):
+        sure_entries = np.multiply.reduceat(sure_states[plan.members], plan.start[:-1])
+        return Forecast(edges, memory, exact=False, least=float(_WALK_BYTES * (sure_entries @ (1 + fan_in(plan)))))
 
 
 def edges_and_bytes(plan: Plan, sizes: Floats) -> tuple[float, float]:
@@ -121,16 +129,16 @@ def edges_and_bytes(plan: Plan, sizes: Floats) -> tuple[float, float]:
     with np.errstate(over="ignore"):
         products = np.minimum(sizes, np.rint(np.exp(choices)))
         edges = float(sizes.sum() + products[fans > 0] @ (1 + fans[fans > 0])) + (trees if trees > 1 else 0)
-        return edges, float(max(_EDGE_BYTES * edges, _WALK_BYTES * (sizes @ (1 + fans)) + 24 * edges))
+        return edges, float(max(_EDGE_BYTES * edges, _WALK_BYTES * (sizes @ (1 + fans)) + _STORED_BYTES * edges))
 
 
 def _reachable(factors: Factors, plan: Plan) -> Reached:
     """The entries that survive the zeros, or `TooLarge` as soon as they are known not to fit."""
-    forecast = _forecast(Network(factors), plan)
+    forecast = forecast_trace(Network(factors), plan)
     what = f"An SPN of up to {format_count(forecast.size)} edges, from an elimination of width {plan.width},"
     require_memory(forecast.least, what, _ADVICE)
-    require_time(costs.seconds(entries=1.5 * forecast.least), what, _ADVICE)
-    allowance = int(min(settings.memory / (2 * _WALK_BYTES), _MOST_ITEMS))
+    require_time(costs.seconds(entries=8 * forecast.least), what, _ADVICE)
+    allowance = int(min(settings.memory / _WALK_BYTES, _MOST_ITEMS))
     reached = reach(factors, plan, allowance) if plan.message_sizes.max() <= MOST_CONTEXTS else None
     if reached is None:
         raise TooLarge(
@@ -174,8 +182,10 @@ def _eliminate_all(reached: Reached, plan: Plan) -> tuple[_Nodes, Ints, float]:
     indicator_start = offsets(plan.graph.cards)
     indicators = int(indicator_start[-1])
     contexts = int(spans.contexts.sum())
-    most_nodes = indicators + int(spans.entries.sum()) + contexts + 2
-    most_edges = int(spans.entries @ (2 + fans)) + steps
+    walked = 12 * (spans.entries.sum() + 2 * contexts + 2 * spans.entries.max()) + 8 * (spans.entries @ fans)
+    room = min(settings.memory / _EDGE_BYTES, max(settings.memory - walked, 0) / _STORED_BYTES)
+    most_edges = int(min(spans.entries @ (2 + fans), room)) + steps
+    most_nodes = indicators + min(int(spans.entries.sum()) + contexts, most_edges // 2) + 2
     nodes = _Nodes(
         made=np.array([indicators]),
         kind=np.empty(most_nodes, np.int8),
@@ -193,6 +203,11 @@ def _eliminate_all(reached: Reached, plan: Plan) -> tuple[_Nodes, Ints, float]:
         while step < steps:
             before = step
             step = _eliminate(step, first_indicator, fans, reached, messages, nodes)
+            if step < 0:
+                raise TooLarge(
+                    f"An SPN of over {format_count(most_edges)} edges, from an elimination of width {plan.width}, is "
+                    f"past the budget (pgmbridge.settings.memory) of {format_bytes(settings.memory)}. {_ADVICE}"
+                )
             advance(int(spans.entries[before:step].sum()))
     return nodes, messages.node[spans.first_context[plan.parent < 0]], math.fsum(messages.shifts.tolist())
 
@@ -209,7 +224,6 @@ def _product_of(children: Ints, nodes: _Nodes, cards: Ints, log_scale: float) ->
         nodes.child[nodes.start[root] : nodes.start[count]] = children
         nodes.logs[nodes.start[root] : nodes.start[count]] = 0.0
     edges = int(nodes.start[count])
-    require_memory(_EDGE_BYTES * edges, f"An SPN of {format_count(edges)} edges", _ADVICE)
     indicator_start = offsets(cards)
     indicators = np.arange(indicator_start[-1])
     variable = np.full(count, -1, np.int32)
@@ -225,7 +239,7 @@ def _product_of(children: Ints, nodes: _Nodes, cards: Ints, log_scale: float) ->
 def _eliminate(
     step: int, first_indicator: Ints, fans: Ints, reached: Reached, messages: _Messages, nodes: _Nodes
 ) -> int:
-    """Make the messages of a batch of steps, from `step` on. Returns the next step."""
+    """Make the messages of a batch of steps, from `step` on. Returns the next step, or -1 if `nodes` is full."""
     spans, stop, state, logs, links = reached
     message, log_total, shifts = messages
     done = 0
@@ -240,6 +254,8 @@ def _eliminate(
         for context in contexts:
             # The sum's children and their log-weights overwrite the first of the context's own entries.
             first = kept = entry
+            if nodes.start[nodes.made[0]] + (stop[context] - entry) * (fan + 2) + len(fans) > len(nodes.child):
+                return -1
             while entry < stop[context]:
                 weight = logs[entry]
                 for k in range(link, link + fan):

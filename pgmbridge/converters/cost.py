@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pgmbridge.converters.rbm_to_spn import Enumerate
+from pgmbridge.converters.reduced import TraceReduced
 from pgmbridge.converters.reports import Report, Rows
 from pgmbridge.converters.route import Forecast
 from pgmbridge.converters.routes import Kind, check_model, route
@@ -110,7 +111,7 @@ def _inference(model: Model, order: Order) -> Cost:
         width = None if network.diagrams is not None else width_bound(Hypergraph.of(network.tables))
         return _passes(model.engine.embedding.circuit.size, width)
     chosen = route(model, "spn", order)
-    if (plan := chosen.plan) is not None:
+    if (plan := chosen.reduced_plan if isinstance(chosen, TraceReduced) else chosen.plan) is not None:
         forecast = Forecast(plan.size, slicing.Footprint(plan).memory + _EDGE_BYTES * model.size)
         predicted = _cost("Exact inference: a junction tree", plan.width, forecast, "entries")
         return replace(predicted, fits=_can_propagate(plan))

@@ -11,6 +11,7 @@ from pgmbridge.converters.bn_to_spn import Trace
 from pgmbridge.converters.minimal.route import Minimize
 from pgmbridge.converters.mn_to_bn import Eliminate
 from pgmbridge.converters.rbm_to_spn import Enumerate
+from pgmbridge.converters.reduced import tracing_route
 from pgmbridge.converters.reread import Keep, Reread
 from pgmbridge.converters.route import Route, has_diagrams
 from pgmbridge.converters.spn_to_bn import AddDiagrams, Recover, network_to_spn
@@ -138,7 +139,7 @@ def _minimal(model: Model, target: type[Model], order: Order) -> Route:
     return Minimize(model, target, with_hidden=lambda: convert(model, "bn", tables=True).structure.tables)
 
 
-def _recovering(otherwise: type[Route]) -> Callable[..., Route]:
+def _recovering(otherwise: Callable[..., Route]) -> Callable[..., Route]:
     """Go by way of the SPN that a network spells out, if it spells one out."""
 
     def choose(model: NetworkModel, target: type[Model], order: Order) -> Route:
@@ -160,7 +161,7 @@ def _from_rbm(rbm: RBM, target: type[Model], order: Order) -> Route:
 
 
 _to_rbm = _recovering(AddUnits)
-_to_spn = _recovering(Trace)
+_to_spn = _recovering(tracing_route)
 
 ROUTES: dict[str, dict[str, Callable[..., Route]]] = {
     "bn":  {"bn": _to_bn,      "mn": Reread,      "fg": Reread,      "rbm": _to_rbm,  "spn": _to_spn},

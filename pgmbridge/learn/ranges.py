@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from pgmbridge.core.data import Data, encode
 from pgmbridge.core.errors import InvalidQuery, check_count, listing
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.data.types import Types, as_table
+from pgmbridge.edits.ranges import range_labels
 from pgmbridge.learn.columns import dataset
 from pgmbridge.models.model import Model
 
@@ -53,7 +53,7 @@ def discretize(data: Data, bins: int | None = None, like: Data | Model = None, t
         check_count("bins", bins, 2)
         found = dataset(frame if like is None else like, types=types)
         variables = [
-            variable if variable.states else Variable(variable.name, _labels(_cuts(values, bins)))
+            variable if variable.states else Variable(variable.name, range_labels(_cuts(values, bins)))
             for variable, values in zip(found.domain.ordered, found.cells, strict=True)
             if types or variable.kind != "count" or np.nanmax(values) - np.nanmin(values) >= _FEW_NUMBERS
         ]
@@ -115,11 +115,6 @@ def _require_numbers(variable: Variable) -> None:
             f"Column {variable.name!r} holds numbers, but the states {listing(variable.states)} do not say where to "
             "cut them. Use pandas.cut with these labels."
         )
-
-
-def _labels(cuts: Floats) -> tuple[str, ...]:
-    ends = [np.format_float_positional(cut, trim="-") for cut in cuts]
-    return (f"<={ends[0]}", *(f"{low}..{high}" for low, high in pairwise(ends)), f">{ends[-1]}")
 
 
 def _cuts(values: Floats, bins: int) -> Floats:

@@ -21,10 +21,11 @@ def test_cost_follows_the_budget():
     predicted = pb.cost(grid, "spn")
     assert predicted.fits is True
     assert pb.convert(grid, "spn").size > predicted.size / 2
-    with pb.settings.using(memory=predicted.memory / 2):
-        assert "does not fit" in repr(pb.cost(grid, "spn"))
-        with pytest.raises(pb.TooLarge):
-            pb.convert(grid, "spn")
+    for share, verdict in [(1 / 2, "may fit"), (1 / 20, "does not fit")]:
+        with pb.settings.using(memory=share * predicted.memory):
+            assert verdict in repr(pb.cost(grid, "spn"))
+            with pytest.raises(pb.TooLarge):
+                pb.convert(grid, "spn")
 
 
 @pytest.mark.parametrize("kind", [None, *KINDS])

@@ -3,9 +3,10 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 
 import pgmbridge as pb
+from pgmbridge.converters.reduced import TraceReduced
 from tests.converters.awkward import assert_same, awkward_network
 from tests.oracle import Oracle
 
@@ -54,8 +55,10 @@ def test_a_long_chain_keeps_its_partition_function():
 def test_zeros_let_a_wide_model_through():
     names = [f"x{i}" for i in range(50)]
     equal = pb.MarkovNetwork(dict.fromkeys(names, (0, 1)), [(p, np.eye(2)) for p in itertools.combinations(names, 2)])
-    assert pb.cost(equal, "spn").fits is None
-    spn = pb.convert(equal, "spn")
+    assert pb.cost(equal, "spn", order=names).fits is None
+    assert pb.cost(equal, "spn").width == 0  # all fifty are merged into one
+    assert pb.convert(equal, "spn").query("x7", {"x3": 1})[1] == 1
+    spn = pb.convert(equal, "spn", order=names)
     assert spn.size == 2 + 2 * 2 * 49
     assert spn.log_partition() == pytest.approx(math.log(2))
 
@@ -90,3 +93,13 @@ def test_real_networks_meet_their_edge_targets(shared_data, name, target):
     rows = bn.sample(50, seed=0)
     np.testing.assert_allclose(spn.log_prob(rows), bn.log_prob(rows), rtol=0, atol=1e-9)
     assert spn.log_partition() == pytest.approx(0, abs=1e-9)
+
+
+@settings(max_examples=60)
+@given(seed=st.integers(0, 10**6), kind=st.sampled_from(["bn", "fg"]))
+def test_simplifying_first_keeps_each_weight(seed, kind):
+    model = awkward_network(kind, seed)
+    route = TraceReduced(model, pb.SPN)
+    route.run().check()
+    assert_same(model, route.run())
+    assert route.run().size <= route.forecast().size

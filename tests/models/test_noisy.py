@@ -112,3 +112,60 @@ def test_samplers(seed, method):
         found = {name: table.values for name, table in bn.marginals(known, method=method, seed=0).items()}
     for name, marginal in found.items():
         np.testing.assert_allclose(marginal, Oracle(plain).joint([name], known), atol=0.04)
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_conversions(seed):
+    bn, plain = twins(seed)
+    spn, tables = pb.convert(bn, "spn"), pb.convert(bn, "bn", tables=True)
+    spn.check()
+    assert spn.variables.names == tables.visible == bn.visible
+    np.testing.assert_allclose(Oracle(spn).logs, Oracle(plain).logs, atol=1e-9)
+    np.testing.assert_allclose(tables.query(bn.visible).values, np.exp(Oracle(plain).logs), atol=1e-12)
+
+
+@settings(max_examples=40)
+@given(seeds, st.sampled_from([2, math.inf]))
+def test_a_diagram_by_regions(seed, most):
+    rng, causes = np.random.default_rng(seed), {"a": 2, "b": 3, "c": 2, "d": 1}
+    node, table = diagram(rng, causes, 3)
+    priors = {name: np.full(card, 1 / card) for name, card in causes.items()}
+    bn = pb.BayesianNetwork({name: range(n) for name, n in (causes | {"y": 3}).items()}, tables=priors | {"y": node})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pgmbridge.converters.to_tables.SMALL_TABLE", -1)
+        patch.setattr("pgmbridge.converters.to_tables.long_chains", lambda _: {})
+        patch.setattr("pgmbridge.converters.to_tables.ENTRIES_PER_EDGE", 0.01)
+        patch.setattr("pgmbridge.converters.regions._MOST_STATES", [most])
+        tables = pb.convert(bn, "bn", tables=True)
+    assert tables.latent
+    np.testing.assert_allclose(tables.query(bn.visible).values, table / 12, atol=1e-12)
+
+
+def test_a_number_below_a_chain():
+    node = pb.Gaussian("y", 0, 1)
+    for k, cause in enumerate("abc", 1):
+        node = pb.Decision(cause, [node, pb.Gaussian("y", k, 1)])
+    states = dict.fromkeys("abc", (0, 1)) | {"y": pb.Variable("y", kind="continuous")}
+    bn = pb.BayesianNetwork(states, {"b": ["a"]}, {"a": [0.5, 0.5], "b": np.eye(2)[::-1], "c": [0.5, 0.5], "y": node})
+    for model in (bn, pb.convert(bn, "spn")):
+        assert model.query("y").mean == pytest.approx(0.5 * 3 + 0.25 * 2 + 0.25 * 1)
+        assert model.query("b", {"c": 0, "y": 2})[1] == pytest.approx(1 / (1 + math.exp(-0.5)))
+        assert model.mpe({"y": 0.0}).assignment == {"a": 1, "b": 0, "c": 0}
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        (pb.NoisyOr({"a": 1.5}), "effect of 'a' must be a probability"),
+        (pb.NoisyOr({"a": 0.5}, leak=-1), "leak must be a probability"),
+        (pb.NoisyOr({"b": 0.5}), "not binary"),
+        (pb.NoisyOr({"c": 0.5}), "no variable 'c'"),
+        (pb.NoisyOr({"y": 0.5}), "its own cause"),
+        (pb.NoisyMax({"a": [[1, 0], [0.5, 0.2]]}), "sum to 1"),
+        (pb.Decision("a", [pb.NoisyOr({}), [1, 0]]), "neither a Decision nor a leaf"),
+    ],
+)
+def test_faults_are_named(node, message):
+    with pytest.raises(pb.InvalidModel, match=message):
+        pb.BayesianNetwork({"a": [0, 1], "b": [0, 1, 2], "y": [0, 1]}, tables={"a": [1, 0], "b": [1, 0, 0], "y": node})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -102,10 +103,11 @@ class Template:
         inputs = [Previous(i) for i in range(len(self.outputs[0]))]
         stand_ins = [Variable(node.variable, (0,)) for node in inputs]
         plain = SPN.from_structure(Domain([*domain.ordered, *stand_ins]), c).nodes
-        nodes = [node if v < self.count else inputs[v - self.count] for node, v in zip(plain, c.variable, strict=True)]
-        for position, node in enumerate(plain):
+        nodes: list[Node] = []
+        for position, (node, v) in enumerate(zip(plain, c.variable.tolist(), strict=True)):
+            nodes.append(copy.copy(node) if v < self.count else inputs[v - self.count])
             if node.children:
-                node.children = tuple(nodes[child] for child in c.children(position))
+                nodes[-1].children = tuple(nodes[child] for child in c.children(position))
         first, later, [top] = ([nodes[output] for output in part] for part in self.outputs)
         return first, later, top
 

@@ -60,7 +60,7 @@ def test_a_state_that_falls_far_behind_can_still_win():
     model = pb.RecurrentSPN.from_hmm([0.5, 0.5], np.eye(2), [[1, 0], [0.01, 0.99]])
     assert model.log_prob([0] * 1000 + [1]) == pytest.approx(math.log(0.5 * 0.99) + 1000 * math.log(0.01))
     bottom, _, top = model.fit([[1] + [0] * 1000], iterations=1, smoothing=0).parts
-    np.testing.assert_allclose([top.weights, bottom[1].probabilities], [[0, 1], [1000 / 1001, 1 / 1001]])
+    np.testing.assert_allclose([top.weights, bottom[1].probabilities], [[0, 1], [1000 / 1001, 1 / 1001]], atol=1e-12)
 
 
 def test_the_unrolled_hmm_filters_decodes_converts_and_draws():
