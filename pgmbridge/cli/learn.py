@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 import pgmbridge as pb
 from pgmbridge.cli.options import JsonFlag, SeedOption, open_model, overwrites, print_json
@@ -126,8 +130,12 @@ def _report(model: Model, output: Path, figures: dict[str, Any], as_json: bool) 
         print_json({"kind": model.kind, "size": model.size, "output": output, "columns": described} | figures)
         return
     if len(columns) <= _LISTED:
-        width = max(len(variable.name) for variable in columns)
-        print("\n".join(f"{variable.name:<{width}}  {_described(variable)}" for variable in columns))
+        table = Table.grid(padding=(0, 2))
+        for variable in columns:
+            table.add_row(Text(variable.name), Text(_described(variable)))
+        console = Console(width=None if sys.stdout.isatty() else 10_000)  # only a terminal needs lines wrapped
+        for line in console.render_lines(table, pad=False):
+            print("".join(segment.text for segment in line).rstrip())
     else:
         for text, count in Counter(map(_described, columns)).most_common():
             print(f"{count:,} × {text}  ({listing((v.name for v in columns if _described(v) == text), 5)})")

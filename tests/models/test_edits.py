@@ -220,3 +220,19 @@ def test_a_network_from_arrows():
 def test_arrows_that_cannot_be_read(text, message):
     with pytest.raises(pb.InvalidModel, match=message):
         pb.network(text)
+
+
+@pytest.mark.parametrize("evidence", [{"a": 1}, {"a": 1, "b": 0, "c": 1}, {"effect": 1}, {"b": 1, "effect": 0}])
+def test_edits_of_a_noisy_or_equal_those_of_its_table(evidence):
+    noisy = pb.network("a->b; c; effect").replace({"effect": pb.NoisyOr({"a": 0.8, "b": 0.3, "c": 0.5}, leak=0.1)})
+    oracle = Oracle(noisy.replace([noisy.cpt("effect")]))
+    rest = [name for name in noisy.variables if name not in evidence]
+    np.testing.assert_allclose(noisy.condition(evidence).query(rest), oracle.joint(rest, evidence))
+    np.testing.assert_allclose(noisy.sum_out(list(evidence)).query(rest), oracle.joint(rest))
+
+
+def test_observed_causes_join_the_leak_of_a_wide_noisy_or():
+    causes = [f"c{i}" for i in range(80)]
+    tables = dict.fromkeys(causes, (0.9, 0.1)) | {"effect": pb.NoisyOr(dict.fromkeys(causes, 0.2))}
+    edited = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), tables=tables).condition({"c0": 1, "c1": 1, "c2": 0})
+    assert edited.query("effect")[0] == pytest.approx(0.8**2 * 0.98**77)
