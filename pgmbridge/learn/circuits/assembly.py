@@ -86,8 +86,12 @@ class Assembly:
         return self._nodes(kind, children.shape[:-1], -1, children.shape[-1], 0)
 
     def _nodes(self, kind: Any, shape: tuple[int, ...], variable: Any, arity: Any, at: Any) -> Ints:
-        first, fields = len(self), np.empty((4, *shape), np.int64)
-        fields[0], fields[1], fields[2], fields[3] = kind, variable, arity, at
+        first = len(self)
+        fields = np.empty((4, *shape), np.int64)
+        fields[0] = kind
+        fields[1] = variable
+        fields[2] = arity
+        fields[3] = at
         for name, values in zip(("kind", "variable", "arity", "at"), fields, strict=True):
             self._extend(name, values)
         return np.arange(first, len(self)).reshape(shape)

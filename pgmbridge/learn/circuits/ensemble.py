@@ -46,7 +46,8 @@ class Ensemble:
 
     def __init__(self, counts: Floats, max_size: float) -> None:
         """`counts` says how often each validation case occurs."""
-        self._counts, self._max_size = counts, max_size
+        self._counts = counts
+        self._max_size = max_size
         self.worthwhile = max(0.5 / counts.sum(), 3e-4)
         self.members: list[Candidate] = []
         self.weights: Floats = np.empty(0)
@@ -75,7 +76,8 @@ class Ensemble:
             weights = np.delete(without[worst], worst)
         previous = self.members, self.weights
         least = self.score("valid", self._counts) - len(self.members) * self.worthwhile - forgone
-        self.members, self.weights = members, weights
+        self.members = members
+        self.weights = weights
         if self.score("valid", self._counts) < least:
             self.members, self.weights = previous  # the greedy choice among the larger set went astray
 

@@ -50,8 +50,11 @@ class Trainer:
     """
 
     def __init__(self, skeleton: Skeleton, rows: Rows, states: int, shrinkage: float, smoothing: float) -> None:
-        self.skeleton, self.states, self.shrinkage = skeleton, states, shrinkage
-        self._rows, groups = rows, len(skeleton.above)
+        self.skeleton = skeleton
+        self.states = states
+        self.shrinkage = shrinkage
+        self._rows = rows
+        groups = len(skeleton.above)
         self._smoothing = smoothing
         self._group = skeleton.group
         self._binned = np.flatnonzero(skeleton.coding.is_binned)
@@ -69,7 +72,8 @@ class Trainer:
 
     def train(self, steps: int, rng: np.random.Generator, valid: Rows | None = None, share: float = 1.0) -> Trained:
         """Take a `share` of `steps` steps, whose size falls from 1 to that of half a batch among all cases."""
-        rows, total = self._rows, self._rows.counts.sum()
+        rows = self._rows
+        total = self._rows.counts.sum()
         parts = np.array_split(rng.permutation(len(rows)), self.batches)[:steps]
         batches = [self._batch(rows.take(np.sort(part)), total) for part in parts]
         held_out = [] if valid is None else self._in_order(valid)
@@ -77,7 +81,8 @@ class Trainer:
         checks = {math.ceil(len(rates) * (i + 1) / _CHECKS) for i in range(_CHECKS)}
         totals = self._first_totals(rng)
         best = numbers = self._maximize(*totals)
-        best_score, best_step = -math.inf, 0
+        best_score = -math.inf
+        best_step = 0
         for step, rate in enumerate(rates.tolist(), start=1):
             for old, new in zip(totals, self._expect(numbers, batches[step % len(batches)]), strict=True):
                 old += rate * (new - old)
@@ -85,7 +90,9 @@ class Trainer:
             if step in checks:
                 score = sum(float(self._upward(numbers, batch)[0] @ batch.weights) for batch in held_out)
                 if score >= best_score:
-                    best, best_score, best_step = numbers, score, step
+                    best = numbers
+                    best_score = score
+                    best_step = step
                 elif step - best_step >= _PATIENCE * len(rates) / _CHECKS:
                     break
         return Trained(best, best_step / steps, self.step_work * (step + _CHECKS * len(held_out) / 2))
@@ -107,7 +114,10 @@ class Trainer:
 
     def _first_totals(self, rng: np.random.Generator) -> list[Singles]:
         """Statistics in which each hidden state leans towards one case, the same in every group, and towards itself."""
-        rows, states, groups, total = self._rows, self.states, len(self.skeleton.above), self._rows.counts.sum()
+        rows = self._rows
+        states = self.states
+        groups = len(self.skeleton.above)
+        total = self._rows.counts.sum()
         cases = rng.choice(len(rows), min(len(rows), max(_BATCH, 4 * states)), replace=False)
         shares = np.full((len(cases), states), 1 / len(cases))
         shares[np.arange(states) % len(cases), np.arange(states)] += 0.5
@@ -119,13 +129,15 @@ class Trainer:
 
     def _upward(self, numbers: Numbers, batch: Batch) -> tuple[Floats, Singles, list[Singles]]:
         """Each case's log-likelihood, and that of all below each group (scaled) given its state or the one above."""
-        above, cases = self.skeleton.above, len(batch.weights)
+        above = self.skeleton.above
+        cases = len(batch.weights)
         logs = np.log(numbers.tables)
         usual = logs[self._usual]
         logs -= usual[self.skeleton.owner]
         below = np.repeat(totals_by(self._group, usual, len(above))[:, None], cases, axis=1)
         add_rows(below.reshape(-1, self.states), batch.slots, logs, batch.entries)
-        scales, messages = np.zeros(cases), []
+        scales = np.zeros(cases)
+        messages = []
         for group in reversed(range(len(above))):
             _rescale(below[group], scales)
             np.exp(below[group], out=below[group])

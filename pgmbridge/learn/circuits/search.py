@@ -73,7 +73,10 @@ class Search:
     """
 
     def __init__(self, coding: Coding, train: Rows, valid: Rows, max_size: float, rng: np.random.Generator) -> None:
-        self._coding, self._train, self._valid, self._rng = coding, train.levelled(), valid, rng
+        self._coding = coding
+        self._train = train.levelled()
+        self._valid = valid
+        self._rng = rng
         self._complete = np.minimum(train.codes.min(axis=1), valid.codes.min(axis=1)) >= 0
         self._scored = self._train.take(np.arange(0, len(self._train), math.ceil(len(self._train) / _MOST_SCORED)))
         self._largest = max_size / 4
@@ -89,12 +92,14 @@ class Search:
             if len(self._train) * len(self._coding.domain) <= _LEARNSPN_CELLS:
                 sizes = slice_sizes(self._train.counts.sum())
                 self._offer([partial(self._learnspn, size, new_key(self._rng)) for size in sizes])
-            best, stalled = self._climb(), 0
+            best = self._climb()
+            stalled = 0
             if len(self._whole.rows) * len(self._coding.cards) ** 2 <= self._budget:
                 self._offer([partial(self._network, self._rng.spawn(1)[0])])
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
                 before = self.tried[-1]["valid"]
-                same, changed = self._draw(best), self._draw(best)
+                same = self._draw(best)
+                changed = self._draw(best)
                 untried = [recipe for setting in _LADDERS for recipe in self._neighbours(changed, setting)] or [changed]
                 self._try([same, untried[self._rng.integers(len(untried))]], shaken=True)
                 enough = max(3 * self.ensemble.worthwhile, 1e-4 * len(self._coding.domain))
@@ -170,7 +175,8 @@ class Search:
     @cached_property
     def _clustered(self) -> Floats:
         count = int(np.clip(len(self._whole.rows) // 100, 2, _CLUSTERS))
-        labels, total = self._whole.clusters(count, self._rng), np.zeros_like(self._overall)
+        labels = self._whole.clusters(count, self._rng)
+        total = np.zeros_like(self._overall)
         for label in np.unique(labels):
             part = self._whole.of_cases(np.flatnonzero(labels == label))
             total += part.rows.counts.sum() * part.information()
@@ -214,7 +220,8 @@ class Search:
         return Candidate("Bayesian network", traced.size, train, valid, 0.0, circuit)
 
     def _learnspn(self, min_rows: int, seed: int) -> Candidate:
-        coding, rng = self._coding, np.random.default_rng(seed)
+        coding = self._coding
+        rng = np.random.default_rng(seed)
         tree = learnspn(coding, self._whole.rows, min_rows, SIGNIFICANCE, rng)
 
         def circuit(rows: Rows | None) -> Circuit:

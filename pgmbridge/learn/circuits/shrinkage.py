@@ -19,11 +19,13 @@ def conditionals(counts: Singles, groups: Ints, shrinkage: float) -> Singles:
     Each pull is as strong as the cases in which the rarer states would come up about `shrinkage` times, so that a rare
     event is not ruled out because one hidden state has yet to see it.
     """
-    ones, each = np.ones(counts.shape[-1], np.float32), np.arange(len(counts))
+    ones = np.ones(counts.shape[-1], np.float32)
+    each = np.arange(len(counts))
     single = counts.sum(axis=1)
     overall = single @ ones + 0.5
     overall /= overall.sum(axis=1, keepdims=True)
-    top, seen = overall.argmax(axis=1), single.sum(axis=1)
+    top = overall.argmax(axis=1)
+    seen = single.sum(axis=1)
     usual = overall[each, top, None]
     strays, expected = (
         totals_by(groups, part, groups.max() + 1) for part in (seen - single[each, top], seen * (1 - usual))
@@ -57,6 +59,7 @@ def totals_by(labels: Ints, values: Singles, count: int) -> Singles:
 def add_rows(target: Singles, to: Ints, source: Singles, of: Ints) -> None:
     """Add row `of[i]` of the source to row `to[i]` of the target, for each i."""
     for i in range(len(to)):
-        total, part = target[to[i]], source[of[i]]
+        total = target[to[i]]
+        part = source[of[i]]
         for state in range(len(total)):
             total[state] += part[state]

@@ -128,11 +128,13 @@ def _normalized(weights: Singles) -> Floats:
 
 def _cut(order: Ints, parent: Ints, least: float) -> tuple[Ints, Ints]:
     """From the leaves up, a subtree becomes a group as soon as it has `least` variables."""
-    size, parents = [1] * len(order), parent.tolist()
+    size = [1] * len(order)
+    parents = parent.tolist()
     for variable in order[:0:-1].tolist():
         if size[variable] < least:
             size[parents[variable]] += size[variable]
-    group, above = [0] * len(order), [-1]
+    group = [0] * len(order)
+    above = [-1]
     for variable in order[1:].tolist():
         group[variable] = group[parents[variable]]
         if size[variable] >= least:

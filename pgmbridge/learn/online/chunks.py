@@ -132,10 +132,12 @@ def _checked_sparse(domain: Domain, data: Any) -> Any:
             raise InvalidQuery(f"A sparse matrix needs variables with the states 0, 1, …, and {name!r} has others.")
     rows = sparse.csr_array(data, dtype=np.float64, copy=True)
     rows.sum_duplicates()
-    values, cards = rows.data, domain.cards[rows.indices]
+    values = rows.data
+    cards = domain.cards[rows.indices]
     suspect = np.isinf(values) | (values < 0) | (np.floor(values) < values) | ((cards > 0) & (values >= cards))
     for column in pd.unique(rows.indices[suspect]):
-        variable, found = domain.ordered[column], values[suspect & (rows.indices == column)]
+        variable = domain.ordered[column]
+        found = values[suspect & (rows.indices == column)]
         if variable.kind != "continuous" or np.isinf(found).any():
             hint = " To learn only which entries are not zero, pass `matrix != 0`."
             raise InvalidQuery(

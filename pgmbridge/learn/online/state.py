@@ -112,8 +112,10 @@ def merge(graph: Circuit, prior: State, posteriors: Iterable[State]) -> State:
     split into a fraction of the prior and a gain. The gains add, and the largest fraction stays. A numeric leaf whose
     product is improper, or far vaguer than the surest posterior, takes that posterior.
     """
-    origin, surest = prior.beliefs[:, 0], np.zeros_like(prior.beliefs)
-    edges, tables = _Pool(prior.edges, graph.start[:-1]), _Pool(prior.tables, _first_entries(graph))
+    origin = prior.beliefs[:, 0]
+    surest = np.zeros_like(prior.beliefs)
+    edges = _Pool(prior.edges, graph.start[:-1])
+    tables = _Pool(prior.tables, _first_entries(graph))
     base = _natural(prior.beliefs, origin)
     natural = base.copy()
     for state in posteriors:
@@ -135,7 +137,8 @@ class _Pool:
     """Gathers posteriors of the Dirichlet distributions whose parameters are runs of `prior`."""
 
     def __init__(self, prior: Floats, firsts: Ints) -> None:
-        self._prior, self._firsts = prior, firsts
+        self._prior = prior
+        self._firsts = firsts
         self._kept, self._gained = np.zeros((2, len(prior)))
 
     def add(self, posterior: Floats) -> None:

@@ -160,7 +160,8 @@ def match_moments(alpha: Floats, shares: Floats, flow: float) -> None:
     The variance is summed from its parts within and between those components, so nothing large cancels.
     """
     total = _total(alpha)
-    scale, after = 1 / total, 1 / (total + 1)
+    scale = 1 / total
+    after = 1 / (total + 1)
     spread = away = moved = 0.0
     for j in range(len(alpha)):
         weight = alpha[j] * scale

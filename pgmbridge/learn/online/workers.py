@@ -35,7 +35,8 @@ class InProcess:
 
     def keep(self, function: Callable[..., Any], parts: Sequence[Any], *shared: Any) -> list[Any]:
         """Handles, for `each`, to the results of `function(part, *shared)`."""
-        kept, room = [], settings.memory / 2
+        kept = []
+        room = settings.memory / 2
         for part in parts:
             recipe = functools.partial(self._apply, function, part, *shared)
             result = recipe() if room > 0 else recipe
