@@ -237,6 +237,12 @@ class Domain(Mapping[str, Variable]):
             raise InvalidQuery(f"Variable {self.names[Counter(positions).most_common(1)[0][0]]!r} is named twice.")
         return positions
 
+    def asked(self, names: Names) -> list[int]:
+        """Like `positions`, for what a question is about. Evidence in that place would lose its states."""
+        if isinstance(names, dict):
+            raise InvalidQuery(f"This takes names without states, such as {list(names)[:3]}. Evidence goes in `given`.")
+        return self.positions(names)
+
     def declared(self, names: Names, where: str) -> list[int]:
         """Like `positions`, for names in the definition of a model. `where` says which part mentions them."""
         try:

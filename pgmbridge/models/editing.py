@@ -51,7 +51,7 @@ def condition(model: AnyModel, given: Given) -> AnyModel:
 def sum_out(model: AnyModel, names: Names) -> AnyModel:
     """The work of `Model.sum_out`, for a network or an SPN."""
     gone = np.zeros(len(model.variables), np.bool_)
-    gone[model.variables.positions(names)] = True
+    gone[model.variables.asked(names)] = True
     _leaving_some(gone)
     if isinstance(model.structure, Network):
         return _over_the_rest(model, gone, sum_out_network(model.structure, gone))

@@ -164,7 +164,7 @@ def _exercise(model: Model, targets: Names, given: Given, order: Any) -> Exercis
     likelihoods = {
         domain.names[v]: table_of([domain.ordered[v]], w, f"λ({domain.names[v]})") for v, w in evidence.soft.items()
     }
-    wanted = [] if targets is None else [domain.names[v] for v in domain.positions(targets)]
+    wanted = [] if targets is None else [domain.names[v] for v in domain.asked(targets)]
     if isinstance(order, set | frozenset):
         raise InvalidQuery("A set has no order. Give `order` as a list.")
     if order is not None and (not isinstance(order, str) or order in domain):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -24,6 +25,17 @@ _MOST_ROWS = 32  # of a table in a terminal
 _TERMINAL_WIDTH = 100
 
 
+@dataclass(frozen=True)
+class _Pictures:
+    """The graphs of all the steps, which are laid out together when the first one is wanted."""
+
+    make: Callable[[], Sequence[Sketch]]
+
+    @cached_property
+    def sketches(self) -> Sequence[Sketch]:
+        return self.make()
+
+
 class Step:
     """One step of an algorithm. It prints as text, and shows itself in a notebook as its slide.
 
@@ -41,13 +53,13 @@ class Step:
         ('τ1(I, G) = Σ_D P(D) · P(G | I, D)', Arithmetic(multiplications=12, additions=6, comparisons=0))
     """
 
-    def __init__(self, number: int, move: Move, sketches: Callable[[], Sequence[Sketch]]) -> None:
+    def __init__(self, number: int, move: Move, pictures: _Pictures) -> None:
         self.number = number
         self.title = move.title
         self.formula = move.formula
         self.tables = tuple(move.tables)
         self.cost = move.cost
-        self._sketches = sketches
+        self._pictures = pictures
 
     @property
     def picture(self) -> Picture:
@@ -69,7 +81,7 @@ class Step:
 
     @property
     def _sketch(self) -> Sketch:
-        return self._sketches()[self.number - 1]
+        return self._pictures.sketches[self.number - 1]
 
     @property
     def _heading(self) -> str:
@@ -104,8 +116,8 @@ class Steps(Sequence[Step]):
     def __init__(self, lesson: Lesson, sketches: Callable[[], Sequence[Sketch]]) -> None:
         self.title = lesson.title
         self.result: Any = lesson.result
-        sketches = cache(sketches)
-        self._steps = [Step(i, move, sketches) for i, move in enumerate(lesson.moves, start=1)]
+        pictures = _Pictures(sketches)
+        self._steps = [Step(i, move, pictures) for i, move in enumerate(lesson.moves, start=1)]
 
     @property
     def cost(self) -> Arithmetic:

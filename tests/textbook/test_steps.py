@@ -1,5 +1,6 @@
 """The steps show the numbers of Koller and Friedman (2009), and print, draw and save themselves."""
 
+import pickle
 import re
 from xml.etree import ElementTree
 
@@ -102,6 +103,12 @@ def test_all_steps_share_a_layout_and_keep_labels_as_text(method):
     assert len({(round(step.picture.width), round(step.picture.height)) for step in steps}) <= 2  # titles may wrap
     assert len({tuple(step.picture.placement.points.values()) for step in steps}) == 1
     assert any("<b>&" in text for text in texts(steps._repr_svg_()))
+
+
+def test_steps_pickle():
+    steps = STUDENT.steps("L", {"S": "s1"})
+    copy = pickle.loads(pickle.dumps(steps))
+    assert (str(copy), copy[1].picture.svg) == (str(steps), steps[1].picture.svg)
 
 
 def test_steps_take_a_layout():
