@@ -44,6 +44,7 @@ def test_the_reference_lists_every_public_name():
 def test_the_commands_in_the_reference_run(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pb.save(pb.catalog.asia(), "alarm.bif")
+    pb.save(pb.SPMN.from_network(pb.catalog.asia(), "smoke", {"health": ("lung", [-100, 0])}), "smoking.net")
     examples = re.findall(r"^\| `pgmbridge (.*?)`", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.MULTILINE)
     assert tuple(example.split()[0] for example in examples) == COMMANDS
     for example in examples:

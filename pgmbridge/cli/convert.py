@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import pgmbridge as pb
-from pgmbridge.cli.options import JsonFlag, ModelName, by_commas, open_model, print_json
+from pgmbridge.cli.options import JsonFlag, ModelName, by_commas, open_any, print_json
 from pgmbridge.core.errors import InvalidQuery
 
 
@@ -48,7 +48,12 @@ def convert(
         raise InvalidQuery("Name the kind to convert to (bn, mn, fg, rbm or spn), a file to write with -o, or both.")
     if cost and output:
         raise InvalidQuery("--cost builds nothing, so it takes no -o.")
-    source = open_model(model)
+    source = open_any(model)
+    if not isinstance(source, pb.Model):
+        if output is None or kind or to or order or tables or minimal:
+            raise InvalidQuery(f"{model} has decisions or utilities, so only its format can change: give just -o FILE.")
+        pb.save(source, output)
+        return print_json({"kind": source.kind, "output": output}) if as_json else print(f"Saved to {output}.")
     if bins is not None:
         source = source.discretize(bins)
     target = kind or to or source.kind

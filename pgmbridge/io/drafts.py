@@ -202,7 +202,7 @@ class Draft:
         empty = {}
         for name, rows in tables.items():
             rows[(rows < 0) & (rows > -RESIDUE)] = 0.0
-            empty[name] = ~rows.any(axis=1)
+            empty[name] = np.count_nonzero(rows, axis=1) == 0
             rows[empty[name]] = 1 / rows.shape[1]
         try:
             network = self._network()

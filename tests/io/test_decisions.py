@@ -155,5 +155,5 @@ def test_the_command(saved, command, tmp_path):
     assert (answer["expected_utility"], answer["policy"]["drill"][0]["drill"]) == (pytest.approx(20), "yes")
     risk = json.loads(command("query", path, "profit", "--json")[1])["posterior"]
     np.testing.assert_allclose(risk["-70.0"], 0.2)
-    assert command("draw", path, "-o", tmp_path / "a.svg")[0] == 0
+    assert command("convert", path, "-o", tmp_path / "a.xdsl")[0] == command("draw", tmp_path / "a.xdsl")[0] == 0
     assert "has decisions" in command("sample", path)[2]
