@@ -17,7 +17,7 @@ def sample(
     n: Annotated[int, typer.Option("--n", "-n", min=0, help="The number of rows.")] = 10,
     given: options.GivenOption = None,
     evidence: options.EvidenceFile = None,
-    method: Annotated[str, typer.Option(help="exact, or a sampler such as ancestral or gibbs.")] = "exact",
+    method: Annotated[str, typer.Option(help="exact, or a sampler such as likelihood-weighting or gibbs.")] = "exact",
     seed: options.SeedOption = None,
     thin: Annotated[int | None, typer.Option(min=1, help="With Gibbs, keep one sweep in this many.")] = None,
     latent: Annotated[bool, typer.Option(help="Whether to include the latent variables.")] = True,
@@ -33,7 +33,7 @@ def sample(
     more = {} if thin is None else {"thin": thin}
     frame = loaded.sample(n, options.evidence(loaded, given, evidence), method, seed, **more)
     diagnostics = None if method == "exact" else frame.diagnostics
-    frame = frame if latent else frame[list(loaded.visible)]
+    frame = frame if latent else frame.drop(columns=list(loaded.latent))
     if output is not None:
         pb.save_data(frame, output)
     if json:

@@ -16,6 +16,7 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import impossible
 from pgmbridge.core.jit import lean_kernel
+from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import error_bound, weights_error
 from pgmbridge.sampling.runs import Run, Verdict
@@ -46,6 +47,7 @@ class ImportanceRun(Run):
     step = 1
     least = 2000
     least_ess = 100
+    shown = 1000  # the draws whose weights the diagnostics keep
 
     def __init__(self, question: Question, proposal: Proposal, total_only: bool = False) -> None:
         require_memory(48 * question.width, "Counting the draws", "Name fewer targets.")
@@ -54,12 +56,14 @@ class ImportanceRun(Run):
         self.cost = proposal.cost + costs.seconds(entries=2 * len(question.sizes))
         self._proposal = proposal
         self._total_only = total_only
+        self._first_logs = np.zeros(0)
         self._top = -math.inf
         self._totals = np.zeros(2)
         self._sums = np.zeros((question.width, 2))
 
     def advance(self, draws: int) -> None:
         cells, logs = self._proposal.draw(draws)
+        self._first_logs = np.append(self._first_logs, logs[: self.shown - len(self._first_logs)])
         self.draws += draws
         if (top := max(self._top, float(logs.max()))) == -math.inf:
             return
@@ -106,6 +110,11 @@ class ImportanceRun(Run):
             problem = f"Cases too rare to have been drawn hold about {missed / (1 + missed):.0%} of the posterior."
             return verdict._replace(problem=f"{problem} {advice}", shortfall=16.0)
         return verdict
+
+    def report(self, verdict: Verdict) -> Diagnostics:
+        diagnostics = super().report(verdict)
+        diagnostics.log_weights = self._first_logs
+        return diagnostics
 
     def _missed(self, error: float) -> float:
         """The weight that the draws are known to have missed, relative to what they found. `error` is that of

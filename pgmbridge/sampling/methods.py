@@ -35,6 +35,7 @@ from pgmbridge.sampling.ancestral import Ancestral
 from pgmbridge.sampling.annealing import Annealing
 from pgmbridge.sampling.gibbs.method import Gibbs, SingleSiteGibbs
 from pgmbridge.sampling.mini_bucket import MiniBucketSampler
+from pgmbridge.sampling.weighting import LikelihoodWeighting, Rejection
 from pgmbridge.variational.loopy import Loopy
 from pgmbridge.variational.mean_field import MeanField
 
@@ -76,7 +77,21 @@ class Method:
         return "n" in self.options(self.jobs[0])
 
     def options(self, job: str = "posterior") -> tuple[str, ...]:
-        """The names of the options that it takes for one of its `jobs`."""
+        """The names of the options that it takes.
+
+        Args:
+            job: One of its `jobs`.
+
+        Returns:
+            The names.
+
+        Raises:
+            InvalidQuery: If it cannot do that job.
+
+        Examples:
+            >>> METHODS["ancestral"].options("draws")
+            ('check',)
+        """
         check_choice("job", job, self.jobs)
         return (*_keywords(self.runner), *_keywords(getattr(self.runner, job)), "check")
 
@@ -93,6 +108,8 @@ class Method:
 
 METHODS = {
     "ancestral": Method(Ancestral, "ancestral sampling"),
+    "likelihood-weighting": Method(LikelihoodWeighting, "likelihood weighting", compared=False),
+    "rejection": Method(Rejection, "rejection sampling", compared=False),
     "gibbs": Method(Gibbs, "the default Gibbs sampler"),
     "single-site-gibbs": Method(SingleSiteGibbs, "single-site Gibbs"),
     "loopy": Method(Loopy, "loopy propagation"),
@@ -138,6 +155,9 @@ def draws(
 
     def labelled(cells: Any, diagnostics: Diagnostics) -> pd.DataFrame:
         frame = decode(domain, cells)
+        if diagnostics.is_weighted:
+            for name, weights in ("weight", diagnostics.weights), ("log_weight", diagnostics.log_weights):
+                frame[domain.fresh_names(name, 1)[0] if name in domain else name] = weights
         vars(frame)["diagnostics"] = diagnostics
         return frame
 

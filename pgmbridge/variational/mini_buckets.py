@@ -133,7 +133,7 @@ class MiniBuckets:
         self.splits = len(self._minis) - len(cards)
         self.cost = costs.seconds(entries=len(scope), logs=int(cards[scope[scope_start[:-1]]].sum()) + len(cards))
         self.upper = math.inf
-        self.slack = 1e-13 * (len(cards) + np.abs(tables.weights.logs[tables.weights.positive]).sum())
+        self.slack = 1e-13 * (len(cards) + float(np.abs(tables.weights.logs[tables.weights.positive]).sum()))
         start = offsets(sizes)
         strides = row_major_strides(cards, scope_start, scope)
         self._proposal = _Proposal(cards, first, scope_start, scope, strides, start, np.empty(start[-1], np.float32))

@@ -15,7 +15,18 @@ from pgmbridge.inference.approximate.autocorrelation import autocorrelation
 
 
 class Checkpoint(NamedTuple):
-    """The estimate part of the way through a run: flat like `Marginals.posterior.flat`, or like a query's table."""
+    """The estimate part of the way through a run.
+
+    Attributes:
+        draws: The draws or the iterations so far.
+        seconds: The time so far.
+        estimate: Flat like `Marginals.posterior.flat`, or like a query's table.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> pb.catalog.asia().marginals(method="ancestral", n=5000, seed=0).diagnostics.checkpoints[-1].draws
+        5000
+    """
 
     draws: int
     seconds: float
@@ -42,6 +53,14 @@ class Diagnostics:
         blocks: The groups of two or more variables that were sampled together.
         checkpoints: The estimate after numbers of draws that grow geometrically.
         traces: The first sweeps after the burn-in, as positions of states, with the axes (variable, chain, sweep).
+        log_weights: The logs of the `weights`, which do not underflow.
+        is_weighted: Whether the rows that these describe must be weighted, one weight for each.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> diagnostics = pb.catalog.asia().marginals({"xray": "yes"}, "gibbs", seed=0).diagnostics
+        >>> diagnostics.converged, diagnostics.blocks
+        (True, (('tub', 'lung', 'either'),))
     """
 
     variables: Domain
@@ -61,13 +80,22 @@ class Diagnostics:
     blocks: tuple[tuple[str, ...], ...] = ()
     checkpoints: list[Checkpoint] = field(default_factory=list)
     traces: Ints | None = None
+    log_weights: Floats | None = None
+    is_weighted: bool = False
 
     @property
     def converged(self) -> bool:
+        """Whether the run passed its checks."""
         return not self.problem
 
     @property
+    def weights(self) -> Floats | None:
+        """The importance weights of the first 1,000 draws, or of every row of a weighted sample."""
+        return None if self.log_weights is None else np.exp(self.log_weights)
+
+    @property
     def ess_per_second(self) -> float | None:
+        """The effective sample size for each second of the run."""
         return None if self.ess is None else self.ess / max(self.seconds, 1e-9)
 
     def trace(self, name: str, state: Any = None) -> Ints:
@@ -116,7 +144,16 @@ class Diagnostics:
         return autocorrelation(self.trace(name, state), lags).mean(axis=0)
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures that this method has, as plain values."""
+        """The figures that this method has, as plain values.
+
+        Returns:
+            The numbers and the sentences by name, without the arrays.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> pb.catalog.asia().marginals(method="ancestral", n=5000, seed=0).diagnostics.to_dict()["draws"]
+            5000
+        """
         names = "method converged problem how seconds draws chains iterations error lower upper ess ess_per_second rhat"
         return {name: value for name in names.split() if (value := getattr(self, name)) not in (None, "")}
 
@@ -139,7 +176,18 @@ class Diagnostics:
 
 
 class Estimate(float):
-    """An approximate log Z: a float with `diagnostics`, whose `error` is its error bar where the method has one."""
+    """An approximate log Z, which is a float.
+
+    Attributes:
+        diagnostics: How it was reached, with its `error` bar and its bounds where the method has them.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> grid = pb.catalog.grid(4, 4)
+        >>> estimate = grid.log_partition(method="mini-bucket", entries=8, seed=0)
+        >>> estimate.diagnostics.lower < grid.log_partition() < estimate.diagnostics.upper
+        True
+    """
 
     diagnostics: Diagnostics
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,8 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.errors import listing
+from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, listing
+from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.progress import progress
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.question import Question
@@ -23,6 +24,7 @@ from pgmbridge.sampling.gibbs.chains import Chains, Grouping
 from pgmbridge.sampling.gibbs.circuit_chains import CircuitChains
 from pgmbridge.sampling.gibbs.layer_chains import LayerChains
 from pgmbridge.sampling.gibbs.network_chains import NetworkChains
+from pgmbridge.sampling.importance import check_possible
 from pgmbridge.sampling.runs import PATIENCE, Goal, Run, Verdict
 
 _MOST_RHAT = 1.05
@@ -48,6 +50,7 @@ class GibbsRun(Run):
         *,
         chains: int | None,
         burn_in: int | None,
+        starts: Sequence[Evidence],
     ) -> None:
         is_rbm = isinstance(question.engine.structure, Boltzmann)
         most = 32 if is_rbm else 8  # a matrix product is cheaper per row with more rows
@@ -58,6 +61,7 @@ class GibbsRun(Run):
         self._goal = goal
         self._burn_in = burn_in
         self._rng = rng
+        self._starts = [self._completed(start) for start in starts]
         self._may_join = grouping == Grouping() and not is_rbm
         self._start(self._new_chains(grouping))
 
@@ -147,15 +151,27 @@ class GibbsRun(Run):
         stayed = self.estimate()[self.question.first[suspects] + self._chains.state[0, suspects]] == 1
         return [self.question.variables.names[v] for v in suspects[stayed].tolist()]
 
-    def _new_chains(self, grouping: Grouping) -> Chains:
+    def _new_chains(self, grouping: Grouping, evidence: Evidence | None = None) -> Chains:
         engine = self.question.engine
         kind = {Boltzmann: LayerChains, Circuit: CircuitChains}.get(type(engine.structure), NetworkChains)
-        return kind(engine, self.question.evidence, grouping._replace(seconds=self._goal.seconds), self._rng)
+        return kind(
+            engine, evidence or self.question.evidence, grouping._replace(seconds=self._goal.seconds), self._rng
+        )
+
+    def _completed(self, start: Evidence) -> Ints:
+        """A state of every variable that agrees with one of the user's starts."""
+        try:
+            chains = self._new_chains(Grouping(blocks=()), start)
+            return np.vstack([chains.probable_starts(1, 0.0), chains.spread_starts(1)])[0]
+        except ImpossibleEvidence:
+            check_possible(self.question)
+            raise InvalidQuery("`start` has probability zero under this model and the evidence.") from None
 
     def _start(self, chains: Chains) -> None:
         """Start these chains and burn them in.
 
-        A run of very few chains could not tell that it is trapped, so more take part in the burn-in.
+        A run of very few chains, or from the user's starts, could not tell that it is trapped, so trial chains from
+        other starts take part in the burn-in.
         """
         first, sizes = self.question.first, self.question.sizes
         self._chains = chains
@@ -167,7 +183,10 @@ class GibbsRun(Run):
         self._moved = np.zeros(len(self.question.variables), np.bool_)
         self._apart_until = 0
         affordable = min(self._goal.patience, PATIENCE) / 8 / self.cost
-        self._choose_starts(max(self.step, _PILOTS), affordable)
+        self._choose_starts(_PILOTS if self._starts else max(self.step, _PILOTS), affordable)
+        if self._starts:
+            chosen = np.broadcast_to(self._starts, (self.step, chains.state.shape[1]))
+            chains.state = np.vstack([chosen.astype(chains.state.dtype), chains.state])
         sweeps = min(_BURN_IN, int(affordable / len(chains.state))) if self._burn_in is None else self._burn_in
         pilot = Batches(len(chains.state), first, sizes)
         for codes in self._warm_up(sweeps, sweeps // 2):
