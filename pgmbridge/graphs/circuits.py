@@ -111,10 +111,10 @@ def _leaf_prints(kind: Ints, variable: Ints, sizes: Ints, first: Ints, numbers: 
     prints = np.zeros(len(kind), np.int64)
     for node in range(len(kind)):
         if kind[node] >= INDICATOR:
-            prints[node] = scramble(1, 8 * int(variable[node]) + kind[node])
+            prints[node] = np.int64(scramble(1, 8 * int(variable[node]) + kind[node]))
             for k in range(1 if kind[node] == INDICATOR else sizes[node]):
                 number = first[node] if kind[node] == INDICATOR else numbers[first[node] + k]
-                prints[node] = scramble(prints[node], number)
+                prints[node] = np.int64(scramble(prints[node], number))
     return prints
 
 
@@ -169,7 +169,7 @@ def _apart(
         if verdict[node] == _APART and not same_a and not same_b:
             verdict[node] = switch[node]
         if not same_a:
-            on_a[node] = scramble(-1, node)
+            on_a[node] = np.int64(scramble(2, node))
         if not same_b:
-            on_b[node] = scramble(-2, node)
+            on_b[node] = np.int64(scramble(3, node))
     return _APART if dead[-1] else verdict[-1]
