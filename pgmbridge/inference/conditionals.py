@@ -17,7 +17,6 @@ from pgmbridge.core.weights import Weights, check_precision
 from pgmbridge.graphs.elimination import THOROUGH
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.contraction import CONDITION
-from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.program import TableScopes
 from pgmbridge.inference.junction.propagation import Propagation
@@ -28,7 +27,7 @@ def directed_form(factors: Factors, plan: Plan | None = None) -> Network:
     """A Bayesian network with the same distribution, whose arcs are those of a triangulation, with its tables in the
     order of the variables. A `plan` on the factors' scopes gives the order of elimination."""
     count = len(factors.cards)
-    problem = Problem.of(Potentials(factors), np.zeros(count, np.bool_), None)
+    problem = Problem.whole(factors)
     plan = problem.plan(uses=THOROUGH) if plan is None else problem.following(plan.order)
     what = f"A Bayesian network of width {plan.width} with {format_count(plan.sizes.sum())} table entries"
     require_memory(Footprint(plan, merged=False, stored=True).memory, what)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Floats, Ints, offsets
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
@@ -23,11 +24,12 @@ from pgmbridge.inference import conditionals, forward
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.junction import slicing
 from pgmbridge.inference.junction.batches import COUNT, GUESS, WEIGH, CaseBatch
-from pgmbridge.inference.junction.maximization import maximize
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.reuse import TreeReuse
 from pgmbridge.inference.junction.summation import is_worth_simplifying, summed
+from pgmbridge.inference.optimum import Optimum
+from pgmbridge.inference.search.questions import best_assignment
 from pgmbridge.inference.simplification import agreeing_states, simplify
 
 
@@ -107,7 +109,10 @@ class FactorEngine(Engine):
         return filled if self._batch(GUESS, filled, np.isnan(cells).any(axis=0)) else super().best_guesses(cells)
 
     def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
-        return maximize(self._potentials, over, evidence)
+        return self.search(over, evidence, Allowance(insists=True))[:2]
+
+    def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
+        return best_assignment(self._potentials, over, evidence, allowance)
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         if self.structure.directed and not evidence.touched.any():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Ints, offsets
-from pgmbridge.core.factors import FlatFactors, row_major_strides
+from pgmbridge.core.factors import Factors, FlatFactors, row_major_strides
 from pgmbridge.core.jit import kernel
 from pgmbridge.graphs.elimination import improve, plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
@@ -63,6 +63,11 @@ class Problem:
             kept = potentials.relevant(needed)
             free[potentials.child[~kept]] = False
         return cls(potentials, kept.nonzero()[0], free.nonzero()[0], watched, np.array(joint, dtype=np.int64))
+
+    @classmethod
+    def whole(cls, factors: Factors) -> Problem:
+        """The problem of all these factors, with nothing observed."""
+        return cls.of(Potentials(factors), np.zeros(len(factors.cards), np.bool_), None)
 
     @cached_property
     def _sliced(self) -> _Sliced:

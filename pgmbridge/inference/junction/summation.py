@@ -14,7 +14,6 @@ from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import Weights, check_precision
 from pgmbridge.graphs.plan import Plan
-from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.slicing import SlicedTree, is_small
 from pgmbridge.inference.simplification import agreeing_states, simplify
@@ -68,7 +67,7 @@ def summed(
             return Summed(-math.inf, np.empty(0), 0.0)
         if (simple.factors.cards < whole.cards)[problem.free].any() or problem.potentials.are_extreme:
             nothing = Evidence.none(len(values))
-            smaller = Problem.of(Potentials(simple.factors), nothing.observed, None)
+            smaller = Problem.whole(simple.factors)
             plan = min(smaller.plan(uses=0), smaller.following(problem.free[plan.order]), key=lambda plan: plan.size)
             found = _propagated(smaller, smaller.plan(uses, first=plan), nothing, wanted, counting=True)
             results = np.zeros(len(whole.weights))

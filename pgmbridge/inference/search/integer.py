@@ -1,0 +1,83 @@
+"""The most probable assignment as an integer program over the local polytope, solved by HiGHS.
+
+There is a 0/1 unknown for each state of each variable, and one in [0, 1] for each positive entry of each larger table.
+A variable takes one state, and the entries of a table that agree with a state add up to that state's unknown.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pgmbridge.core import costs
+from pgmbridge.core.arrays import Ints, offsets, owners, spans
+from pgmbridge.core.costs import Allowance
+from pgmbridge.core.factors import Factors
+
+_OPTIMAL, _INFEASIBLE = 0, 2
+_OVERRUN = 6  # HiGHS cannot count its work before it branches, so the clock stops a run that is far over the guess
+_SLACK = 1e-6  # HiGHS's tolerance
+
+
+def program_seconds(factors: Factors) -> float:
+    """A guess at the time that HiGHS takes before it first branches, which grows with the square of the program."""
+    return costs.seconds(entries=3 * _coefficients(factors) ** 2)
+
+
+def _coefficients(factors: Factors) -> float:
+    positive = np.add.reduceat(factors.weights.positive, factors.start[:-1], dtype=np.int64)
+    return float((positive + 2) @ np.diff(factors.scope_start))
+
+
+def solve_program(factors: Factors, seconds: float, allowance: Allowance) -> tuple[Ints | None, float]:
+    """The best assignment of compacted factors that HiGHS finds in about so many seconds, if any, and a bound on the
+    log weight of the others. The bound is -inf on a proof that none is better."""
+    from scipy import optimize
+
+    logs = factors.weights.logs
+    entries = np.flatnonzero(logs > -math.inf)
+    matrix, sides = local_polytope(factors, entries)
+    state_start = offsets(factors.cards)
+    is_state = entries < state_start[-1]
+    node_seconds = costs.seconds(calls=5 * _coefficients(factors))
+    if allowance.by_clock:
+        limits = {"time_limit": seconds}
+    else:
+        nodes = 1 + int((seconds - program_seconds(factors)) / node_seconds)
+        limits = {"node_limit": nodes, "time_limit": _OVERRUN * allowance.total}
+    result = optimize.milp(
+        -logs[entries],
+        integrality=is_state,
+        bounds=optimize.Bounds(0, 1),
+        constraints=optimize.LinearConstraint(matrix, sides, sides),
+        options={"mip_rel_gap": 0, **limits},
+    )
+    allowance.spend(program_seconds(factors) + node_seconds * (result.get("mip_node_count") or 0))
+    states = None if result.x is None else entries[is_state & (result.x > 0.5)] - state_start[:-1]
+    if result.status in (_OPTIMAL, _INFEASIBLE):
+        return states, -math.inf
+    return states, factors.log_scale - max((result.get("mip_dual_bound") or 0.0) - _SLACK, 0.0)
+
+
+def local_polytope(factors: Factors, entries: Ints) -> tuple[Any, np.ndarray]:
+    """The equations' matrix and right sides, with a column for each of these entries of compacted factors."""
+    from scipy import sparse
+
+    count = len(factors.cards)
+    factor = owners(factors.start)[entries]
+    arity = np.diff(factors.scope_start)[factor]
+    axis = spans(factors.scope_start[factor], arity)
+    column = np.arange(len(entries)).repeat(arity)
+    cards = factors.cards[factors.scope]
+    row_start = offsets(cards)  # a row for each state on each axis of each table
+    state = (entries - factors.start[factor])[column] // factors.strides[axis] % cards[axis]
+    sums = sparse.csr_array((np.ones(len(axis)), (row_start[axis] + state, column)), (row_start[-1], len(entries)))
+    states = row_start[count]
+    agreements = sums[states:] - sums[spans(row_start[factors.scope[count:]], cards[count:])]
+    own = np.flatnonzero(factor < count)
+    totals = sparse.csr_array((np.ones(len(own)), (factor[own], own)), (count, len(entries)))
+    matrix = sparse.vstack([totals, agreements], format="csc")
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return matrix, np.append(np.ones(count), np.zeros(agreements.shape[0]))
