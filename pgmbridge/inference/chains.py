@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.chains import Chained, chained
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.data import code_type
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence
@@ -18,6 +19,7 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.results import Posterior
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.junction.engine import FactorEngine
+from pgmbridge.inference.optimum import Optimum
 
 
 class ChainEngine(Engine):
@@ -62,7 +64,7 @@ class ChainEngine(Engine):
     def best_guesses(self, cells: Floats) -> Floats:
         return self._tree.best_guesses(self._padded(cells))[: self._count]
 
-    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
+    def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         """A decision diagram's family determines its helpers, so they too can be maximised once all of it is."""
         diagrams = self.structure.diagrams
         assert diagrams is not None
@@ -71,8 +73,8 @@ class ChainEngine(Engine):
         start, scope = diagrams.flat_scopes
         is_settled = np.logical_and.reduceat(settled[scope], start[:-1])
         determined = self._count + np.flatnonzero((is_settled & ~diagrams.is_noisy)[self.tables.serves])
-        values, log_weight = self._tree.maximize(np.append(over, determined), self._extended(evidence))
-        return values[: len(over)], log_weight
+        optimum = self._tree.search(np.append(over, determined), self._extended(evidence), allowance)
+        return optimum._replace(values=optimum.values[: len(over)])
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         cells = self._tree.sample(count, self._extended(evidence), rng)[: self._count]

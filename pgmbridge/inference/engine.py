@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -15,13 +15,16 @@ from numpy.typing import NDArray
 from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import ImpossibleEvidence
+from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.mixture import Components
 from pgmbridge.core.progress import progress
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import EXTREME_LOG, check_precision
+from pgmbridge.inference.optimum import Optimum, unproved
+from pgmbridge.inference.search.ranking import Best, ranked
 
 Structure = Network | Circuit | Boltzmann
 
@@ -115,9 +118,32 @@ class Engine(ABC):
         return guesses
 
     @abstractmethod
-    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
+    def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         """The values of the unobserved variables `over` that have the most weight together with the evidence, when
-        the other variables are summed out, and the log of that weight."""
+        the other variables are summed out. If the allowance runs out first, the best so far, with a bound."""
+
+    def maximize(self, over: Ints, evidence: Evidence, allowance: Allowance | None = None) -> tuple[Floats, float]:
+        """The values that `search` proves best and their log weight, or else `TooLarge`."""
+        allowance = allowance or Allowance(insists=True)
+        optimum = self.search(over, evidence, allowance)
+        if not optimum.is_proved:
+            raise unproved(optimum, allowance)
+        return optimum.values, optimum.log_weight
+
+    def weighed(self, over: Ints, values: Floats, evidence: Evidence, gap: float = 0.0) -> Optimum:
+        """Values whose log weight is known to be within `gap` of the best."""
+        log_weight = evidence.weigh(self.log_weight, over, values)
+        return Optimum(values, log_weight, log_weight + gap)
+
+    def ranked(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Iterator[tuple[Floats, float]]:
+        """Every possible assignment of some discrete variables with its log weight, the best first."""
+
+        def solve(part: Evidence) -> Best:
+            if allowance.left <= 0:
+                raise TooLarge(f"Listing the best assignments was stopped after {allowance.total:.3g} s of work.")
+            return Best(*self.maximize(over, part, allowance), np.zeros(len(over)))
+
+        return ranked(solve, over, self.structure.cards, evidence)
 
     @abstractmethod
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.chains import chained
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
 from pgmbridge.core.evidence import Evidence
@@ -23,6 +24,7 @@ from pgmbridge.inference.circuit.draws import draw_numbers
 from pgmbridge.inference.circuit.leaves import components, leaf_modes, leaf_values, logs_at
 from pgmbridge.inference.circuit.single import FAR
 from pgmbridge.inference.engine import Engine
+from pgmbridge.inference.optimum import Optimum
 
 
 class HybridEngine(Engine):
@@ -56,7 +58,7 @@ class HybridEngine(Engine):
         engine, given, _ = self._question(evidence)
         return engine.joint(targets, given)
 
-    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
+    def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         best_points = leaf_modes(self._diagrams, evidence)
         modes = {}
         settled = evidence.observed
@@ -70,9 +72,9 @@ class HybridEngine(Engine):
                     )
                 modes[v] = best_points[self._leaves[v]]
         engine, given, log_scale = self._question(evidence, modes)
-        values, log_weight = engine.maximize(over, given)
-        pairs = zip(over.tolist(), values.tolist(), strict=True)
-        return np.array([modes[v][int(value)] if v in modes else value for v, value in pairs]), log_weight + log_scale
+        optimum = engine.search(over, given, allowance).scaled(log_scale)
+        pairs = zip(over.tolist(), optimum.values.tolist(), strict=True)
+        return optimum._replace(values=np.array([modes[v][int(value)] if v in modes else value for v, value in pairs]))
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         engine, given, _ = self._question(evidence)

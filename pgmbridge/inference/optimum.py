@@ -6,6 +6,8 @@ import math
 from typing import NamedTuple
 
 from pgmbridge.core.arrays import Floats
+from pgmbridge.core.costs import Allowance
+from pgmbridge.core.errors import TooLarge
 
 
 class Optimum(NamedTuple):
@@ -29,6 +31,15 @@ class Optimum(NamedTuple):
     def scaled(self, log_factor: float) -> Optimum:
         """The same for a model whose weights are all multiplied by a constant."""
         return Optimum(self.values, self.log_weight + log_factor, self.bound + log_factor)
+
+
+def unproved(optimum: Optimum, allowance: Allowance) -> TooLarge:
+    """The error for a search that had to end in a proof and did not."""
+    found = f"The best has the log weight {optimum.log_weight:.9g}, and none has more than {optimum.bound:.9g}."
+    return TooLarge(
+        f"Finding the most probable assignment is NP-hard, and {allowance.total:.3g} s of work (which grows with "
+        f"pgmbridge.settings.seconds) gave no proof. {found if optimum.log_weight > -math.inf else 'None was found.'}"
+    )
 
 
 def beats(log_weight: float) -> float:

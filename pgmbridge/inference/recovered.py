@@ -19,6 +19,7 @@ from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.dag import SUM
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge
@@ -29,12 +30,11 @@ from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.bounds import best_tree
 from pgmbridge.inference.circuit.engine import CircuitEngine
-from pgmbridge.inference.circuit.search import ADVICE, TOLERANCE
 from pgmbridge.inference.circuit.single import FAR
-from pgmbridge.inference.deadline import Deadline
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.forward import log_likelihoods
 from pgmbridge.inference.junction.engine import FactorEngine
+from pgmbridge.inference.optimum import Optimum, beats
 
 _SMALL_TABLES = 10**6
 _ROUNDING = 1e-14  # in the total flow through a hidden variable's edges
@@ -139,16 +139,19 @@ class RecoveredEngine(Engine):
             return super().posteriors(cells, target)
         return self.circuit_engine.posteriors(cells[self.visible], self._rank[target])
 
-    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
+    def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         hidden, visible = self._split(over)
         summed = self._is_hidden & ~evidence.observed
         summed[hidden] = False
         if summed.any() and len(hidden) and self._junction_tree is not None:
             with suppress(TooLarge):
-                return self._junction_tree.maximize(over, evidence)
-        solve = self._branch if summed.any() or not len(hidden) else self._best_of_all
-        values, log_weight = solve(hidden, visible, evidence)
-        return values[over], log_weight
+                if (optimum := self._junction_tree.search(over, evidence, Allowance(allowance.total / 10))).is_proved:
+                    return optimum
+        if summed.any() or not len(hidden):
+            optimum = self._branch(hidden, visible, evidence, allowance)
+        else:
+            optimum = Optimum.proved(*self._best_of_all(hidden, visible, evidence))
+        return optimum._replace(values=optimum.values[over])
 
     @cached_property
     def _junction_tree(self) -> FactorEngine | None:
@@ -207,18 +210,18 @@ class RecoveredEngine(Engine):
             values[self.embedding.hidden[self._owner[states]]] = states - self._start[self._owner[states]]
         return values, tree.log_weight
 
-    def _branch(self, hidden: Ints, visible: Ints, evidence: Evidence) -> tuple[Floats, float]:
+    def _branch(self, hidden: Ints, visible: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         """Branch on these hidden variables, from the root down. Summing the rest of them out gives a bound."""
         top_edge = np.full(len(self.embedding.hidden), -1)
         np.maximum.at(top_edge, self._owner[self.embedding.states], self.embedding.edges)
         order = hidden[np.argsort(-top_edge[self._rank[hidden]])]
-        deadline = Deadline(ADVICE)
 
-        def bounded(states: tuple[int, ...]) -> list[tuple[float, tuple[int, ...], Floats]]:
+        def bounded(states: tuple[int, ...]) -> list[tuple[float, tuple[int, ...], Optimum]]:
             fixed, log_soft = evidence.fixing(order[: len(states)], states)
             engine, given, _ = self._question(fixed)
+            allowance.spend(costs.seconds(calls=300, logs=10 * engine.structure.size))
             try:
-                fixed.values[visible], log_weight = engine.maximize(self._rank[visible], given, deadline)
+                fixed.values[visible], log_weight, bound = engine.search(self._rank[visible], given, allowance)
             except ImpossibleEvidence:
                 return []
             if len(order) and not self.structure.cards.all() and log_weight - self.log_partition < -1e3 * FAR:
@@ -226,25 +229,25 @@ class RecoveredEngine(Engine):
                     "The evidence lies so far from every leaf that the weights of the hidden variables are lost in "
                     "rounding. Check its units, or maximise over all the hidden variables or none."
                 )
-            return [(log_weight + log_soft, states, fixed.values)]
+            return [(bound + log_soft, states, Optimum(fixed.values, log_weight, bound).scaled(log_soft))]
 
         stack = bounded(())
-        best = -math.inf
-        best_values = evidence.values
-        while stack:
-            bound, states, values = stack.pop()
-            if bound <= best + TOLERANCE:
+        best = Optimum.proved(evidence.values, -math.inf)
+        unsettled = -math.inf  # the highest bound among the assignments that were reached and not proved
+        while stack and (allowance.left > 0 or best.log_weight == -math.inf):
+            bound, states, optimum = stack.pop()
+            if bound <= beats(best.log_weight):
                 continue
             if len(states) == len(order):
-                best = bound
-                best_values = values
+                best = max(best, optimum, key=lambda found: found.log_weight)
+                unsettled = max(unsettled, bound)
             else:
-                deadline.check()
                 choices = range(self.structure.cards[order[len(states)]])
                 stack += sorted(found for state in choices for found in bounded((*states, state)))
-        if best == -math.inf:
+        if best.log_weight == -math.inf:
             raise impossible()
-        return best_values, best
+        bound = max([unsettled, *(waiting[0] for waiting in stack)])
+        return best._replace(bound=bound if bound > beats(best.log_weight) else best.log_weight)
 
 
 def _keep_fullest_trees(circuit: Circuit, logs: Floats, edges: Ints) -> float:

@@ -15,6 +15,7 @@ from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.budget import require_time
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.parallel import thread_map
@@ -25,6 +26,7 @@ from pgmbridge.inference.boltzmann.gaps import layer_states, together
 from pgmbridge.inference.boltzmann.search import Landscape
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.junction.engine import FactorEngine
+from pgmbridge.inference.optimum import Optimum
 
 R = TypeVar("R")
 
@@ -114,14 +116,15 @@ class BoltzmannEngine(Engine):
         filled[:, pending] = super().best_guesses(cells[:, pending])
         return filled
 
-    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
+    def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         rest = Rest(self.structure, evidence).possible()
         chosen = np.isin(rest.free, over)
         landscape = Landscape(rest.machine, chosen)
         if not landscape.is_exact or rest.is_sparse or self._is_extreme:
-            return self._tree.maximize(over, evidence)
-        rest.values[rest.free[chosen]] = landscape.states(landscape.search())
-        return rest.values[over], evidence.weigh(self.log_weight, over, rest.values[over])
+            return self._tree.search(over, evidence, allowance)
+        point, gap = landscape.search(allowance)
+        rest.values[rest.free[chosen]] = landscape.states(point)
+        return self.weighed(over, rest.values[over], evidence, gap)
 
     def local_search(self, over: Ints, evidence: Evidence) -> tuple[Floats, bool]:
         """Good values for `over`, at any size, and False since they need not be the best."""

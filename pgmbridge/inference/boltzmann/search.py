@@ -11,19 +11,19 @@ import math
 
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.progress import progress
 from pgmbridge.inference.boltzmann.gaps import layer_states
-from pgmbridge.inference.deadline import Deadline
+from pgmbridge.inference.optimum import beats
 
 _BLOCK = 2**15  # fields that are worked on together
 _CHAINS = 32
 _SWEEPS = 60
 _MOST_LISTED = 10**8
-_TOLERANCE = 1e-12
 _SLACK = 1e-9
-_ADVICE = "Observe more units, or use the approximate method='local-search'."
 
 
 class Landscape:
@@ -54,22 +54,25 @@ class Landscape:
             points = _respond(others @ self._weights.T + self._bias, self._binary, heat, rng)
         return points[self._height(points).argmax()]
 
-    def search(self) -> Floats:
-        """The best point, by branch and bound over boxes: depth first, many at a time."""
-        deadline = Deadline(_ADVICE)
+    def search(self, allowance: Allowance) -> tuple[Floats, float]:
+        """The best point that branch and bound finds, and how far above it the maximum may be.
+
+        The search is depth first, on many boxes at a time. Each waits with the bound of the box that it was cut from.
+        """
         step = max(_BLOCK // max(len(self._other_bias), 1), 1)
         best = self.local_search()
         top = float(self._height(best))
-        stack = [self._first_box(top, step)] if len(best) else []
+        stack: list[tuple[Floats, ...]] = [(*self._first_box(top, step), np.full(1, math.inf))] if len(best) else []
         with progress("Searching for the most probable assignment", None) as advance:
-            while stack:
-                deadline.check()
-                low, high = stack.pop()
+            while stack and (allowance.left > 0 or stack[0][2][0] == math.inf):
+                low, high, _ = stack.pop()
                 while stack and len(low) + len(stack[-1][0]) <= step:
-                    low, high = map(np.vstack, zip(stack.pop(), (low, high), strict=True))
+                    low, high = map(np.vstack, zip(stack.pop()[:2], (low, high), strict=True))
+                fields = len(low) * len(self._other_bias)
+                allowance.spend(costs.seconds(calls=300, logs=5 * fields, products=8 * fields * len(best)))
                 low, high = self._narrow(low, high)
                 bounds, points, doubt = self._bound(low, high)
-                alive = np.flatnonzero(bounds > top + _TOLERANCE * max(abs(top), 1))
+                alive = np.flatnonzero(bounds > beats(top))
                 alive = alive[np.argsort(bounds[alive])]
                 settled = doubt.max(axis=1) == 0
                 tried = np.append(alive[-4:], alive[settled[alive]])
@@ -77,10 +80,11 @@ class Landscape:
                     top = float(heights.max())
                     best = points[tried[heights.argmax()]]
                 alive = alive[~settled[alive]]
-                low, high = self._split(low[alive], high[alive], doubt[alive].argmax(axis=1))
-                stack += [(low[at : at + step], high[at : at + step]) for at in range(0, len(low), step)]
+                halves = *self._split(low[alive], high[alive], doubt[alive].argmax(axis=1)), bounds[alive].repeat(2)
+                stack += [tuple(array[at : at + step] for array in halves) for at in range(0, 2 * len(alive), step)]
                 advance(len(bounds))
-        return best
+        bound = max((float(bounds.max()) for _, _, bounds in stack), default=top)
+        return best, bound - top if bound > beats(top) else 0.0
 
     def _fields(self, points: Floats) -> Floats:
         return points @ self._weights + self._other_bias

@@ -17,7 +17,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT, SUM, leaf_log
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.jit import inline_kernel, lean_kernel
-from pgmbridge.core.passes import downward, log_upward
+from pgmbridge.core.passes import Graph, downward, log_upward
 from pgmbridge.inference.circuit.leaves import Leaves, leaf_modes, leaf_values
 from pgmbridge.inference.circuit.single import centre
 
@@ -44,11 +44,11 @@ class _Choices(NamedTuple):
     values: Floats
 
 
-class Bounds:
-    """The working arrays of one query. `bound` changes them, so a `Bounds` serves one thread.
+class BoxBound:
+    """The working arrays of one query. `bound` changes them, so a `BoxBound` serves one thread.
 
     Attributes:
-        low: With `high`, the box.
+        low: With `high`, the box of the last bound. At first it is one that holds the maximum.
         corner: NaN, or a point at which a variable's Gaussians are replaced by their tangents at the box's centre.
         leader: After `vote`, the value that most of the flow prefers for each variable.
         regret: The share of the bound that is lost, at most, by giving that value to all of the variable's leaves.
@@ -66,7 +66,7 @@ class Bounds:
         numeric = self.whole.leaves[c.kind[self.whole.leaves] >= NUMERIC]
         self._logs[numeric[self._logs[numeric] > -math.inf]] = 0.0  # a range limits their values, and adds no factor
         self._log_scale = c.log_scale + centre(c, self._logs)
-        self._leaves = Leaves.of(c, tables)
+        self.leaves = Leaves.of(c, tables)
         modes = np.where(c.kind == INDICATOR, c.at, leaf_modes(c, evidence))
         self._choices = _Choices(modes, self._logs.copy(), np.empty(len(c)))
 
@@ -86,10 +86,18 @@ class Bounds:
         leaves = nodes[(c.kind[nodes] >= INDICATOR) & self.maximized[c.variable[nodes]]]
         return Part(nodes.astype(np.int32), leaves, np.unique(c.variable[leaves]).astype(np.int64))
 
-    def bound(self, part: Part) -> float:
-        """The log of the bound on a part's last node."""
-        _choose(self._leaves, part.leaves, self.low, self.high, self.corner, self._choices, self._logs)
-        log_upward(self.circuit.graph, part.nodes, self.takes_max, self._logs, self._shares)
+    def bound(
+        self, part: Part, low: Floats, high: Floats, takes_max: Bools | None = None, graph: Graph | None = None
+    ) -> float:
+        """The log of the bound on a part's last node, within a box for its variables.
+
+        `takes_max` and `graph` replace the usual ones for this pass.
+        """
+        self.low[part.variables] = low
+        self.high[part.variables] = high
+        _choose(self.leaves, part.leaves, self.low, self.high, self.corner, self._choices, self._logs)
+        takes_max = self.takes_max if takes_max is None else takes_max
+        log_upward(graph or self.circuit.graph, part.nodes, takes_max, self._logs, self._shares)
         return float(self._logs[part.nodes[-1]])
 
     def vote(self, part: Part) -> None:
@@ -97,11 +105,12 @@ class Bounds:
         self.flows.fill(0.0)
         self.flows[part.nodes[-1]] = 1.0
         downward(self.circuit.graph, part.nodes, self._shares, self.flows)
-        _vote(self._leaves, part, self._choices, self._logs, self.flows, self.leader, self.regret)
+        _vote(self.leaves, part, self._choices, self._logs, self.flows, self.leader, self.regret)
 
     def solve(self) -> float:
         """`bound` and `vote` on the whole circuit. Returns the log of the bound, with the circuit's scale."""
-        if (log_weight := self.bound(self.whole) + self._log_scale) == -math.inf:
+        over = self.whole.variables
+        if (log_weight := self.bound(self.whole, self.low[over], self.high[over]) + self._log_scale) == -math.inf:
             raise impossible()
         self.vote(self.whole)
         return log_weight
@@ -113,7 +122,7 @@ class Bounds:
         return np.flatnonzero(below_max | ((c.kind == PRODUCT) & (self.flows > 0))[c.parent])
 
 
-class Tree(NamedTuple):
+class InducedTree(NamedTuple):
     """What max-product selects: values for the maximised variables, the edges that lead to them, and their weight."""
 
     values: Floats
@@ -121,11 +130,11 @@ class Tree(NamedTuple):
     log_weight: float
 
 
-def best_tree(circuit: Circuit, over: Ints, evidence: Evidence, takes_max: Bools) -> Tree:
+def best_tree(circuit: Circuit, over: Ints, evidence: Evidence, takes_max: Bools) -> InducedTree:
     """Max-product. Every sum above a variable of `over` must take a maximum."""
-    bounds = Bounds(circuit, over, evidence, takes_max)
+    bounds = BoxBound(circuit, over, evidence, takes_max)
     log_weight = bounds.solve()
-    return Tree(bounds.leader[over], bounds.chosen_edges(), log_weight)
+    return InducedTree(bounds.leader[over], bounds.chosen_edges(), log_weight)
 
 
 @inline_kernel

@@ -17,6 +17,7 @@ from pgmbridge.core.arrays import Bools, Floats, Ints, offsets
 from pgmbridge.core.binning import as_categorical, bin_cells
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.costs import Allowance
 from pgmbridge.core.dag import SUM
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence, impossible
@@ -26,15 +27,15 @@ from pgmbridge.core.mixture import Components
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit import binned, single
-from pgmbridge.inference.circuit.bounds import Bounds, best_tree
+from pgmbridge.inference.circuit.bounds import BoxBound, best_tree
 from pgmbridge.inference.circuit.draws import TreeSampler
 from pgmbridge.inference.circuit.flows import FlowPass
 from pgmbridge.inference.circuit.leaves import components, state_probabilities
-from pgmbridge.inference.circuit.search import ADVICE, branch_and_bound, is_met
+from pgmbridge.inference.circuit.search import branch_and_bound, is_met
 from pgmbridge.inference.circuit.selectivity import EXCLUSIVE, by_indicators, exclusive_sums, spared
 from pgmbridge.inference.circuit.single import Flow
-from pgmbridge.inference.deadline import Deadline
 from pgmbridge.inference.engine import Engine
+from pgmbridge.inference.optimum import Optimum
 
 _MOST_CELLS = 2**22  # that are made at once, for a joint table or for posteriors
 _SEARCH_SECONDS = 0.1  # where listing every assignment takes less, it is quicker than a search
@@ -48,7 +49,7 @@ class CircuitEngine(Engine):
     def __init__(self, circuit: Circuit) -> None:
         self.structure = circuit
         self.passes = FlowPass(circuit)
-        self._last_proofs: tuple[bytes, Bools] | None = None
+        self._last_proofs: tuple[tuple[bytes, float], Bools] | None = None
 
     @cached_property
     def log_partition(self) -> float:
@@ -117,29 +118,29 @@ class CircuitEngine(Engine):
             known[variables] = np.where(np.isnan(known[variables]), best, known[variables])
         return guesses
 
-    def maximize(self, over: Ints, evidence: Evidence, deadline: Deadline | None = None) -> tuple[Floats, float]:
+    def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         if not len(over):
             if (log_weight := self.log_weight(evidence)) == -math.inf:
                 raise impossible()
-            return np.zeros(0), log_weight
+            return Optimum.proved(np.zeros(0), log_weight)
         if self._binned is not None:
-            values = self._best_by_bins(*self._binned, over, evidence, deadline)
-            return values, evidence.weigh(self.log_weight, over, values)
+            return self._best_by_bins(*self._binned, over, evidence, allowance)
         c = self._normal
         fixed = _with_true(evidence.observed, over)
-        bounds = Bounds(c, over, evidence, self._decided if fixed.all() else by_indicators(c, fixed) == EXCLUSIVE)
+        bounds = BoxBound(c, over, evidence, self._decided if fixed.all() else by_indicators(c, fixed) == EXCLUSIVE)
         log_weight = bounds.solve()
+        allowance.spend(costs.seconds(calls=200 + 3 * len(evidence.soft), logs=10 * len(c)))
         if is_met(bounds, bounds.whole):
-            return bounds.leader[over], log_weight
-        deadline = deadline or Deadline(ADVICE)
+            return Optimum.proved(bounds.leader[over], log_weight)
         if split := [v for v, intervals in evidence.ranges.items() if len(intervals) > 1 and v in over]:
-            return self._best_of_intervals(split[0], over, evidence, deadline)
-        if len(over) < 64 and 0 < self._listing_seconds(over.tolist()) < _SEARCH_SECONDS:
+            return self._best_of_intervals(split[0], over, evidence, allowance)
+        if len(over) < 64 and 0 < (seconds := self._listing_seconds(over.tolist())) < _SEARCH_SECONDS:
+            allowance.spend(seconds)
             values = np.array(np.unravel_index(self.joint(over.tolist(), evidence).argmax(), c.cards[over]), np.float64)
-        else:
-            bounds.takes_max = self._exclusive_sums(fixed)
-            values = branch_and_bound(bounds, deadline)[over]
-        return values, evidence.weigh(self.log_weight, over, values)
+            return self.weighed(over, values, evidence)
+        bounds.takes_max = self._exclusive_sums(fixed, allowance.total / 3)
+        values, gap = branch_and_bound(bounds, allowance)
+        return self.weighed(over, values[over], evidence, gap)
 
     def max_product(self, over: Ints, evidence: Evidence) -> tuple[Floats, bool]:
         """The values of `over` on the best induced tree, and whether those are sure to be the best."""
@@ -147,7 +148,7 @@ class CircuitEngine(Engine):
         wanted = _with_true(np.zeros(len(c.cards), np.bool_), over)
         above = ~spared(c, wanted[c.variable]) & (c.kind == SUM)
         values = best_tree(c, over, evidence, above).values
-        return values, bool(self._exclusive_sums(wanted | evidence.observed)[above].all())
+        return values, bool(self._exclusive_sums(wanted | evidence.observed, Allowance().total / 3)[above].all())
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         if not evidence.touched.any() and self.log_partition > -math.inf:
@@ -161,22 +162,22 @@ class CircuitEngine(Engine):
         engine, bins = self._binned
         return binned.posteriors(engine.passes, bins, cells, variables)
 
-    @staticmethod
     def _best_by_bins(
-        engine: CircuitEngine, bins: dict[int, Bins], over: Ints, evidence: Evidence, deadline: Deadline | None
-    ) -> Floats:
+        self, engine: CircuitEngine, bins: dict[int, Bins], over: Ints, evidence: Evidence, allowance: Allowance
+    ) -> Optimum:
         given, best_values = binned.for_maximizing(bins, over, evidence)
-        values, _ = engine.maximize(over, given, deadline)
-        return np.array([best_values[v][int(x)] if v in bins else x for v, x in zip(over, values, strict=True)])
+        codes, log_weight, bound = engine.search(over, given, allowance)
+        values = np.array([best_values[v][int(x)] if v in bins else x for v, x in zip(over, codes, strict=True)])
+        return self.weighed(over, values, evidence, bound - log_weight)
 
-    def _best_of_intervals(self, v: int, over: Ints, evidence: Evidence, deadline: Deadline) -> tuple[Floats, float]:
+    def _best_of_intervals(self, v: int, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         """The search needs one interval for each variable, so take those of this one in turn."""
         found = []
         for interval in evidence.ranges[v]:
             with suppress(ImpossibleEvidence):
                 narrowed = replace(evidence, ranges=evidence.ranges | {v: interval[None]})
-                found.append(self.maximize(over, narrowed, deadline))
-        return max(found, key=lambda best: best[1])
+                found.append(self.search(over, narrowed, allowance))
+        return max(found, key=lambda best: best.log_weight)._replace(bound=max(best.bound for best in found))
 
     def _listing_seconds(self, variables: Sequence[int]) -> float:
         c = self.structure
@@ -188,12 +189,12 @@ class CircuitEngine(Engine):
         require_time(self._listing_seconds(targets), what, "Name fewer targets.")
         return entries
 
-    def _exclusive_sums(self, fixed: Bools) -> Bools:
+    def _exclusive_sums(self, fixed: Bools, seconds: float) -> Bools:
         """The proofs can take seconds, so the last are kept. They rest on the discrete variables alone."""
-        key = fixed[self.structure.cards > 0].tobytes()
+        key = fixed[self.structure.cards > 0].tobytes(), seconds
         last = self._last_proofs
         if last is None or last[0] != key:
-            self._last_proofs = last = key, exclusive_sums(self._normal, fixed)
+            self._last_proofs = last = key, exclusive_sums(self._normal, fixed, seconds / costs.seconds(calls=1))
         return last[1]
 
     @cached_property

@@ -1,178 +1,158 @@
-"""The exact maximum of a circuit: max-product where that is enough, and otherwise branch and bound."""
+"""The maximum of a circuit where max-product is not enough: local search, and branch and bound over boxes."""
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import math
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats
-from pgmbridge.core.dag import PRODUCT, SUM, post_order
-from pgmbridge.core.errors import TooLarge
-from pgmbridge.core.leaves import Gaussians
+from pgmbridge.core import costs
+from pgmbridge.core.arrays import Bools, Floats
+from pgmbridge.core.budget import settings
+from pgmbridge.core.costs import Allowance
+from pgmbridge.core.dag import PRODUCT, post_order
 from pgmbridge.core.progress import progress
-from pgmbridge.inference.circuit.bounds import Bounds, Part
-from pgmbridge.inference.deadline import Deadline
+from pgmbridge.inference.circuit.bounds import BoxBound, Part
+from pgmbridge.inference.circuit.climbing import Climber
+from pgmbridge.inference.circuit.narrowing import GaussianNarrowing
+from pgmbridge.inference.optimum import beats
 
-TOLERANCE = 1e-12
-"""No assignment has more than 1 + this times the weight of the one that is found."""
-
-MOST_CONTINUOUS = 4
-"""The search for the mode of a mixture of Gaussians takes time exponential in this many variables."""
-
-ADVICE = "Observe more variables, name fewer in `over`, or use the approximate method='max-product'."
-
-Interval = tuple[int, float, float]
-"""A variable and its least and greatest value."""
+_TOLERANCE = 1e-12  # a share of the bound that counts as nothing
+_MOST_CORNERED = 3  # continuous variables, up to which a box is also bounded at each of its corners
 
 
-class _Box(NamedTuple):
-    """The box of the first `depth` steps of the present path, narrowed to `interval`, and the ways to split it."""
-
-    bound: float
-    depth: int
-    interval: Interval
-    pieces: list[Interval]
-
-
-def is_met(bounds: Bounds, part: Part) -> bool:
+def is_met(bounds: BoxBound, part: Part) -> bool:
     """Whether the leaders of the last vote reach the bound."""
-    return bool(bounds.regret[part.variables].sum() <= TOLERANCE)
+    return bool(bounds.regret[part.variables].sum() <= _TOLERANCE)
 
 
-def branch_and_bound(bounds: Bounds, deadline: Deadline) -> Floats:
-    """The best value of each maximised variable, by position. Independent factors of the root are searched apart."""
-    c = bounds.circuit
-    values = np.zeros(len(bounds.low))
-    gaussians = c.leaves[c.kind[c.leaves] == Gaussians.kind]
-    finest = np.full(len(values), math.inf)
-    np.minimum.at(finest, c.variable[gaussians], c.params[c.at[gaussians] + 1])
-    pending = [c.root]
+def branch_and_bound(bounds: BoxBound, allowance: Allowance) -> tuple[Floats, float]:
+    """The best values that are found, by variable, and how far their log weight may be from the best.
+
+    Independent factors of the root are searched apart, in turns.
+    """
+    circuit = bounds.circuit
+    searches = []
+    pending = [circuit.root]
     while pending:
         node = pending.pop()
-        if c.kind[node] == PRODUCT or len(c.children(node)) == 1:
-            pending += c.children(node).tolist()
-            continue
-        part = bounds.part(post_order(c.start, c.child, np.array([node])))
-        if len(part.variables):
-            values[part.variables] = _Search(bounds, part, finest).run(deadline)
-    return values
+        if circuit.kind[node] == PRODUCT or len(circuit.children(node)) == 1:
+            pending += circuit.children(node).tolist()
+        elif len((part := bounds.part(post_order(circuit.start, circuit.child, np.array([node])))).variables):
+            searches.append(_BoxSearch(bounds, part, allowance))
+    effort = costs.seconds(calls=2000)
+    with progress("Searching for the most probable assignment", None) as advance:
+        while allowance.left > 0 and (unfinished := [search for search in searches if search.can_go_on]):
+            for search in unfinished:
+                search.run(effort)
+            effort *= 2
+            advance(1)
+    values = np.zeros(len(circuit.cards))
+    for search in searches:
+        values[search.part.variables] = search.values
+    return values, sum(search.gap for search in searches)
 
 
-class _Search:
-    """Depth first, into the piece with the higher bound. `finest` is each variable's least Gaussian deviation."""
+class _BoxSearch:
+    """Splits the box with the highest bound, until no box can beat the best values. A box is (low, high)."""
 
-    def __init__(self, bounds: Bounds, part: Part, finest: Floats) -> None:
+    def __init__(self, bounds: BoxBound, part: Part, allowance: Allowance) -> None:
+        self.part = part
+        self.values = np.zeros(len(part.variables))
         self._bounds = bounds
-        self._part = part
-        self._finest = finest[part.variables]
-        self._continuous = self._finest < math.inf
-        self._values = np.zeros(len(part.variables))
-        self._to_beat = -math.inf
+        self._allowance = allowance
+        self._log_weight = -math.inf
+        self._pass_seconds = costs.seconds(calls=15, logs=3 * len(part.nodes) + 2 * len(part.leaves))
+        self._whole = bounds.low[part.variables], bounds.high[part.variables]
+        self._climber = Climber(bounds, part)
+        self._narrowing = GaussianNarrowing(bounds, part)
+        self._ticket = itertools.count(0, -1)  # of two equal bounds the later goes first, which leads to an assignment
+        self._boxes: list[tuple[float, int, Floats, Floats, int, float]] = []
+        self._climb(self._climber.tree(*self._whole, noise=0.0))
+        self._examine(*self._whole)
 
-    def run(self, deadline: Deadline) -> Floats:
-        b = self._bounds
-        first = int(self._part.variables[0])
-        self._offer_best_tree()
-        stack = self._open(0, (first, b.low[first], b.high[first]))
-        path = list[Interval]()
-        with progress("Searching for the most probable assignment", None) as advance:
-            while stack:
-                box = stack.pop()
-                if box.bound <= self._to_beat:
-                    continue
-                deadline.check()
-                while len(path) > box.depth:
-                    self._set(path.pop())
-                path.append(self._set(box.interval))
-                stack += sorted(found for piece in box.pieces for found in self._open(len(path), piece))
-                advance(1)
-        return self._values
+    @property
+    def gap(self) -> float:
+        bound = -self._boxes[0][0] if self._boxes else -math.inf
+        return bound - self._log_weight if bound > beats(self._log_weight) else 0.0
 
-    def _offer_best_tree(self) -> None:
-        """Max-product's assignment is often the best or close to it, and prunes from the start."""
-        b = self._bounds
-        variables = self._part.variables
-        takes_max = b.takes_max
-        b.takes_max = b.circuit.kind == SUM
-        b.bound(self._part)
-        b.vote(self._part)
-        b.takes_max = takes_max
-        self._offer_point(b.leader[variables])
+    @property
+    def can_go_on(self) -> bool:
+        return self.gap > 0 and len(self._boxes) * (400 + 16 * len(self.values)) < settings.memory / 2
 
-    def _offer_point(self, values: Floats) -> None:
-        b = self._bounds
-        variables = self._part.variables
-        low = b.low[variables]
-        high = b.high[variables]
-        b.low[variables] = b.high[variables] = values
-        self._offer(b.bound(self._part), values)
-        b.low[variables] = low
-        b.high[variables] = high
+    def run(self, seconds: float) -> None:
+        """Give a fifth of this time to climbing from random induced trees, and the rest to splitting boxes."""
+        allowance = self._allowance
+        began = allowance.spent
+        while allowance.spent < began + seconds and allowance.left > 0 and self.can_go_on:
+            if allowance.spent < began + seconds / 5:
+                self._climb(self._climber.tree(*self._boxes[0][2:4], noise=1.0))
+                continue
+            _, _, low, high, k, value = heapq.heappop(self._boxes)
+            if self._narrowing.is_continuous[k]:
+                pieces = [(low[k], value), (value, high[k])]
+            else:
+                pieces = [(low[k], value - 1), (value + 1, high[k]), (value, value)]
+            for least, greatest in pieces:
+                if least <= greatest:
+                    piece = low.copy(), high.copy()
+                    piece[0][k], piece[1][k] = least, greatest
+                    self._examine(*piece)
 
-    def _set(self, interval: Interval) -> Interval:
-        """Give a variable this interval, and return the one that it had."""
-        b = self._bounds
-        v = interval[0]
-        before = v, b.low[v], b.high[v]
-        _, b.low[v], b.high[v] = interval
-        return before
+    def _climb(self, values: Floats) -> None:
+        values, log_weight, steps = self._climber.climb(values, *self._whole)
+        self._allowance.spend((2 + 3 * steps) * self._pass_seconds)
+        self._offer(values, log_weight)
 
-    def _open(self, depth: int, interval: Interval) -> list[_Box]:
-        """The narrowed box, unless it is settled at once."""
-        before = self._set(interval)
-        bound, pieces = self._examine()
-        self._set(before)
-        return [_Box(bound, depth, interval, pieces)] if pieces else []
+    def _offer(self, values: Floats, log_weight: float) -> None:
+        if log_weight > self._log_weight:
+            self.values = values
+            self._log_weight = log_weight
 
-    def _examine(self) -> tuple[float, list[Interval]]:
-        b = self._bounds
-        variables = self._part.variables
-        bound = b.bound(self._part)
-        if bound <= self._to_beat:
-            return bound, []
-        b.vote(self._part)
-        if is_met(b, self._part):
-            self._offer(bound, b.leader[variables])
-            return bound, []
-        regret = b.regret[variables]
-        disputed = regret > TOLERANCE / (2 * len(variables))
-        if not (disputed & ~self._continuous).any():
-            return self._examine_modes(bound, disputed)
-        v = int(variables[np.argmax(np.where(self._continuous, 0, regret))])
-        value = b.leader[v]
-        pieces = (v, b.low[v], value - 1), (v, value + 1, b.high[v]), (v, value, value)
-        return bound, [piece for piece in pieces if piece[1] <= piece[2]]
+    def _examine(self, low: Floats, high: Floats) -> None:
+        """Bound a box, and unless that settles it, keep it with the variable and the value to split it at."""
+        bounds = self._bounds
+        variables = self.part.variables
+        self._allowance.spend(2 * self._pass_seconds)
+        if (bound := bounds.bound(self.part, low, high)) <= beats(self._log_weight):
+            return
+        bounds.vote(self.part)
+        leaders = bounds.leader[variables]
+        regrets = bounds.regret[variables]
+        if is_met(bounds, self.part):
+            self._offer(leaders, bound)
+            return
+        continuous = self._narrowing.is_continuous
+        disputed = regrets > _TOLERANCE / (2 * len(variables))
+        if (disputed & continuous).any():
+            self._allowance.spend(6 * self._pass_seconds)
+            low, high = self._narrowing.narrowed(low, high, self._log_weight)
+            if (low > high).any():
+                return
+        middle = (low + high) / 2
+        splittable = np.where(continuous, (low < middle) & (middle < high), disputed)
+        k = int(np.argmax(np.where(splittable, regrets, -1)))
+        if continuous[k]:
+            point = np.where(continuous, middle, leaders)
+            if (log_weight := bounds.bound(self.part, point, point)) > beats(self._log_weight):
+                self._offer(point, log_weight)
+                self._climb(point)
+            bound = min(bound, self._bound_at_corners(low, high, disputed & continuous))
+        if splittable[k] and bound > beats(self._log_weight):
+            value = middle[k] if continuous[k] else leaders[k]
+            heapq.heappush(self._boxes, (-bound, next(self._ticket), low, high, k, value))
 
-    def _examine_modes(self, bound: float, disputed: np.ndarray) -> tuple[float, list[Interval]]:
-        """With tangents for its Gaussians' logs the bound is convex, so it is highest in a corner of the box."""
-        b = self._bounds
-        variables = self._part.variables
-        moving = variables[disputed]
-        if len(moving) > MOST_CONTINUOUS:
-            raise TooLarge(
-                f"The most probable assignment is the mode of a mixture of Gaussians in {len(moving)} variables, and "
-                f"the exact search handles at most {MOST_CONTINUOUS}. {ADVICE}"
-            )
-        low = b.low[variables]
-        high = b.high[variables]
-        values = b.leader[variables]
-        values[disputed] = (low[disputed] + high[disputed]) / 2
-        self._offer_point(values)
+    def _bound_at_corners(self, low: Floats, high: Floats, moving: Bools) -> float:
+        """With tangents for some Gaussians' logs the bound is convex, so it is highest in a corner of the box."""
+        if np.count_nonzero(moving) > _MOST_CORNERED:
+            return self._bounds.bound(self.part, low, high)
+        variables = self.part.variables[moving]
         top = -math.inf
-        for corner in product(*zip(low[disputed], high[disputed], strict=True)):
-            b.corner[moving] = corner
-            if (top := max(top, b.bound(self._part))) > bound:
-                break
-        b.corner[moving] = np.nan
-        widths = np.where(disputed & (low < values) & (values < high), (high - low) / self._finest, 0)
-        k = int(widths.argmax())
-        v = int(variables[k])
-        return min(bound, top), [(v, low[k], values[k]), (v, values[k], high[k])] if widths[k] else []
-
-    def _offer(self, log_weight: float, values: Floats) -> None:
-        if log_weight > -math.inf and (level := log_weight + TOLERANCE + 8 * math.ulp(log_weight)) > self._to_beat:
-            self._values = values
-            self._to_beat = level
+        for corner in itertools.product(*zip(low[moving], high[moving], strict=True)):
+            self._bounds.corner[variables] = corner
+            top = max(top, self._bounds.bound(self.part, low, high))
+            self._allowance.spend(self._pass_seconds)
+        self._bounds.corner[variables] = np.nan
+        return top

@@ -6,13 +6,13 @@ A circuit is selective if every sum is exclusive when all variables are fixed. C
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Generator, Iterable
 from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Ints, offsets, spans, unflatten
 from pgmbridge.core.budget import require_memory, settings
 from pgmbridge.core.circuit import Circuit
@@ -24,8 +24,6 @@ from pgmbridge.core.passes import NO_MAX, log_upward
 UNKNOWN, EXCLUSIVE, SPLIT_ELSEWHERE = range(3)
 """What indicators show of a sum. With `SPLIT_ELSEWHERE` its children differ in a variable that is not fixed."""
 
-_PROOF_STEPS = 3_000_000
-
 Group = frozenset[int]
 
 
@@ -35,14 +33,13 @@ def by_indicators(circuit: Circuit, fixed: Bools) -> Ints:
     return _by_indicators(c.kind, c.variable, c.start, c.child, c.at, offsets(c.cards), c.weights.positive, fixed)
 
 
-def exclusive_sums(circuit: Circuit, fixed: Bools) -> Bools:
-    """The sums that a bounded amount of work proves exclusive."""
+def exclusive_sums(circuit: Circuit, fixed: Bools, most_steps: float) -> Bools:
+    """The sums that so many steps prove exclusive."""
     status = by_indicators(circuit, fixed)
     supports = _Supports(circuit, fixed)
-    deadline = time.monotonic() + settings.seconds
     with suppress(TooLarge):  # a search can do without the proofs
         for node in np.flatnonzero((status == UNKNOWN) & supports.doubtful()).tolist():
-            if supports.is_exclusive(node, _PROOF_STEPS, deadline):
+            if supports.is_exclusive(node, most_steps):
                 status[node] = EXCLUSIVE
     return status == EXCLUSIVE
 
@@ -56,9 +53,8 @@ def is_selective(circuit: Circuit) -> bool:
     supports = _Supports(circuit, fixed)
     if (unknown & ~supports.doubtful()).any():
         return False
-    deadline = time.monotonic() + settings.seconds
     for node in np.flatnonzero(unknown).tolist():
-        if (exclusive := supports.is_exclusive(node, math.inf, deadline)) is None:
+        if (exclusive := supports.is_exclusive(node, settings.seconds / costs.seconds(calls=1))) is None:
             raise TooLarge(
                 "Deciding whether this SPN is selective is NP-hard, and the search passed the budget "
                 f"(pgmbridge.settings.seconds) of {settings.seconds:g} s."
@@ -99,18 +95,18 @@ class _Supports:
         """The sums with no child that is positive everywhere, which would meet all its siblings."""
         return (self._circuit.kind == SUM) & ~self._everywhere
 
-    def is_exclusive(self, node: int, most_steps: float, deadline: float) -> bool | None:
-        """Whether no two children meet, or None once `steps` or the clock passes its limit."""
+    def is_exclusive(self, node: int, most_steps: float) -> bool | None:
+        """Whether no two children meet, or None once `steps` passes its limit."""
         if not self._scopes:
             self._prepare()
         for pair in combinations(self._children[node], 2):
             stack = [] if self._clash(pair) else [self._meet(pair)]
             answer = None
             self.steps += 1
-            if self._is_spent(most_steps, deadline):
+            if self.steps > most_steps:
                 return None
             while stack:
-                if self._is_spent(most_steps, deadline):
+                if self.steps > most_steps:
                     return None
                 try:
                     stack.append(self._meet(stack[-1].send(answer)))
@@ -121,9 +117,6 @@ class _Supports:
             if answer:
                 return False
         return True
-
-    def _is_spent(self, most_steps: float, deadline: float) -> bool:
-        return self.steps > most_steps or time.monotonic() > deadline
 
     def _clash(self, nodes: Iterable[int]) -> bool:
         gaps = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -29,7 +29,8 @@ from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.reuse import TreeReuse
 from pgmbridge.inference.junction.summation import is_worth_simplifying, summed
 from pgmbridge.inference.optimum import Optimum
-from pgmbridge.inference.search.questions import best_assignment
+from pgmbridge.inference.search.questions import best_assignment, ranking_tree
+from pgmbridge.inference.search.ranking import ranked
 from pgmbridge.inference.simplification import agreeing_states, simplify
 
 
@@ -108,11 +109,15 @@ class FactorEngine(Engine):
         filled = cells.copy()
         return filled if self._batch(GUESS, filled, np.isnan(cells).any(axis=0)) else super().best_guesses(cells)
 
-    def maximize(self, over: Ints, evidence: Evidence) -> tuple[Floats, float]:
-        return self.search(over, evidence, Allowance(insists=True))[:2]
-
     def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         return best_assignment(self._potentials, over, evidence, allowance)
+
+    def ranked(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Iterator[tuple[Floats, float]]:
+        if (found := ranking_tree(self._potentials, over, evidence, allowance.left / 10)) is None:
+            return super().ranked(over, evidence, allowance)
+        solve, order = found
+        back = np.argsort(order)[np.argsort(np.argsort(over))]
+        return ((values[back], log) for values, log in ranked(solve, order, self.structure.cards, evidence))
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         if self.structure.directed and not evidence.touched.any():
