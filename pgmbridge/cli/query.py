@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Any
 
 import typer
@@ -22,7 +23,7 @@ from pgmbridge.core.errors import InvalidQuery
 
 _METHODS = (
     "exact, or an approximate method such as gibbs, loopy or ais; a wrong name lists them all. "
-    "With --mpe: exact, max-product or, for an RBM, local-search."
+    "With --mpe: exact, search, local-search or max-product."
 )
 
 
@@ -39,12 +40,17 @@ def query(
     tolerance: Annotated[float | None, typer.Option(help="Sample until the error is this small.")] = None,
     seed: SeedOption = None,
     mpe: Annotated[bool, typer.Option("--mpe", help="Give the most probable assignment of the variables.")] = False,
+    top: Annotated[int | None, typer.Option(metavar="K", help="Give the K most probable assignments.")] = None,
+    seconds: Annotated[float | None, typer.Option(help="A time limit for --mpe or an approximate method.")] = None,
     log_partition: Annotated[
         bool, typer.Option("--log-partition", help="Give the natural log of the weight of the evidence.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Give posteriors, the most probable assignment, or the probability of the evidence."""
+    mpe = mpe or top is not None
+    if top is not None and (method != "exact" or seconds is not None):
+        raise InvalidQuery("--top is always exact, so it takes no --method and no --seconds.")
     if log_partition and (mpe or targets):
         raise InvalidQuery("--log-partition takes no variables, and does not go together with --mpe.")
     if (draws is not None or tolerance is not None) and (mpe or method == "exact"):
@@ -52,21 +58,20 @@ def query(
     subject = open_any(model)
     known = evidence(subject, given, evidence_file)
     if not isinstance(subject, pb.Model):
-        if not (targets or mpe or log_partition or method != "exact" or seed is not None):
+        if not (targets or mpe or log_partition or method != "exact" or seed is not None or seconds):
             from pgmbridge.cli.decide import print_policy
 
             return print_policy(subject, known, as_json)
         subject = subject.to_spn(known)  # other questions are about what happens under the best policy
     names = variable_names(subject, targets)
-    options = {
-        name: value for name, value in {"n": draws, "tolerance": tolerance, "seed": seed}.items() if value is not None
-    }
+    named = {"n": draws, "tolerance": tolerance, "seconds": seconds, "seed": seed}
+    options = {name: value for name, value in named.items() if value is not None}
+    if top is not None:
+        return _print_ranked(subject.explanations(top, known, names or None), as_json)
     result: Any
     if mpe:
-        result = subject.mpe(known, names or None, method=method)
-        data: dict[str, Any] = {"assignment": result.assignment, "exact": result.exact}
-        score = "log_weight" if result.log_partition is None else "log_prob"
-        data[score] = getattr(result, score)
+        result = subject.mpe(known, names or None, method, seconds)
+        data = _explained(result)
     elif log_partition:
         result = subject.log_partition(known, method, **options)
         data = {"log_partition": float(result)}
@@ -83,6 +88,19 @@ def query(
         print(f"{result:.12g}" if log_partition else result.to_text())
         if diagnostics:
             print(f"\n{diagnostics}")
+
+
+def _print_ranked(found: list[pb.Explanation], as_json: bool) -> None:
+    if as_json:
+        print_json({"explanations": [_explained(best) for best in found]})
+    else:
+        print("\n\n".join(f"Number {rank}\n{best.to_text()}" for rank, best in enumerate(found, 1)))
+
+
+def _explained(best: pb.Explanation) -> dict[str, Any]:
+    """JSON has no infinity, so a method without a bound leaves it out."""
+    scores = {name: score for name, score in best.scores.items() if math.isfinite(score)}
+    return {"assignment": best.assignment, "exact": best.exact, **scores}
 
 
 def _plain(posterior: Any) -> dict[Any, Any]:

@@ -41,7 +41,11 @@ class FormatError(PGMError, ValueError):
 
 
 class TooLarge(PGMError):
-    """The work would not fit the budget in `pgmbridge.settings`."""
+    """The work would not fit the budget in `pgmbridge.settings`. `result` holds what a search had reached, if any."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class NotRepresentable(PGMError):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pgmbridge.core.arrays import Floats
+from pgmbridge.core.budget import settings
 from pgmbridge.core.display import MOST_ROWS, Grid
-from pgmbridge.core.errors import TooLarge
+from pgmbridge.core.errors import PGMError
 from pgmbridge.core.mixture import Components, Mixture
 from pgmbridge.core.table import Table, label_index, table_of
 from pgmbridge.core.variables import Domain
@@ -122,8 +125,7 @@ class Explanation:
     Attributes:
         assignment: The value of each variable that was maximised over.
         log_weight: The unnormalised log weight of the assignment together with the evidence.
-        log_partition: The model's, or None if that is out of reach though the assignment was not.
-        exact: False if the method does not guarantee that no assignment is more probable.
+        bound: No assignment has a larger log weight, except those before this one in a list of `explanations`.
 
     Examples:
         >>> import pgmbridge as pb
@@ -134,22 +136,34 @@ class Explanation:
 
     assignment: dict[str, Any]
     log_weight: float
-    log_partition: float | None
-    exact: bool = True
+    bound: float
+    _normalize: Callable[[], float] = field(compare=False)
 
     @property
+    def exact(self) -> bool:
+        """Whether the assignment is proved to be the best: whether it meets the bound."""
+        return bool(self.bound <= self.log_weight)
+
+    @cached_property
     def log_prob(self) -> float:
-        """The normalised log-probability of the assignment together with the evidence."""
-        if self.log_partition is None:
-            raise TooLarge(
-                "The assignment's probability needs the model's partition function, which is too large to compute. "
-                "`log_weight` has its unnormalised value."
-            )
-        return self.log_weight - self.log_partition
+        """The normalised log-probability of the assignment together with the evidence.
+
+        It needs the partition function, which is computed on first use and may raise `TooLarge`.
+        """
+        return self._normalize()
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """`log_weight` and `bound` by name, after `log_prob` if that takes only a moment."""
+        scores = {"log_weight": self.log_weight, "bound": self.bound}
+        with settings.using(seconds=min(settings.seconds, 2)), suppress(PGMError):
+            return {"log_prob": self.log_prob} | scores
+        return scores
 
     def __repr__(self) -> str:
-        score = "log_weight" if self.log_partition is None else "log_prob"
-        return f"Explanation(assignment={self.assignment}, {score}={getattr(self, score)}, exact={self.exact})"
+        name, score = next(iter(self.scores.items()))
+        gap = "" if self.exact else f", gap={self.bound - self.log_weight:.6g}"
+        return f"Explanation(assignment={self.assignment}, {name}={score}, exact={self.exact}{gap})"
 
     def to_text(self) -> str:
         """The assignment as the command prints it.
@@ -163,7 +177,8 @@ class Explanation:
             'G = g1'
         """
         lines = [f"{name} = {value}" for name, value in self.assignment.items()]
-        title, score = (
-            ("log weight", self.log_weight) if self.log_partition is None else ("log-probability", self.log_prob)
-        )
-        return "\n".join([*lines, "", f"{title} with the evidence: {score:.12g}"])
+        name, score = next(iter(self.scores.items()))
+        lines += ["", f"{'log-probability' if name == 'log_prob' else 'log weight'} with the evidence: {score:.12g}"]
+        if not self.exact:
+            lines.append(f"not proved best: another may be up to {self.bound - self.log_weight:.6g} higher")
+        return "\n".join(lines)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 
 from pgmbridge import graphs, sampling
 from pgmbridge.core import data as rows
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.errors import ImpossibleEvidence, TooLarge, check_count, takes_given
 from pgmbridge.core.evidence import Evidence, Given
@@ -21,8 +21,7 @@ from pgmbridge.core.variables import Domain, Names
 from pgmbridge.graphs.skeleton import Separable
 from pgmbridge.graphs.trails import Separation
 from pgmbridge.inference.engine import Engine, Structure
-from pgmbridge.inference.explanations import max_product
-from pgmbridge.models import editing, queries, reasoning, rows as by_row
+from pgmbridge.models import editing, explaining, queries, reasoning, rows as by_row
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -305,29 +304,60 @@ class Model(ABC):
         return by_row.posteriors(self, rows, target, keep, unseen)
 
     @takes_given
-    def mpe(self, given: Given = None, over: Names | None = None, method: str = "exact") -> Explanation:
+    def mpe(
+        self, given: Given = None, over: Names | None = None, method: str = "exact", seconds: float | None = None
+    ) -> Explanation:
         """The most probable explanation: the best assignment of the unobserved variables that are not latent.
 
         Args:
             given: The evidence, as for `query`.
             over: Maximise over only these variables, and sum the rest out (marginal MAP), which can be far harder.
-            method: "exact". Or "max-product", which maximises over the rest too, or over an SPN's induced trees, and
-                need not find the best. An RBM of any size also has "local-search".
+            method: "exact" proves its answer or raises. "search" runs the same search, and gives the best that it has
+                found when its budget ends. "local-search" is that with a budget of a moment. "max-product" maximises
+                over the rest too, or over an SPN's induced trees, and need not find the best.
+            seconds: For "exact" and "search", a limit by the clock. By default the budget counts work instead: about a
+                thirtieth of `pgmbridge.settings.seconds`, with the same outcome on a busy machine.
 
         Returns:
-            The assignment with its probability, and whether it is sure to be the best.
+            The assignment with its probability, a `bound` on the best log weight, and whether the two met.
 
         Raises:
             InvalidQuery: If a name, a state or the method is unknown.
             ImpossibleEvidence: If the evidence has probability zero.
-            TooLarge: If the work would not fit `pgmbridge.settings`.
+            TooLarge: If "exact" finds no proof; its `result` is then what "search" would give. Also if the sum over
+                the other variables would not fit `pgmbridge.settings`.
 
         Examples:
             >>> import pgmbridge as pb
             >>> pb.catalog.asia().mpe(given={"xray": "yes", "smoke": "yes"}, over=["lung", "tub"]).assignment
             {'lung': 'yes', 'tub': 'no'}
         """
-        return queries.explanation(self, given, over, method)
+        return explaining.Explainer(self, given, over).best(method, seconds)
+
+    @takes_given
+    def explanations(self, k: int, given: Given = None, over: Names | None = None) -> list[Explanation]:
+        """The most probable assignments, the best first.
+
+        Args:
+            k: How many.
+            given: The evidence, as for `query`.
+            over: The discrete variables to assign, as for `mpe`.
+
+        Returns:
+            The `k` best, or all that have some weight if those are fewer.
+
+        Raises:
+            InvalidQuery: If a name or a state is unknown, or a variable to assign is not discrete.
+            ImpossibleEvidence: If the evidence has probability zero.
+            TooLarge: If the work would not fit `pgmbridge.settings`. Its `result` lists those that were proved.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> found = pb.catalog.asia().explanations(2, given={"xray": "yes", "smoke": "yes"}, over=["lung", "tub"])
+            >>> [best.assignment for best in found]
+            [{'lung': 'yes', 'tub': 'no'}, {'lung': 'no', 'tub': 'no'}]
+        """
+        return explaining.Explainer(self, given, over).ranked(k)
 
     @takes_given
     def sample(
@@ -394,10 +424,6 @@ class Model(ABC):
             ['yes']
         """
         return by_row.imputed(self, data, keep, unseen)
-
-    def _approximations(self) -> dict[str, Callable[[Ints, Evidence], tuple[Floats, bool]]]:
-        """The other methods of `mpe`. Each gives values, and whether they are sure to be the best."""
-        return {"max-product": partial(max_product, self.engine)}
 
     # Questions about structure and independence
 

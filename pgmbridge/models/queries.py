@@ -12,7 +12,6 @@ from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge, ch
 from pgmbridge.core.evidence import Evidence, Given, no_distribution
 from pgmbridge.core.factors import table_size
 from pgmbridge.core.mixture import Mixture
-from pgmbridge.core.results import Explanation
 from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.inference.engine import Engine
@@ -62,32 +61,6 @@ def posterior(model: Model, positions: list[int], evidence: Evidence) -> Table |
     where = tuple(slice(None) if i in free else int(evidence.values[i]) for i in positions)
     table[where] = engine.joint(free, evidence).reshape(cards[free]) if free else 1.0
     return table_of(axes, table, "probability")
-
-
-def explanation(model: Model, given: Given, over: Names | None, method: str) -> Explanation:
-    """The work of `Model.mpe`."""
-    check_choice("method", method, ["exact", *model._approximations()])
-    evidence = Evidence.of(model.variables, given)
-    wanted = np.array(model.variables.positions(model.visible if over is None else over), dtype=np.int64)
-    free = wanted[~evidence.observed[wanted]]
-    known = evidence.values.copy()
-    try:
-        if exact := method == "exact":
-            known[free], log_weight = model.engine.maximize(free, evidence)
-        else:
-            known[free], exact = model._approximations()[method](free, evidence)
-            log_weight = evidence.weigh(model.engine.log_weight, free, known[free])
-    except ImpossibleEvidence:
-        raise impossible(given) from None
-    except TooLarge as error:
-        raise with_way_out(error, method, "max-product") from None
-    variables = model.variables.ordered
-    listed = (free if over is None else wanted).tolist()
-    assignment = {variables[i].name: variables[i].decode(known[i]) for i in listed}
-    try:
-        return Explanation(assignment, log_weight, normalizable(model.engine) and model.engine.log_partition, exact)
-    except TooLarge:
-        return Explanation(assignment, log_weight, None, exact)
 
 
 def normalizable(engine: Engine) -> Engine:

@@ -76,9 +76,6 @@ class RBM(Model):
     def _new_engine(self) -> BoltzmannEngine:
         return BoltzmannEngine(self.structure)
 
-    def _approximations(self) -> dict[str, Any]:
-        return super()._approximations() | {"local-search": self.engine.local_search}
-
     @property
     def weights(self) -> Floats:
         """The matrix W, with a row per visible unit."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -85,7 +87,9 @@ def max_lesson(exercise: Exercise, log_partition: float) -> Lesson:
         formula += f"\nprobability = weight / Z = {digits(math.exp(math.log(weight) - log_partition))}"
     focus = Focus(states=best, links=_links(exercise.factors), done=[name for name in order if name not in best])
     moves.append(Move("The most probable assignment", formula, left, Arithmetic.of(left), focus))
-    result = Explanation({name: states[name] for name in wanted}, math.log(weight), log_partition)
+    log_weight = math.log(weight)
+    normalize = partial(operator.sub, log_weight, log_partition)
+    result = Explanation({name: states[name] for name in wanted}, log_weight, log_weight, normalize)
     return Lesson("Max-product elimination", moves, InteractionBoard(), result)
 
 

@@ -126,14 +126,6 @@ class BoltzmannEngine(Engine):
         rest.values[rest.free[chosen]] = landscape.states(point)
         return self.weighed(over, rest.values[over], evidence, gap)
 
-    def local_search(self, over: Ints, evidence: Evidence) -> tuple[Floats, bool]:
-        """Good values for `over`, at any size, and False since they need not be the best."""
-        rest = Rest(self.structure, evidence).possible()
-        chosen = np.isin(rest.free, over)
-        landscape = Landscape(rest.machine, chosen)
-        rest.values[rest.free[chosen]] = landscape.states(landscape.local_search())
-        return rest.values[over], False
-
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         if (rest := self._enumerable(evidence)) is None:
             return self._tree.sample(count, evidence, rng)

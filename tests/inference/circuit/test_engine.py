@@ -113,8 +113,8 @@ def gaussian_pair(count):
 
 def test_a_mode_between_the_means():
     assert list(gaussian_pair(2).mpe().assignment.values()) == pytest.approx([0.5, 0.5], abs=1e-5)
-    with pytest.raises(pb.TooLarge, match="mixture of Gaussians in 9 variables"):
-        gaussian_pair(9).mpe()
+    along = optimize.minimize_scalar(lambda x: -logsumexp([-4.5 * x**2, -4.5 * (1 - x) ** 2]), (0, 0.1), tol=1e-10)
+    assert gaussian_pair(9).mpe().log_prob == pytest.approx(-along.fun - np.log(2) - 4.5 * np.log(2 * np.pi), abs=1e-9)
     assert not gaussian_pair(9).mpe(method="max-product").exact
 
 
@@ -138,7 +138,7 @@ def test_independent_parts_are_searched_apart():
 
 
 def test_a_search_past_the_budget_is_refused():
-    with pb.settings.using(seconds=0.05), pytest.raises(pb.TooLarge, match="max-product"):
+    with pb.settings.using(seconds=0.05), pytest.raises(pb.TooLarge, match="method='search'"):
         hidden_chain(400, stay=0.55).mpe()
 
 
