@@ -80,8 +80,9 @@ def regression_auc(train, test, target):
 
 
 def imputation_errors(spn, train, test):
-    """With a fifth of the test cells hidden: the root mean squared error over numeric columns, in standard deviations.
+    """With a fifth of the test cells hidden: the root mean squared error, in standard deviations.
 
+    That is over the continuous variables and the counts, where `impute` gives a mean.
     scikit-learn's imputers get the standardised numbers, and the words as indicator columns.
     """
     numeric = train.select_dtypes("number").columns
@@ -102,7 +103,7 @@ def imputation_errors(spn, train, test):
     for imputer in (KNNImputer(), IterativeImputer(random_state=0)):
         guesses.append(imputer.fit(matrix(train)).transform(matrix(hidden))[:, : len(numeric)])
     truth = matrix(test)[:, : len(numeric)]
-    asked = (hidden[numeric].isna() & test[numeric].notna()).to_numpy()
+    asked = (hidden[numeric].isna() & test[numeric].notna()).to_numpy() & [not spn.variables[n].states for n in numeric]
     return [np.sqrt(np.mean((guess - truth)[asked] ** 2)) for guess in guesses]
 
 

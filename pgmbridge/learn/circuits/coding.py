@@ -90,6 +90,10 @@ class Coding:
         """The mean log density of the cases within their bins, which no model of the codes accounts for."""
         return float(np.average(bin_cells(self.bins, cases.cells)[1], weights=cases.weights))
 
+    def scores(self, variable: int) -> Floats:
+        """The mean normal score of each bin of a numeric variable."""
+        return self._scores[1, self.start[variable] : self.start[variable + 1]]
+
     def levels(self, variable: int) -> Ints:
         """Which of at most `LEVELS` quantiles of a numeric variable holds each bin."""
         return np.unique(self._levels[variable], return_inverse=True)[1]
