@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, owners
 from pgmbridge.core.dag import PRODUCT, SUM, Dag, DagBuilder, post_order
-from pgmbridge.core.jit import kernel, lean_kernel
+from pgmbridge.core.jit import kernel
 from pgmbridge.core.passes import NO_MAX, Graph, log_upward
 from pgmbridge.core.scopes import Scopes
 from pgmbridge.core.weights import Weights
@@ -111,19 +111,6 @@ class CircuitBuilder(DagBuilder):
     def circuit(self, root: int) -> Circuit:
         """The circuit below `root`. Nodes that were added depth first keep their positions."""
         return Circuit.rooted(self.dag(), Weights(np.array(self._weights, dtype=np.float64)), root)
-
-
-@lean_kernel
-def log_mixture(logs: Floats, child: Ints, values: Floats, first: int, stop: int) -> float:
-    """The log of a sum's value, from the logs of its weights and of its children's values."""
-    top, total = -math.inf, 0.0
-    for edge in range(first, stop):
-        top = max(top, logs[edge] + values[child[edge]])
-    if top == -math.inf:
-        return top
-    for edge in range(first, stop):
-        total += math.exp(logs[edge] + values[child[edge]] - top)
-    return top + math.log(total)
 
 
 @kernel

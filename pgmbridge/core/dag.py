@@ -20,8 +20,6 @@ SUM, PRODUCT, TEST, INDICATOR, CATEGORICAL, NUMERIC = range(6)
 """Node kinds. `INDICATOR` and above are leaves, and `NUMERIC` and above are the families of `core.leaves`. Saved files
 hold these numbers, so they never change."""
 
-GAUSSIAN, POISSON = range(NUMERIC, NUMERIC + 2)
-
 KIND_NAMES = ("sum", "product", "test", "indicator", "categorical", *(family.name for family in FAMILIES.values()))
 
 
@@ -71,14 +69,16 @@ class Dag:
 
     def probabilities(self, leaf: int) -> Floats:
         """The distribution of an indicator or a categorical leaf over its variable's states."""
-        card, at = self.cards[self.variable[leaf]], self.at[leaf]
+        card = self.cards[self.variable[leaf]]
+        at = self.at[leaf]
         return np.eye(1, card, at)[0] if self.kind[leaf] == INDICATOR else self.tables.linear[at : at + card]
 
     def leaf_rows(self, leaves: Ints) -> Weights:
         """The probabilities of these leaves of one discrete variable, a row each."""
         card = self.cards[self.variable[leaves[0]]]
         rows = np.full((len(leaves), card), -math.inf if self.tables.in_logs else 0.0)
-        certain, tabled = self.kind[leaves] == INDICATOR, self.kind[leaves] == CATEGORICAL
+        certain = self.kind[leaves] == INDICATOR
+        tabled = self.kind[leaves] == CATEGORICAL
         rows[certain, self.at[leaves[certain]]] = 0.0 if self.tables.in_logs else 1.0
         rows[tabled] = self.tables.stored[self.at[leaves[tabled], None] + np.arange(card)]
         return Weights(rows.ravel(), self.tables.in_logs)
@@ -174,15 +174,21 @@ def leaf_log(kind: int, at: int, table_logs: Floats, params: Floats, x: float) -
 def post_order(start: Ints, child: Ints, roots: Ints) -> Ints:
     """The nodes below the roots, depth first, each just after its children. The input may be in any order."""
     count = len(start) - 1
-    order, stack, next_edge = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
+    order = np.empty(count, np.int64)
+    stack = np.empty(count, np.int64)
+    next_edge = np.empty(count, np.int64)
     seen = np.zeros(count, np.bool_)
     done = 0
     for root in roots:
         if seen[root]:
             continue
-        seen[root], stack[0], next_edge[0], depth = True, root, start[root], 0
+        seen[root] = True
+        stack[0] = root
+        next_edge[0] = start[root]
+        depth = 0
         while depth >= 0:
-            node, edge = stack[depth], next_edge[depth]
+            node = stack[depth]
+            edge = next_edge[depth]
             if edge == start[node + 1]:
                 order[done] = node
                 done += 1
@@ -192,7 +198,9 @@ def post_order(start: Ints, child: Ints, roots: Ints) -> Ints:
             below = child[edge]
             if not seen[below]:
                 depth += 1
-                seen[below], stack[depth], next_edge[depth] = True, below, start[below]
+                seen[below] = True
+                stack[depth] = below
+                next_edge[depth] = start[below]
     return order[:done]
 
 
@@ -221,14 +229,6 @@ class DagBuilder:
     def numeric(self, kind: int, variable: int, numbers: Sequence[float] | Floats) -> int:
         self._params.extend(numbers)
         return self.node(kind, [], variable, len(self._params) - len(numbers))
-
-    def gaussian(self, variable: int, mean: float, std: float) -> int:
-        self._params += (mean, std)
-        return self.node(GAUSSIAN, [], variable, len(self._params) - 2)
-
-    def poisson(self, variable: int, rate: float) -> int:
-        self._params += (rate, 0.0)
-        return self.node(POISSON, [], variable, len(self._params) - 2)
 
     def dag(self) -> Dag:
         kind, variable, arity, at = np.array(self._nodes, dtype=np.int64).reshape(-1, 4).T

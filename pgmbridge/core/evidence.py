@@ -68,7 +68,8 @@ class Likelihood:
         return weights
 
     def __repr__(self) -> str:
-        labels, weights = self._weights.labels, self._weights.numbers.ravel().tolist()
+        labels = self._weights.labels
+        weights = self._weights.numbers.ravel().tolist()
         return f"Likelihood({weights if labels is None else dict(zip(labels, weights, strict=True))})"
 
 

@@ -51,7 +51,8 @@ class Scopes:
         dag = self._dag
         if not self.valid:
             return [v for v, bit in enumerate(reversed(f"{self.masks[node]:b}")) if bit == "1"]
-        variables, stack = [], [node]
+        variables = []
+        stack = [node]
         while stack:
             node = stack.pop()
             if dag.kind[node] >= INDICATOR:
@@ -66,7 +67,8 @@ class Scopes:
             return
         for node in np.flatnonzero(self._dag.kind < INDICATOR).tolist():
             masks = [self.masks[child] for child in self._dag.children(node).tolist()]
-            is_product, union = self._dag.kind[node] == PRODUCT, 0
+            is_product = self._dag.kind[node] == PRODUCT
+            union = 0
             for j, mask in enumerate(masks):
                 if clash := (union & mask if is_product else masks[0] ^ mask):
                     variable = (clash & -clash).bit_length() - 1
@@ -79,7 +81,8 @@ class Scopes:
     @cached_property
     def masks(self) -> list[int]:
         """Each scope as the bits of an integer. Unlike fingerprints, these may take quadratic memory."""
-        dag, masks = self._dag, list[int]()
+        dag = self._dag
+        masks = list[int]()
         for node, variable in enumerate(dag.variable.tolist()):
             mask = 1 << variable if variable >= 0 else 0
             for child in dag.children(node).tolist():
@@ -90,12 +93,15 @@ class Scopes:
 
 @kernel
 def _fingerprints(kind: Ints, variable: Ints, start: Ints, child: Ints, count: int) -> tuple[Ints, Ints, bool]:
-    prints, sizes = np.zeros(len(kind), np.uint64), np.zeros(len(kind), np.int32)
+    prints = np.zeros(len(kind), np.uint64)
+    sizes = np.zeros(len(kind), np.int32)
     seen = np.zeros(count, np.bool_)
-    expected, valid = np.uint64(0), True
+    expected = np.uint64(0)
+    valid = True
     for node in range(len(kind)):
         if kind[node] >= INDICATOR:
-            prints[node], sizes[node] = scramble(1, variable[node]), 1
+            prints[node] = scramble(1, variable[node])
+            sizes[node] = 1
             if not seen[variable[node]]:
                 seen[variable[node]] = True
                 expected += prints[node]
@@ -105,7 +111,8 @@ def _fingerprints(kind: Ints, variable: Ints, start: Ints, child: Ints, count: i
                 sizes[node] += sizes[child[edge]]
                 valid &= sizes[node] <= count
         else:
-            prints[node], sizes[node] = prints[child[start[node]]], sizes[child[start[node]]]
+            prints[node] = prints[child[start[node]]]
+            sizes[node] = sizes[child[start[node]]]
             for edge in range(start[node], start[node + 1]):
                 valid &= prints[child[edge]] == prints[node]
     return prints, sizes, valid and prints[-1] == expected

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, last_of, offsets, owners, take_rows
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST, DagBuilder, post_order
 from pgmbridge.core.data import code_type
 from pgmbridge.core.diagrams import MAXIMUM, Network
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.core.factors import Factors
+from pgmbridge.core.factors import Factors, FlatFactors
 from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.noisy import FlatNoisy, noisy_log
 from pgmbridge.core.parallel import for_ranges
@@ -24,6 +25,53 @@ from pgmbridge.inference.circuit.draws import draw_numbers
 from pgmbridge.inference.circuit.leaves import leaf_values
 
 _TILE = 1024
+
+
+class _Runs(NamedTuple):
+    """Stretches of numbers, each of which holds distributions of one variable."""
+
+    first: Ints
+    stop: Ints
+    variable: Ints
+
+
+class _Likelihoods(NamedTuple):
+    """The evidence: which variables it touches, and the `log_likelihoods` of their states, which begin at `start`."""
+
+    touched: Bools
+    start: Ints
+    logs: Floats
+
+
+class _Tables(NamedTuple):
+    """The tables, followed by the categorical leaves, as `_cumulate` leaves them."""
+
+    shapes: FlatFactors
+    cumulative: Floats
+    row_logs: Floats
+
+
+class _Diagrams(NamedTuple):
+    """The arrays of a `Dag`, with each diagram's root and each leaf's log value under the evidence."""
+
+    roots: Ints
+    kind: Ints
+    variable: Ints
+    start: Ints
+    child: Ints
+    at: Ints
+    leaf_logs: Floats
+    noisy: FlatNoisy
+
+
+class _Program(NamedTuple):
+    """The variables with parents first, and what each is drawn from."""
+
+    order: Ints
+    factor_of: Ints
+    tables: _Tables
+    diagrams: _Diagrams
+    evidence: _Likelihoods
 
 
 def draw(network: Network, count: int, evidence: Evidence, rng: np.random.Generator) -> tuple[NDArray[Any], Floats]:
@@ -49,31 +97,37 @@ class Forward:
     """
 
     def __init__(self, network: Network, evidence: Evidence) -> None:
-        tables, cards = network.tables, network.cards
+        tables = network.tables
+        cards = self._cards = network.cards
+        self._values = evidence.values
         self.diagrams = diagrams = DagBuilder(cards).dag() if network.diagrams is None else network.diagrams
-        own = tables.own
+        touched = evidence.touched
+        likelihoods = _Likelihoods(touched, offsets(cards), log_likelihoods(cards, evidence))
+
         tabled = np.flatnonzero(diagrams.kind == CATEGORICAL)
         first = diagrams.at[tabled] + tables.start[-1]
-        variable = diagrams.variable[tabled]
-        runs = np.append(tables.start[:-1], first), np.append(tables.start[1:], first + cards[variable])
-        numbers = Weights.join([tables.weights, diagrams.tables])
-        touched = evidence.touched
-        state_start = offsets(cards)
-        likelihoods = log_likelihoods(cards, evidence)
-        cumulative, row_logs = _cumulate(
-            numbers.stored, numbers.in_logs, *runs, np.append(own, variable), touched, state_start, likelihoods
+        runs = _Runs(
+            np.append(tables.start[:-1], first),
+            np.append(tables.start[1:], first + cards[diagrams.variable[tabled]]),
+            np.append(tables.own, diagrams.variable[tabled]),
         )
+        numbers = Weights.join([tables.weights, diagrams.tables])
+        cumulative, row_logs = _cumulate(numbers.stored, numbers.in_logs, runs, likelihoods)
+
         leaf_logs = leaf_values(diagrams, evidence).logs if len(diagrams) and touched.any() else np.zeros(len(diagrams))
         roots = np.empty(0, np.int64) if network.diagrams is None else network.diagrams.roots
         noisy = FlatNoisy.of(diagrams)
-        self._arrays = (
-            parents_first(network), cards, network.factor_of, touched, tables.scope_start, tables.scope, tables.strides,
-            tables.start, cumulative, row_logs, roots, diagrams.kind, diagrams.variable, diagrams.start, diagrams.child,
-            diagrams.at, leaf_logs, noisy, likelihoods, state_start,
-        )  # fmt: skip
-        self._cards = cards
-        self._values = evidence.values
-        self.cost = 1e-9 * (3 * len(cards) + len(tables.scope) + 20 * len(roots) + 2 * len(noisy.escapes))
+        self._program = _Program(
+            parents_first(network),
+            network.factor_of,
+            _Tables(tables.flat, cumulative, row_logs),
+            _Diagrams(
+                roots, diagrams.kind, diagrams.variable, diagrams.start, diagrams.child, diagrams.at, leaf_logs, noisy
+            ),
+            likelihoods,
+        )
+        self._steps = 3 * len(cards) + len(tables.scope) + 20 * len(roots) + 2 * len(noisy.escapes)
+        self.cost = costs.seconds(entries=self._steps)
         self.log_bound = 0.0
         if touched.any():
             self.log_bound = float(np.maximum.reduceat(row_logs[: tables.start[-1]], tables.start[:-1]).sum())
@@ -81,7 +135,7 @@ class Forward:
             highest = np.where(diagrams.kind == TEST, -math.inf, leaf_logs)
             for d in np.flatnonzero(network.diagrams.is_noisy).tolist():
                 v = network.diagrams.targets[d]
-                highest[roots[d]] = likelihoods[state_start[v] : state_start[v + 1]].max()
+                highest[roots[d]] = likelihoods.logs[likelihoods.start[v] : likelihoods.start[v + 1]].max()
             self.log_bound += float(np.maximum.reduceat(highest, network.diagrams.first[:-1]).sum())
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[NDArray[Any], Floats]:
@@ -89,7 +143,7 @@ class Forward:
         cells = np.empty((len(self._cards), count), code_type(self._cards))
         logs = np.zeros(count)
         key = new_key(rng)
-        for_ranges(lambda a, b: _draw(cells, logs, a, b, key, *self._arrays), count, 1e9 * self.cost, "Sampling", _TILE)
+        for_ranges(lambda a, b: _draw(self._program, key, a, b, cells, logs), count, self._steps, "Sampling", _TILE)
         observed = np.flatnonzero(~np.isnan(self._values) & (self._cards > 0))
         cells[observed] = self._values[observed, None]
         return cells, logs
@@ -109,7 +163,7 @@ def oriented(network: Network) -> Network:
     """
     if network.directed or network.diagrams is None:
         return network
-    (start, scope) = network.flat_scopes
+    start, scope = network.flat_scopes
     count = len(network.cards)
     if not np.diff(start).all() or not np.array_equal(np.sort(last_of(start, scope)), np.arange(count)):
         return network
@@ -138,23 +192,22 @@ def log_likelihoods(cards: Ints, evidence: Evidence) -> Floats:
 
 
 @kernel
-def _cumulate(
-    numbers: Floats, in_logs: bool, first: Ints, stop: Ints, own: Ints, touched: Bools, state_start: Ints, logs: Floats
-) -> tuple[Floats, Floats]:
+def _cumulate(numbers: Floats, in_logs: bool, runs: _Runs, evidence: _Likelihoods) -> tuple[Floats, Floats]:
     """Running totals, ending at exactly 1, of each distribution times its variable's likelihoods, and at its first
-    entry the log of what it was divided by. Each run from `first` to `stop` holds distributions of one variable."""
+    entry the log of what it was divided by."""
     cumulative = np.empty(len(numbers))
     row_logs = np.full(len(numbers), -math.inf)
-    for run in range(len(first)):
-        base = state_start[own[run]]
-        card = state_start[own[run] + 1] - state_start[own[run]]
-        weighted = touched[own[run]]
-        for row in range(first[run], stop[run], card):
+    for run in range(len(runs.first)):
+        v = runs.variable[run]
+        logs = evidence.logs[evidence.start[v] : evidence.start[v + 1]]
+        card = len(logs)
+        weighted = evidence.touched[v]
+        for row in range(runs.first[run], runs.stop[run], card):
             top = -math.inf
             total = 0.0
             if weighted or in_logs:
                 for s in range(card):
-                    cumulative[row + s] = logs[base + s] + (numbers[row + s] if in_logs else math.log(numbers[row + s]))
+                    cumulative[row + s] = logs[s] + (numbers[row + s] if in_logs else math.log(numbers[row + s]))
                     top = max(top, cumulative[row + s])
             for at in range(row, row + card):
                 total += math.exp(cumulative[at] - top) if top > -math.inf else 1.0 if weighted else numbers[at]
@@ -166,67 +219,79 @@ def _cumulate(
 
 
 @kernel
-def _draw(
-    cells: NDArray[Any], log_weights: Floats, first: int, stop: int, key: int, order: Ints, cards: Ints,
-    factor_of: Ints, touched: Bools, scope_start: Ints, scope: Ints, strides: Ints, start: Ints, cumulative: Floats,
-    row_logs: Floats, roots: Ints, kind: Ints, tested: Ints, node_start: Ints, child: Ints, leaf_at: Ints,
-    leaf_logs: Floats, noisy: FlatNoisy, likelihoods: Floats, state_start: Ints,
-) -> None:  # fmt: skip
+def _draw(p: _Program, key: int, first: int, stop: int, cells: NDArray[Any], log_weights: Floats) -> None:
     """One variable at a time over a tile of cases, so that the loops vectorise and the cases do not wait on others."""
     rows = np.empty(_TILE, np.int64)
     at = np.empty(_TILE, np.uint64)
-    draws = np.empty(_TILE)
+    spare = np.empty(_TILE)
+    table_count = len(p.tables.shapes.start) - 1
     for low in range(first, stop, _TILE):
-        size = min(_TILE, stop - low)
-        logs = log_weights[low:]
-        for v in order:
-            f = factor_of[v]
-            out = cells[v, low:]
+        draws = spare[: min(_TILE, stop - low)]
+        for v in p.order:
             stream = int(scramble(key, v))
-            for i in range(size):
+            for i in range(len(draws)):
                 draws[i] = uniform(stream, low + i)
-            if f >= len(start) - 1 and kind[roots[f - len(start) + 1]] == MAXIMUM:
-                own = likelihoods[state_start[v] : state_start[v + 1]]
-                for i in range(size):
-                    out[i], log_total = _draw_noisy(noisy, roots[f - len(start) + 1], cells[:, low + i], own, draws[i])
-                    logs[i] += log_total if touched[v] else 0.0
-                continue
-            if f >= len(start) - 1:
-                for i in range(size):
-                    node = roots[f - len(start) + 1]
-                    while kind[node] == TEST:
-                        node = np.int64(child[node_start[node] + np.int64(cells[tested[node], low + i])])
-                    logs[i] += leaf_logs[node]
-                    state = leaf_at[node] if kind[node] == INDICATOR else node
-                    if kind[node] == CATEGORICAL:
-                        row = start[-1] + leaf_at[node]
-                        state = 0
-                        for s in range(cards[v] - 1):
-                            state += cumulative[row + s] <= draws[i]
-                    out[i] = state
-                continue
-            row = start[f]
-            for i in range(size):
-                rows[i] = row
-            for k in range(scope_start[f], scope_start[f + 1] - 1):
-                states = cells[scope[k], low:]
-                stride = strides[k]
-                for i in range(size):
-                    rows[i] += stride * np.int64(states[i])
-            if touched[v]:
-                for i in range(size):
-                    logs[i] += row_logs[np.uint64(rows[i])]
-            for i in range(size):
-                at[i] = rows[i]
-            width = cards[v]
-            while width > 1:  # a binary search without branches
-                half = np.uint64(width >> 1)
-                below = cumulative[(width >> 1) - 1 :]
-                for i in range(size):
-                    at[i] += half * np.uint64(below[at[i]] <= draws[i])
-                width -= width >> 1
-            for i in range(size):
-                out[i] = np.int64(at[i]) - rows[i]
+            if p.factor_of[v] < table_count:
+                _from_table(p, v, draws, cells, low, log_weights[low:], rows, at)
+            else:
+                _from_diagram(
+                    p, v, p.diagrams.roots[p.factor_of[v] - table_count], draws, cells, low, log_weights[low:]
+                )
+
+
+@inline_kernel
+def _from_table(p: _Program, v: int, draws: Floats, cells: Ints, low: int, logs: Floats, rows: Ints, at: Ints) -> None:
+    """Find the row of each case from `low` on, and in it the first state whose running total passes its draw."""
+    shapes, cumulative, row_logs = p.tables
+    f = p.factor_of[v]
+    size = len(draws)
+    row = shapes.start[f]
+    for i in range(size):
+        rows[i] = row
+    for k in range(shapes.scope_start[f], shapes.scope_start[f + 1] - 1):
+        states = cells[shapes.scope[k], low:]
+        stride = shapes.strides[k]
+        for i in range(size):
+            rows[i] += stride * np.int64(states[i])
+    if p.evidence.touched[v]:
+        for i in range(size):
+            logs[i] += row_logs[np.uint64(rows[i])]
+    for i in range(size):
+        at[i] = rows[i]
+    width = shapes.cards[v]
+    while width > 1:  # a binary search without branches
+        half = np.uint64(width >> 1)
+        below = cumulative[(width >> 1) - 1 :]
+        for i in range(size):
+            at[i] += half * np.uint64(below[at[i]] <= draws[i])
+        width -= width >> 1
+    out = cells[v, low:]
+    for i in range(size):
+        out[i] = np.int64(at[i]) - rows[i]
+
+
+@inline_kernel
+def _from_diagram(p: _Program, v: int, root: int, draws: Floats, cells: Ints, low: int, logs: Floats) -> None:
+    d = p.diagrams
+    out = cells[v, low:]
+    if d.kind[root] == MAXIMUM:
+        own = p.evidence.logs[p.evidence.start[v] : p.evidence.start[v + 1]]
+        for i in range(len(draws)):
+            out[i], log_total = _draw_noisy(d.noisy, root, cells[:, low + i], own, draws[i])
+            logs[i] += log_total if p.evidence.touched[v] else 0.0
+        return
+    for i in range(len(draws)):
+        node = root
+        while d.kind[node] == TEST:
+            node = np.int64(d.child[d.start[node] + np.int64(cells[d.variable[node], low + i])])
+        logs[i] += d.leaf_logs[node]
+        state = d.at[node] if d.kind[node] == INDICATOR else node
+        if d.kind[node] == CATEGORICAL:
+            row = p.tables.shapes.start[-1] + d.at[node]
+            state = 0
+            for s in range(p.tables.shapes.cards[v] - 1):
+                state += p.tables.cumulative[row + s] <= draws[i]
+        out[i] = state
 
 
 @inline_kernel

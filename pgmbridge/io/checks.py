@@ -70,7 +70,8 @@ def _check_offsets(start: Ints, total: int, what: str) -> None:
 
 
 def _check_weights(weights: Weights) -> None:
-    values, zero = weights.stored, -math.inf if weights.in_logs else 0.0
+    values = weights.stored
+    zero = -math.inf if weights.in_logs else 0.0
     _require(
         not len(values) or (values.min() >= zero and values.max() < math.inf), "a weight is negative or not finite"
     )
@@ -88,7 +89,8 @@ def _check_factors(tables: Factors) -> None:
     _check_offsets(tables.start, len(tables.weights), "tables")
     _require(len(tables.start) == len(tables.scope_start), "it does not have one scope per table")
     _require(_within(tables.scope, len(cards)) and cards[tables.scope].all(), "a table has no such discrete variable")
-    factor, sizes = owners(tables.scope_start), np.ones(len(tables))
+    factor = owners(tables.scope_start)
+    sizes = np.ones(len(tables))
     members = np.sort(factor * len(cards) + tables.scope)
     _require((members[1:] != members[:-1]).all(), "a table has a variable twice")
     with np.errstate(over="ignore"):
@@ -122,7 +124,8 @@ def _check_dag(domain: Domain, dag: Dag, inner: tuple[int, ...], roots: Ints) ->
     count = len(dag)
     _require(len(dag.variable) == len(dag.at) == len(dag.start) - 1 == count, "its arrays differ in length")
     _check_offsets(dag.start, len(dag.child), "edges")
-    leaf, arity = dag.kind >= INDICATOR, np.diff(dag.start)
+    leaf = dag.kind >= INDICATOR
+    arity = np.diff(dag.start)
     _require(np.isin(dag.kind, [*inner, INDICATOR, CATEGORICAL, *FAMILIES]).all(), "a node is of an unknown kind")
     _require(np.array_equal(arity == 0, leaf), "a leaf has children, or another node has none")
     _require((dag.variable[dag.kind < TEST] == -1).all(), "a sum or a product has a variable")
@@ -136,7 +139,9 @@ def _check_dag(domain: Domain, dag: Dag, inner: tuple[int, ...], roots: Ints) ->
 
 
 def _check_leaves(domain: Domain, dag: Dag, leaves: Ints) -> None:
-    kind, variable, at = dag.kind[leaves], dag.variable[leaves], dag.at[leaves]
+    kind = dag.kind[leaves]
+    variable = dag.variable[leaves]
+    at = dag.at[leaves]
     _require(_within(variable, len(domain)), "a leaf has no such variable")
     cards = domain.cards[variable]
     tabled = kind == CATEGORICAL

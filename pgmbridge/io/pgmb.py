@@ -52,10 +52,6 @@ _LAYOUTS: dict[str, Layout] = {
 }
 
 
-def read(source: Source) -> Model:
-    return _contents(source)[0]
-
-
 def load_checkpoint(path: PathLike) -> tuple[Model, Any, Arrays]:
     """A `.pgmb` file's model, and the state and arrays saved beside it: None and none if there were none."""
     return _contents(Source(path))
@@ -65,7 +61,8 @@ def save_checkpoint(
     model: Model, path: PathLike, state: Any = None, arrays: Mapping[str, np.ndarray] | None = None
 ) -> None:
     """Write a `.pgmb` file, with a learner's state as JSON and as arrays of numbers. `load` gives the model alone."""
-    structure, stored = model.structure, {_EXTRA + name: np.asarray(array) for name, array in (arrays or {}).items()}
+    structure = model.structure
+    stored = {_EXTRA + name: np.asarray(array) for name, array in (arrays or {}).items()}
     if isinstance(structure, Network):
         parts: dict[str, Dag | Factors | Boltzmann | None] = {
             "factors": structure.tables,
@@ -75,9 +72,10 @@ def save_checkpoint(
         parts = {"circuit" if isinstance(structure, Circuit) else "rbm": structure}
     for part, numbers in parts.items():
         for field, dtype in _LAYOUTS[part].items() if numbers is not None else ():
-            value, name = getattr(numbers, field), f"{part}/{field}"
+            value = getattr(numbers, field)
+            name = f"{part}/{field}"
             if dtype is Weights:
-                value, name, dtype = value.stored, name + "_logs" * value.in_logs, np.float64
+                value, name, dtype = value.stored, f"{name}_logs" if value.in_logs else name, np.float64
             stored[name] = np.asarray(value, dtype)
     header = {
         "version": _least_version(structure),
@@ -113,7 +111,9 @@ def _contents(source: Source) -> tuple[Model, Any, Arrays]:
 
 
 def _model(header: dict[str, Any], arrays: Arrays) -> Model:
-    kind, domain, log_scale = header["kind"], _domain_from_json(header), float(header["log_scale"])
+    kind = header["kind"]
+    domain = _domain_from_json(header)
+    log_scale = float(header["log_scale"])
     if kind not in _CLASSES or not math.isfinite(log_scale):
         raise ValueError(f"the kind {kind!r} is unknown, or the scale is not finite")
     structure: Circuit | Boltzmann | Network
@@ -137,7 +137,8 @@ def _fields(part: str, arrays: Arrays) -> dict[str, Any]:
     for field, dtype in _LAYOUTS[part].items():
         name = f"{part}/{field}"
         in_logs = dtype is Weights and f"{name}_logs" in arrays
-        array, expected = arrays[name + "_logs" * in_logs], np.dtype(np.float64 if dtype is Weights else dtype)
+        array = arrays[f"{name}_logs" if in_logs else name]
+        expected = np.dtype(np.float64 if dtype is Weights else dtype)
         if array.dtype != expected or array.ndim != 1 + (name == "rbm/weights"):
             raise ValueError(f"{name} has the type {array.dtype} and {array.ndim} axes")
         fields[field] = Weights(array, in_logs) if dtype is Weights else array

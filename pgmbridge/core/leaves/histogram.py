@@ -51,9 +51,10 @@ def _draw(numbers: Floats, key: int, counter: int) -> float:
     left = uniform(key, counter)
     code = 0
     for k in range(int(numbers[COUNT])):
-        if left > 0 and _probability(numbers, k) > 0:
-            code = k
-            left -= _probability(numbers, k)
+        code = k if _probability(numbers, k) > 0 else code
+        left -= _probability(numbers, k)
+        if left <= 0:
+            break
     return value_within(numbers, code, numbers[EDGES + code], numbers[EDGES + code + 1], uniform(key + 1, counter))
 
 

@@ -55,7 +55,8 @@ def _at_the_edge(bits: Any) -> float:
             if -2 * math.log(uniform(bits, 2)) > beyond * beyond:
                 return math.copysign(_TAIL + beyond, x)
             bits = scramble(bits, 3)
-        low, high = math.exp(-0.5 * WIDTHS[layer] ** 2), math.exp(-0.5 * WIDTHS[layer + 1] ** 2)
+        low = math.exp(-0.5 * WIDTHS[layer] ** 2)
+        high = math.exp(-0.5 * WIDTHS[layer + 1] ** 2)
         if low + (high - low) * uniform(bits, 1) < math.exp(-0.5 * x * x):
             return x
         bits = scramble(bits, 3)

@@ -80,11 +80,13 @@ def test_gradients_are_the_engines_flows(spn):
             np.testing.assert_allclose(layer.logits.grad, expected, atol=1e-10)
         elif isinstance(layer, layers.GaussianLayer):
             at = c.at[layer.nodes]
-            flow, first, second = np.moveaxis(flows.moments[at // 2], 2, 0)
+            flow, first, second = np.moveaxis(flows.statistics.reshape(-1, 4)[:, :3][at // 2], 2, 0)
             np.testing.assert_allclose(layer.mean.grad, first / c.params[at + 1] ** 2, atol=1e-10)
             np.testing.assert_allclose(layer.log_std.grad, second / c.params[at + 1] ** 2 - flow, atol=1e-10)
         elif isinstance(layer, layers.PoissonLayer):
-            np.testing.assert_allclose(layer.log_rate.grad, flows.moments[c.at[layer.nodes] // 2, 1], atol=1e-10)
+            np.testing.assert_allclose(
+                layer.log_rate.grad, flows.statistics.reshape(-1, 4)[:, :3][c.at[layer.nodes] // 2, 1], atol=1e-10
+            )
 
 
 @pytest.mark.parametrize("precision", ["float", "double"])
