@@ -22,7 +22,8 @@ _FORMULA = re.compile(r"(?![+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?\Z)[=+\-@]")
 
 def tidy(text: str) -> str:
     """A cell without padding and with each accent joined to its letter, unless it is `guarded` against that."""
-    return text if text != unguarded(text) else unicodedata.normalize("NFC", text.strip())
+    is_guarded = text[:1] == "'" and text != unguarded(text)
+    return text if is_guarded else unicodedata.normalize("NFC", text.strip())
 
 
 def numeral(text: str, decimal: str) -> str | None:
@@ -31,6 +32,8 @@ def numeral(text: str, decimal: str) -> str | None:
     >>> numeral("1.200", "."), numeral("1.200", ","), numeral("0,5", ".")
     ('1.200', '1200', None)
     """
+    if NUMBER.fullmatch(text) and (decimal == "." or "." not in text):
+        return text
     text = text.replace("−", "-")
     if _GROUPED[decimal].fullmatch(text):
         text = re.sub(f"[^-+0-9{decimal}]", "", text)

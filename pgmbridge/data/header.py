@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pgmbridge.core.data import MISSING_TEXT
 from pgmbridge.core.variables import Domain
-from pgmbridge.data.cells import NUMBER, in_quotes, is_numeral
+from pgmbridge.data.cells import NUMBER, in_quotes, is_numeral, tidy
 
-SAMPLE = 100
+SAMPLE = 60
 """How many rows at the top of a file decide its layout."""
 
 
@@ -81,7 +81,7 @@ class _Signs(NamedTuple):
 def _signs(rows: Sequence[Row]) -> _Signs:
     word_above_numbers = new = like_the_rest = repeats = 0
     for i, column in enumerate(zip_longest(*(row.cells for row in rows), fillvalue="")):
-        top, *below = (cell.strip() for cell in column)
+        top, *below = map(tidy, column)
         counts = Counter(cell for cell in below if cell not in MISSING_TEXT)
         if not counts or (i == 0 and not top):
             continue

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import Any, Literal
+from itertools import islice, takewhile
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ from pgmbridge.data.sheet import Sheet, is_blank
 from pgmbridge.data.slips import NOTE, Slip, slips
 from pgmbridge.io.source import excerpt
 from pgmbridge.models.model import Model
+
+_WHOLE_NUMBERS = re.compile(r"(?:(?:0|-?[1-9][0-9]*+)?+(?:\0|\Z))*+")
 
 
 def load_data(
@@ -71,8 +74,8 @@ def load_parts(
 ) -> tuple[pd.DataFrame, Ints]:
     """Like `load_data`, with the row at which each file begins, and last the number of rows."""
     _check_arguments(paths, model, header, decimal)
-    floats = len(paths) == 1 and missing is None and decimal != ","
-    table = _Table([Sheet(path, model, header, floats) for path in paths], missing, decimal)
+    numbers = len(paths) == 1 and missing is None and decimal != ","
+    table = _Table([Sheet(path, model, header, numbers) for path in paths], missing, decimal)
     values = {}
     for name, column in table.sheets[0].columns.items():
         if name not in table.texts:
@@ -135,7 +138,10 @@ class _Table:
             values = [np.nan if text in gaps else text == "True" for text in texts]
             return np.array(values, object if gaps else bool)[codes]
         self.refuse_slips(name)
-        return pd.Categorical([None if text in gaps else unguarded(text) for text in texts]).take(codes)
+        labels = [None if text in gaps else unguarded(text) for text in texts]
+        variable = Variable(name, tuple(sorted({label for label in labels if label is not None})))
+        positions = np.array([-1 if label is None else variable.code(label) for label in labels], np.int32)
+        return decode_column(variable, positions.take(codes))
 
     def labels(self, variable: Variable) -> Any:
         """A column as values of a model's variable."""
@@ -164,16 +170,14 @@ class _Table:
     @cached_property
     def readings(self) -> dict[str, dict[str, list[str]]]:
         """For each column, its texts as Python's numerals under each decimal mark that makes all of them numbers."""
-        return {
-            name: {mark: read for mark in self.marks if (read := _numerals(texts, self.gaps[name], mark)) is not None}
-            for name, texts in self.texts.items()
-        }
+        return {name: _readings(texts, self.gaps[name], self.marks) for name, texts in self.texts.items()}
 
     @cached_property
     def proven_marks(self) -> set[str]:
         """The decimal marks that some column can only be read with."""
         proven = {mark for readings in self.readings.values() if len(readings) == 1 for mark in readings}
-        return proven | {"."} if len(self.texts) < len(self.sheets[0].columns) else proven
+        has_floats = any(column.dtype.kind == "f" for column in self.sheets[0].columns.values())
+        return proven | {"."} if has_floats else proven
 
     def numerals(self, name: str) -> list[str] | None:
         """A column's texts as Python's numerals, and empty where missing; None if one is not a number.
@@ -240,7 +244,7 @@ def _joined(parts: list[pd.Categorical]) -> tuple[list[str], Ints]:
     joined = []
     for part in parts:
         used = np.bincount(part.codes, minlength=len(part.categories)) > 0
-        codes = np.zeros(len(used), np.intp)
+        codes = np.zeros(len(used), part.codes.dtype if len(parts) == 1 else np.intp)
         texts = map(tidy, part.categories.to_numpy(object)[used])
         codes[used] = [positions.setdefault(text, len(positions)) for text in texts]
         joined.append(codes.take(part.codes))
@@ -254,13 +258,16 @@ def _among(texts: list[str], listed: list[Any]) -> frozenset[str]:
     return frozenset(text for text in texts if text in spellings or (NUMBER.fullmatch(text) and float(text) in numbers))
 
 
-def _numerals(texts: list[str], gaps: Collection[str], decimal: str) -> list[str] | None:
-    numerals = []
-    for text in texts:
-        if (found := "" if text in gaps else numeral(text, decimal)) is None:
-            return None
-        numerals.append(found)
-    return numerals
+def _readings(texts: list[str], gaps: Collection[str], marks: list[str]) -> dict[str, list[str]]:
+    texts = ["" if text in gaps else text for text in texts]
+    if _WHOLE_NUMBERS.fullmatch("\0".join(texts)):  # one match for the column, which is much faster than one a cell
+        return dict.fromkeys(marks, texts)
+    readings = {}
+    for mark in marks:
+        numerals = list(takewhile(lambda found: found is not None, (text and numeral(text, mark) for text in texts)))
+        if len(numerals) == len(texts):
+            readings[mark] = cast("list[str]", numerals)
+    return readings
 
 
 def _numbers(numerals: list[str]) -> Any:

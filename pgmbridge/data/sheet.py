@@ -22,8 +22,10 @@ from pgmbridge.data.header import SAMPLE, Row, is_header, is_set_apart, title_ro
 from pgmbridge.io.source import Source, is_number
 from pgmbridge.models.model import Model
 
+_LINE = re.compile(".*\n|.+")
 _QUOTED = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]|"")*+"')
 _EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}  # later ones are always exact
+_LEADING_ZERO = re.compile(r"0(?<![0-9.eE:/-]0)[0-9]")
 _DIGITS = pd.CategoricalDtype(list("0123456789"))
 
 
@@ -34,13 +36,13 @@ class Sheet:
         path: The file.
         model: Its variables name the columns of a file that has no header.
         header: Whether the first row holds names; None to tell from the file.
-        floats: Whether columns of plain decimals may be read as floats, which is faster than going through text.
+        numbers: Whether pandas may read columns of plain numbers itself, which is faster than going through text.
 
     Attributes:
-        columns: Each column by name, as a `pd.Categorical` of texts or an array of floats.
+        columns: Each column by name, as a `pd.Categorical` of texts or an array of numbers.
     """
 
-    def __init__(self, path: PathLike, model: Model | None, header: bool | None, floats: bool) -> None:
+    def __init__(self, path: PathLike, model: Model | None, header: bool | None, numbers: bool) -> None:
         self.source = Source(path)
         require_memory(8 * len(self.source.data), f"Reading {self.source.path}")
         text = self.source.decoded
@@ -62,12 +64,12 @@ class Sheet:
         if len(self.first.cells) < self.width:
             self.check_rows()
         names = self._names() if header else _default_names(self.width, model)
-        measured = [i for i, name in enumerate(names) if floats and self._holds_decimals(name, i, cases)]
+        measured = self._measured(names, cases) if numbers else {}
         self.columns = self._named(names, self._digits(header) or self._read(measured), header)
 
     def rows(self, strict: bool = True) -> Iterator[Row]:
         """The rows that are not empty, with their lines, which pandas does not keep."""
-        lines, copies = tee(found[0] for found in re.finditer(".*\n|.+", self.text))
+        lines, copies = tee(found[0] for found in re.finditer(_LINE, self.text))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
         line = 1
         try:
@@ -126,12 +128,18 @@ class Sheet:
     def _names(self) -> list[str]:
         return [unguarded(tidy(cell)) for cell in self.first.cells]
 
-    def _holds_decimals(self, name: str, position: int, cases: list[Row]) -> bool:
-        """Whether the column's first cells are numbers, of which one can only have a decimal point."""
-        if name in self.variables:
-            return False
-        texts = {cell for row in cases[:10] for cell in row.cells[position : position + 1]} - BLANKS
-        return all(map(NUMBER.fullmatch, texts)) and not all(numeral(text, ",") for text in texts)
+    def _measured(self, names: list[str], cases: list[Row]) -> dict[int, str]:
+        """The columns whose first cells are plainly measurements, with "f" for floats and "i" for integers."""
+        measured = {}
+        for i, name in enumerate(names):
+            texts = {cell for row in cases[:20] for cell in row.cells[i : i + 1]} - BLANKS
+            if name not in self.variables and all(map(NUMBER.fullmatch, texts)):
+                if not all(numeral(text, ",") for text in texts):  # one can only have a decimal point
+                    measured[i] = "f"
+                elif len(texts) > 10 and "." not in "".join(texts):
+                    measured[i] = "i"
+        has_codes = "i" in measured.values() and _LEADING_ZERO.search(self.text)
+        return {i: kind for i, kind in measured.items() if kind == "f" or not has_codes}
 
     def _digits(self, header: bool) -> list[Any]:
         """The columns if the file is nothing but one-digit numbers, as large benchmark sets are; otherwise none."""
@@ -144,12 +152,12 @@ class Sheet:
             return []
         return [pd.Categorical.from_codes(row, dtype=_DIGITS, validate=False) for row in codes.T.astype(np.int8, "C")]
 
-    def _read(self, measured: list[int]) -> list[Any]:
-        """The columns. Those that are `measured` are floats, unless some cell there needs a closer look."""
+    def _read(self, measured: dict[int, str]) -> list[Any]:
+        """The columns. Those that are `measured` are numbers, unless some cell there needs a closer look."""
         # A first row of our own fixes the width, and keeps pandas from guessing the type of the categories.
         top = self.separator.join("0" if i in measured else "x" for i in range(self.width))
-        body = self.text.split("\n", self.first_line - 1)[self.first_line - 1 :]
-        data = b"\n".join([top.encode(), *map(str.encode, body)])
+        above = sum(len(line[0].encode()) for line in islice(re.finditer(_LINE, self.text), self.first_line - 1))
+        data = f"{top}\n".encode() + memoryview(self.text.encode())[above:]
         try:
             frame = pd.read_csv(
                 io.BytesIO(data),
@@ -157,23 +165,28 @@ class Sheet:
                 header=None,
                 usecols=range(self.width),
                 skipinitialspace=True,
-                dtype={i: "float64" if i in measured else "category" for i in range(self.width)},
+                dtype={
+                    i: "float64" if i in measured else "category" for i in range(self.width) if measured.get(i) != "i"
+                },
+                low_memory="i" not in measured.values(),
                 keep_default_na=False,
                 na_values=dict.fromkeys(measured, BLANKS),
                 **_EXACT_FLOATS,
             )
         except ValueError as error:
             if measured:
-                return self._read([])
+                return self._read({})
             self.check_rows()
             raise self.source.error(f"It is not valid CSV ({error}).") from None
+        if unfit := {i for i, kind in measured.items() if frame[i].dtype.kind != kind}:
+            return self._read({i: kind for i, kind in measured.items() if i not in unfit})
         columns = [(column.to_numpy() if i in measured else column.array)[1:] for i, column in frame.items()]
         empty = is_blank(columns[0])
         for column in columns[1:]:
             if empty.any():
                 empty &= is_blank(column)
         if measured and empty.any():  # a row of NaN is a case, and an empty row is not
-            return self._read([])
+            return self._read({})
         # pandas pads short rows, cuts long ones and forgives stray quotation marks
         if not _is_rectangular(data, self.separator, self.width):
             self.check_rows()
@@ -195,7 +208,8 @@ class Sheet:
 
 def _separator(text: str) -> str:
     """The mark that splits most of the first lines alike. Spaces count only between numbers."""
-    lines = [line for line in _QUOTED.sub("0", text[:1_000_000]).split("\n", SAMPLE)[:SAMPLE] if line.strip()]
+    top = "\n".join(text[:1_000_000].split("\n", SAMPLE)[:SAMPLE])
+    lines = [line for line in _QUOTED.sub("0", top).split("\n") if line.strip()]
     agreement = {}
     for mark in "\t;,|":
         counts = Counter(line.count(mark) for line in lines if mark in line)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,31 +56,43 @@ def write_data(data: pd.DataFrame | Iterable[pd.DataFrame], file: IO[str], separ
         frame = frame.set_axis(column_names(frame), axis=1)
         if names and (odd := set(names) ^ set(frame.columns)):
             raise InvalidQuery(f"The parts need the same columns, but only some have {listing(sorted(odd))}.")
-        columns = [_cells(frame[name]) for name in names or frame.columns]
+        labelled = {name: _cells(column) for name, column in frame.items() if column.dtype.kind not in "iuf"}
         if not names:
             names = frame.columns.tolist()
-            file.write(separator.join(_header(names, [texts for texts, _ in columns])) + "\n")
+            file.write(separator.join(_header(names, labelled)) + "\n")
         step = max(_CELLS_AT_ONCE // len(names), 1)
         empty = separator * (len(names) - 1)  # readers skip such a row, so it is spelled out
-        for first in range(0, len(frame), step):
-            rows = zip(*(texts[codes[first : first + step]].tolist() for texts, codes in columns), strict=True)
-            file.write(
-                "\n".join(["NaN" + line if line == empty else line for line in map(separator.join, rows)]) + "\n"
-            )
+        for part in (slice(first, first + step) for first in range(0, len(frame), step)):
+            columns = [
+                labelled[name].part(part) if name in labelled else _cells(frame[name].iloc[part]).part()
+                for name in names
+            ]
+            lines = map(separator.join, zip(*columns, strict=True))
+            file.write("\n".join(["NaN" + line if line == empty else line for line in lines]) + "\n")
 
 
-def _header(names: list[str], columns: list[np.ndarray]) -> list[str]:
-    """Quotes tell names from a case, where one looks like a value or is among its column's different texts."""
+class _Cells(NamedTuple):
+    """A column's different texts, of which the last is the empty one, and each cell's position among them."""
+
+    texts: np.ndarray
+    codes: np.ndarray
+
+    def part(self, rows: slice = slice(None)) -> list[str]:
+        return self.texts[self.codes[rows]].tolist()
+
+
+def _header(names: list[str], labelled: dict[str, _Cells]) -> list[str]:
+    """Quotes tell names from a case, where one looks like a value or is among its column's first labels."""
     cells = [guarded(name, among_numbers="," in name) for name in names]
+    below = [labelled[name].texts[:SAMPLE].tolist() if name in labelled else [] for name in names]
     like_a_case = any(
         is_numeral(cell) or cell in MISSING_TEXT or cell in texts or in_quotes(cell) in texts
-        for cell, texts in zip(cells, (texts[:SAMPLE].tolist() for texts in columns), strict=True)
+        for cell, texts in zip(cells, below, strict=True)
     )
     return [_quoted(cell, like_a_case) for cell in cells]
 
 
-def _cells(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """A column's different texts, of which the last is the empty one, and each cell's position among them."""
+def _cells(column: pd.Series) -> _Cells:
     try:
         codes, values = pd.factorize(column)
     except TypeError:
@@ -92,7 +104,7 @@ def _cells(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         texts = [guarded(text, among_numbers) for text in texts]
         suspect = {label for slip in slips(texts) for label in slip.labels}
         texts = [_quoted(text, text in suspect or bool(NOTE.match(text))) for text in texts]
-    return np.array([*texts, ""], dtype=object), codes
+    return _Cells(np.array([*texts, ""], dtype=object), codes)
 
 
 def _quoted(text: str, always: bool = False) -> str:

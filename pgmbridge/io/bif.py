@@ -101,48 +101,48 @@ class _BifReader:
     def labels(self, text: str, count: int) -> list[str]:
         """A list whose items are separated by commas, and may then hold spaces, or by spaces alone."""
         items = text.split(",")
-        words = [item.strip() for item in items] if len(items) == count else text.replace(",", " ").split()
+        words = list(map(str.strip, items)) if len(items) == count else text.replace(",", " ").split()
         return self.quotations.restore(words)
 
     def probability(self, head: str, start: int, stop: int) -> None:
         inner = head.strip().removeprefix("(").removesuffix(")").replace("|", ",")
-        names = self.labels(inner, inner.count(",") + 1)
-        if not all(name in self.codes for name in names):
+        names = self.quotations.restore(list(map(str.strip, inner.split(","))))
+        if not self.codes.keys() >= set(names):
             names = self.quotations.restore(inner.replace(",", " ").split())
         family = self.draft.family(names, start)
-        rows = self.regular_rows(family, self.text[start:stop])
-        self.draft.fill(family, self.entries(family, start, stop) if rows is None else rows)
+        try:
+            rows = self.regular_rows(family, self.text[start:stop])
+        except (KeyError, ValueError):
+            rows = self.entries(family, start, stop)
+        self.draft.fill(family, rows)
 
-    def regular_rows(self, family: Family, body: str) -> Floats | None:
-        """The table, if it is one keyed row for each assignment of the parents. Its words are taken by column."""
+    def regular_rows(self, family: Family, body: str) -> Floats:
+        """The table if it is one row for each assignment of the parents, or else `ValueError` or `KeyError`.
+
+        Nearly all tables are like that, and taking their words by column is several times faster than `entries`.
+        """
         count = family.rows
         keys = len(family.parents)
-        width = keys + len(family.child.states) + 2
+        card = len(family.child.states)
         words = body.replace(",", " ").replace(";", " ").replace("(", "( ").replace(")", " ) ").split()
+        if not keys and len(words) == card + 1 and words[0] == "table":
+            return np.array([list(map(float, words[1:]))])
+        width = keys + card + 2
         if len(words) != count * width or words[::width].count("(") + words[keys + 1 :: width].count(")") < 2 * count:
-            return None
-        try:
-            labels = [words[column::width] for column in range(1, keys + 1)]
-            order = self.row_order(family, labels)
-            for left in range(width, width - keys - 2, -1):
-                del words[::left]
-            values = np.fromiter(map(float, words), np.float64, len(words))
-        except (KeyError, ValueError):
-            return None
-        return None if order is None else values.reshape(count, -1).take(order, axis=0)
+            raise ValueError("The rows are not all alike.")
+        order = self.row_order(family, [words[column::width] for column in range(1, keys + 1)])
+        for left in range(width, card, -1):
+            del words[::left]
+        return np.fromiter(map(float, words), np.float64, len(words)).reshape(count, card).take(order, axis=0)
 
-    def row_order(self, family: Family, labels: list[list[str]]) -> Ints | None:
-        """Where each row of the table stands among the keyed rows, if each is there once. Many tables share this."""
-        states = tuple(parent.states for parent in family.parents)
+    def row_order(self, family: Family, labels: list[list[str]]) -> Ints:
+        """Where each row of the table stands among the keyed rows. Many tables share this."""
+        states = tuple([parent.states for parent in family.parents])
         known = self.orders.get(states)
         if known is None or known[0] != labels:
-            rows = np.zeros(family.rows, np.int64)
-            for parent, column in zip(family.parents, labels, strict=True):
-                codes = map(self.codes[parent.name].__getitem__, self.quotations.restore(column))
-                rows = rows * len(parent.states) + np.fromiter(codes, np.int64, family.rows)
-            if np.bincount(rows).max() > 1:
-                return None
-            known = self.orders[states] = labels, rows.argsort()
+            places = dict(zip(zip(*map(self.quotations.restore, labels), strict=True), range(family.rows), strict=True))
+            order = np.fromiter(map(places.__getitem__, product(*states)), np.int64, family.rows)
+            known = self.orders[states] = labels, order
         return known[1]
 
     def entries(self, family: Family, at: int, stop: int) -> Floats:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -50,7 +51,7 @@ class Format:
     spelling: Spelling | None
     xml: bool = False
 
-    @property
+    @cached_property
     def code(self) -> ModuleType:
         return import_module(f"pgmbridge.io.{self.module}")
 

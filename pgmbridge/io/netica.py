@@ -3,34 +3,40 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
-
-import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
 from pgmbridge.io.drafts import Draft, Family, Role, interval_labels
 from pgmbridge.io.quotations import Quotations
-from pgmbridge.io.source import MAX_STATES, Source, excerpt, is_number
+from pgmbridge.io.source import Source, excerpt, is_number
 from pgmbridge.models.bayesian import BayesianNetwork
 
 FORBIDDEN = -1e23
 """The utility of a combination that is marked impossible, as Netica's own examples write it."""
 
 _ASIDES = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_ESCAPE = re.compile(r'\\(?:\n\s*+(?:\\\|)?|(["\\]))')  # a string goes on in the next line, or holds a quote
 _STATEMENT = re.compile(r"\s*+([^{};]*+)([{};]|\Z)")
 _PUNCTUATION = str.maketrans("(),", "   ")
 _ROLES: dict[str, Role] = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
+_MOST_UNNAMED = 5000
 _NO_VALUE = ("@imposs", "@undef", "*")
 
 
 class _Block(NamedTuple):
-    """A node or a class of nodes, with the words of each of its fields."""
+    """The words before a pair of braces, such as `node Rain`, and the words of each field between them."""
 
-    name: str
+    head: list[str]
     at: int
     fields: dict[str, list[str]]
+
+    @property
+    def name(self) -> str:
+        return self.head[1]
 
     def word(self, field: str, default: str = "") -> str:
         return "".join(self.fields.get(field, ())).upper() or default
@@ -52,62 +58,67 @@ def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
 
 def _nodes(source: Source) -> list[_Block]:
     """The nodes of the file's network. One may inherit fields from classes, which `define node` declares."""
-    quotations = Quotations(source)
-    quotations.take_out(_ASIDES, lambda text: re.sub(r'\\(?:\n\s*(?:\\\|)?|(["\\]))', r"\1", text))
-    nodes: list[_Block] = []
+    nodes = []
     classes: dict[str, _Block] = {}
-    opened: list[_Block] = []
-    networks = 0
-    for found in _STATEMENT.finditer(source.text):
-        head, mark = found.groups()
-        at = found.start(1)
-        field, equals, value = head.partition("=")
-        words = quotations.restore((value if equals else head).translate(_PUNCTUATION).split())
-        if not opened and (head or mark in ("{", "}")):
-            if networks or words[:1] != ["bnet"] or mark != "{":
-                raise source.error(
-                    f"Expected one 'bnet NAME {{', but found {excerpt(quotations.shown(head + mark))}.", at
-                )
-            networks += 1
-        if mark == "{":
-            is_class = words[:2] == ["define", "node"]
-            keyword, name, *bases = [*words[is_class:], *[""] * (2 - len(words[is_class:]))]
-            opened.append(block := _Block(name, at, {}))
-            if len(opened) == 2 and keyword == "node" and not equals:
+    for block in _blocks(source):
+        match block.head:
+            case ["define", "node", name, *bases] | ["node", name, *bases]:
+                fields: dict[str, list[str]] = {}
                 for base in bases:
                     if base not in classes:
-                        raise source.error(f"Node {name!r} inherits from {base!r}, which is not defined above.", at)
-                    block.fields.update(classes[base].fields)
-                classes.update({name: block}) if is_class else nodes.append(block)
-        elif mark and head and (mark == "}" or not equals or "=" in value) and len(opened) <= 2:
-            raise source.error(f"Expected 'name = value;', but found {excerpt(quotations.shown(head))}.", at)
+                        raise source.error(f"Node {name!r} inherits from {base!r}, which is not defined.", block.at)
+                    fields |= classes[base].fields
+                node = _Block(["node", name], block.at, fields | block.fields)
+                if block.head[0] == "define":
+                    classes[name] = node
+                else:
+                    nodes.append(node)
+    return nodes
+
+
+def _blocks(source: Source) -> Iterator[_Block]:
+    """The blocks directly inside the one `bnet`. Deeper ones hold only the layout."""
+    quotations = Quotations(source)
+    quotations.take_out(_ASIDES, lambda text: _ESCAPE.sub(r"\1", text))
+    opened: list[_Block] = []
+    has_begun = False
+    for found in _STATEMENT.finditer(source.text):
+        text, mark = found.groups()
+        field, equals, value = text.partition("=")
+        is_field = mark == ";" and equals and "=" not in value
+        if not opened and (text or mark in ("{", "}")):
+            if has_begun or mark != "{" or text.split()[:1] != ["bnet"]:
+                shown = excerpt(quotations.shown(text + mark))
+                raise source.error(f"Expected one 'bnet NAME {{', but found {shown}.", found.start(1))
+            has_begun = True
+        if mark == "{":
+            opened.append(_Block(text.translate(_PUNCTUATION).split(), found.start(1), {}))
+        elif is_field:
+            opened[-1].fields[field.strip().lower()] = quotations.restore(value.translate(_PUNCTUATION).split())
+        elif text and mark and len(opened) <= 2:
+            raise source.error(
+                f"Expected 'name = value;', but found {excerpt(quotations.shown(text))}.", found.start(1)
+            )
         elif mark == "}":
-            opened.pop()
-        elif mark and equals:
-            opened[-1].fields[field.strip().lower()] = words
+            block = opened.pop()
+            if len(opened) == 1:
+                yield block
     if opened:
         raise source.error("This block has no closing brace. The file may be cut short.", opened[-1].at)
-    return nodes
 
 
 def _states(draft: Draft, node: _Block) -> list[str]:
     """States with no name are named after their titles, their intervals, their values or their positions."""
     levels = [level.lower().replace("infinity", "inf") for level in node.fields.get("levels", ())]
     values = interval_labels(levels) if node.word("discrete") == "FALSE" else levels
-    titles = node.fields.get("statetitles", [])
-    if (
-        states := node.fields.get("states")
-        or (titles if all(titles) and len(set(titles)) == len(titles) else [])
-        or values
-    ):
-        return states
+    for states in (node.fields.get("states", []), node.fields.get("statetitles", []), values):
+        if states and all(states):
+            return states
     count = node.word("numstates")
     if not re.fullmatch("[1-9][0-9]{0,8}", count):
         raise draft.unsupported(f"Node {node.name!r} is continuous, or has no states", node.at)
-    if int(count) > MAX_STATES // 1000:
-        raise draft.error(
-            f"Node {node.name!r} has {count} unnamed states; the limit is {MAX_STATES // 1000:,}.", node.at
-        )
+    if int(count) > _MOST_UNNAMED:
+        raise draft.error(f"Node {node.name!r} has {count} unnamed states; the limit is {_MOST_UNNAMED:,}.", node.at)
     return [str(i) for i in range(int(count))]
 
 
@@ -136,12 +147,11 @@ def _state(node: _Block, family: Family, word: str) -> str:
     if not (levels and all(map(is_number, [word, *levels]))):
         return word
     value = float(word)
-    bounds = np.array(levels, np.float64)
-    if len(bounds) != len(states) + 1:
-        fits = bounds == value
-    else:  # an interval holds its lower end. A single point goes before it, and the top end is in the last.
-        low = np.minimum(bounds[:-1], bounds[1:])
-        high = np.maximum(bounds[:-1], bounds[1:])
-        inside = (low <= value) & (value <= high)
-        fits = inside * (1 + (value < high) + 2 * (low == high))
-    return states[int(fits.argmax())] if fits[: len(states)].any() and len(fits) == len(states) else word
+    bounds = list(map(float, levels))
+    ranges = list(map(sorted, pairwise(bounds))) if len(bounds) > len(states) else [[x, x] for x in bounds]
+    holding = [
+        (low < high, value == high, state)
+        for (low, high), state in zip(ranges, states, strict=False)
+        if low <= value <= high
+    ]
+    return min(holding)[-1] if holding else word  # a single point comes first, and then an interval's lower end

@@ -16,7 +16,7 @@ import charset_normalizer
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
-from pgmbridge.core.budget import format_bytes, format_count, require_memory
+from pgmbridge.core.budget import format_bytes, format_count, require_memory, settings
 from pgmbridge.core.errors import FormatError, InvalidModel, PGMError
 from pgmbridge.core.files import PathLike, extension
 
@@ -62,6 +62,7 @@ class Source:
         self.note: str | None = None
         self._entries = 0
         self._bytes = 0
+        self._budget = settings.memory
 
     @cached_property
     def data(self) -> bytes:
@@ -133,7 +134,8 @@ class Source:
         self._entries += entries
         if self._entries > MAX_ENTRIES:
             raise fail(f"The tables have {format_count(self._entries)} entries or more; the limit is {MAX_ENTRIES:,}.")
-        require_memory(self._bytes, f"Holding the tables of {self.path}")
+        if self._bytes > self._budget:
+            require_memory(self._bytes, f"Holding the tables of {self.path}")
 
 
 def numbers(words: list[str], fail: Callable[[str, int], PGMError]) -> Floats:

@@ -7,6 +7,7 @@ import gc
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import Weights
 from tests.benchmarks.harness import DATA, duration, network_path, once, plain_network, ratio, table, typical
 
-SIZES = "asia alarm pigs munin1 water link munin pathfinder barley mildew diabetes".split()  # noqa: SIM905
+SIZES = "asia sachs alarm pigs munin1 water link munin pathfinder barley mildew diabetes".split()  # noqa: SIM905
 
 
 def seconds(read, path):
@@ -92,8 +93,9 @@ def data(folder):
     row = table("Reading data", "File", "Cells", "pgmbridge", "pandas", "ratio")
     pb.save_data(pb.load(network_path("alarm")).sample(50_000, seed=0), folder / "alarm.csv")
     for path, header in ((DATA / "density/c20ng.train.data.gz", None), (folder / "alarm.csv", 0)):
-        ours, frame = once(pb.load_data, path)
-        theirs, expected = once(pd.read_csv, path, header=header, dtype=None if header is None else "category")
+        peer = partial(pd.read_csv, header=header, dtype=None if header is None else "category")
+        frame, expected = pb.load_data(path), peer(path)
+        ours, theirs = (typical(read, [path] * 5, seconds=1) for read in (pb.load_data, peer))
         for i in range(frame.shape[1]):  # by pattern, since pandas turns the label TRUE into a Boolean
             assert np.array_equal(frame.iloc[:, i].factorize()[0], expected.iloc[:, i].factorize()[0])
         row(path.name, f"{frame.size:,}", duration(ours), duration(theirs), ratio(theirs / ours))

@@ -206,3 +206,9 @@ def test_several_files_are_typed_as_one_table(tmp_path, command):
     joined = pd.concat([pb.load_data(path) for path in paths])
     for found in (pb.load(tmp_path / "out.pgmb").variables, *map(pb.learn.variables, (joined, pb.load_data(paths)))):
         assert found["kids"].states == ("0", "1", "2", "3+")
+
+
+@pytest.mark.parametrize(("last", "expected"), [("7", 7), ("", None), ("007", "007"), ("1 200", 1200), ("0.5", 0.5)])
+def test_a_long_column_is_typed_by_all_its_cells(load_text, last, expected):
+    text = "n,b\n" + "".join(f"{n},x\n" for n in range(200)) + f"{last},x\n"
+    assert cells(load_text("a.csv", text, pb.load_data))["n"][-1] == expected
