@@ -64,7 +64,8 @@ class _BoxSearch:
         self._bounds = bounds
         self._allowance = allowance
         self._log_weight = -math.inf
-        self._pass_seconds = costs.seconds(calls=15, logs=3 * len(part.nodes) + 2 * len(part.leaves))
+        edges = int(np.diff(bounds.circuit.start)[part.nodes].sum())
+        self._pass_seconds = costs.seconds(calls=15, entries=5 * edges, logs=len(part.nodes) + 2 * len(part.leaves))
         self._whole = bounds.low[part.variables], bounds.high[part.variables]
         self._climber = Climber(bounds, part)
         self._narrowing = GaussianNarrowing(bounds, part)
