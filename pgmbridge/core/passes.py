@@ -7,7 +7,7 @@ leaves, for each edge of a sum, its *share* of the sum's value up to a factor. T
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def log_upward(graph: Graph, nodes: Ints, takes_max: Bools, logs: Floats, shares
     A sum that is marked in `takes_max` keeps only its best child. The circuit need not be normalised or even valid.
     """
     for k in range(len(nodes)):
-        node = np.uint32(nodes[k])  # an unsigned index saves the check for a negative one
+        node: Any = np.uint32(nodes[k])  # an unsigned index saves the check for a negative one
         if graph.kind[node] == SUM and len(takes_max) and takes_max[node]:
             logs[node] = _log_best(graph, node, logs, shares)
         elif graph.kind[node] <= PRODUCT:

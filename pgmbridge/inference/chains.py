@@ -61,6 +61,9 @@ class ChainEngine(Engine):
     def log_weights(self, cells: Floats) -> Floats:
         return self._tree.log_weights(self._padded(cells))
 
+    def posteriors(self, cells: Floats, target: int) -> Floats:
+        return self._tree.posteriors(self._padded(cells), target)
+
     def best_guesses(self, cells: Floats) -> Floats:
         return self._tree.best_guesses(self._padded(cells))[: self._count]
 

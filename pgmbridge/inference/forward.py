@@ -281,7 +281,7 @@ def _from_diagram(p: _Program, v: int, root: int, draws: Floats, cells: Ints, lo
             logs[i] += log_total if p.evidence.touched[v] else 0.0
         return
     for i in range(len(draws)):
-        node = root
+        node: Any = root
         while d.kind[node] == TEST:
             node = np.int64(d.child[d.start[node] + np.int64(cells[d.variable[node], low + i])])
         logs[i] += d.leaf_logs[node]

@@ -16,7 +16,7 @@ from pgmbridge.core.costs import Allowance
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.core.factors import Factors
+from pgmbridge.core.factors import Factors, table_size
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.chains import ChainEngine
@@ -25,6 +25,8 @@ from pgmbridge.inference.circuit.leaves import components, leaf_modes, leaf_valu
 from pgmbridge.inference.circuit.single import FAR
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.optimum import Optimum
+
+_MOST_PASSES = 128  # over all the cases, beyond which asking about each case is quicker
 
 
 class HybridEngine(Engine):
@@ -57,6 +59,29 @@ class HybridEngine(Engine):
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
         engine, given, _ = self._question(evidence)
         return engine.joint(targets, given)
+
+    def log_weights(self, cells: Floats) -> Floats:
+        """Once the parents of the numbers have states, the numbers' leaves are known and the rest is discrete."""
+        d = self._diagrams
+        numeric = np.flatnonzero(self.structure.cards[d.targets] == 0).tolist()
+        parents = sorted({v for diagram in numeric for v in d.scope(diagram)[:-1]})
+        if table_size(d.cards, parents) > min(cells.shape[1], _MOST_PASSES):
+            return super().log_weights(cells)
+        leaf_tables = [d.leaf_table(diagram).reshape(d.cards[d.scope(diagram)[:-1]]) for diagram in numeric]
+        totals = np.full(cells.shape[1], -math.inf)
+        for states in np.ndindex(*d.cards[parents]):
+            state_of = dict(zip(parents, states, strict=True))
+            agrees = ~(np.abs(cells[parents].T - states) > 0).any(axis=1)
+            cases = cells.compress(agrees, axis=1)
+            cases[parents] = np.array(states)[:, None]
+            logs = np.zeros(cases.shape[1])
+            for diagram, leaves in zip(numeric, leaf_tables, strict=True):
+                *tested, v = d.scope(diagram)
+                leaf = leaves[tuple(state_of[parent] for parent in tested)]
+                logs += d.distributions(np.array([leaf])).log_densities(cases[v])[:, 0]
+                cases[v] = np.nan
+            totals[agrees] = np.logaddexp(totals[agrees], logs + self._engine.log_weights(cases))
+        return totals
 
     def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         best_points = leaf_modes(self._diagrams, evidence)

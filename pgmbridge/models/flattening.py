@@ -23,7 +23,7 @@ def stored_numbers(nodes: Iterable[Node]) -> dict[int, Floats]:
     for node in nodes:
         if isinstance(node, NumericLeaf):
             by_variable.setdefault(node.variable, []).append(node)
-    numbers = {}
+    numbers: dict[int, Floats] = {}
     for name, leaves in by_variable.items():
         first = leaves[0]
         for leaf in leaves:

@@ -100,8 +100,8 @@ def _cells(model: Model, data: rows.Data, unseen: str) -> Floats:
             raise UnknownName(f"{error} To sum such cells out, pass unseen='missing'.") from None
     cells = rows.encode(model.variables, data, model.latent, lenient=True)
     dag = model.structure if isinstance(model.structure, Dag) else getattr(model.structure, "diagrams", None)
-    for variable, leaves in {} if dag is None else dag.numeric_leaves.items():
-        cells[variable, ~dag.distributions(leaves[:1]).has_place_for(cells[variable])] = np.nan
+    for variable, leaves in {} if dag is None else dag.numeric_distributions.items():
+        cells[variable, ~leaves.has_place_for(cells[variable])] = np.nan
     return cells
 
 

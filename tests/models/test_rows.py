@@ -1,5 +1,7 @@
 """Sets and gaps in evidence, and `predict_proba`, on every kind of model."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,3 +93,37 @@ def test_a_set_does_not_block_a_trail_but_a_state_that_is_a_range_does():
 
 def test_impute_gives_a_counts_mean():
     assert pb.SPN(pb.Poisson("n", 0.4)).impute(pd.DataFrame({"n": [None, 3]}))["n"].tolist() == pytest.approx([0.4, 3])
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_predictions_on_random_tables_agree_with_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    cards = rng.integers(1, 4, 7)
+    states = {f"v{v}": range(card) for v, card in enumerate(cards)}
+    joint = np.ones(cards)
+    factors = []
+    for _ in range(8):
+        scope = np.sort(rng.choice(7, rng.integers(1, 4), replace=False))
+        table = rng.random(cards[scope]) ** (40 if seed % 3 else 1) * (rng.random(cards[scope]) > 0.03)
+        factors.append(([f"v{v}" for v in scope], table))
+        joint = joint * table.reshape([card if v in scope else 1 for v, card in enumerate(cards)])
+    cells = rng.integers(0, cards, (40, 7)).astype(float)
+    cells[rng.random(cells.shape) < rng.choice([0, 0.4, 1], 7)] = np.nan
+    cells[:, 0] = np.nan
+    kept = [joint[tuple(slice(None) if x != x else slice(int(x), int(x) + 1) for x in row)] for row in cells]
+    weights = np.array([part.reshape(cards[0], -1).sum(axis=1) for part in kept])
+    with np.errstate(invalid="ignore"):
+        expected = weights / weights.sum(axis=1, keepdims=True)
+    found = pb.MarkovNetwork(states, factors).engine.posteriors(cells.T.copy(), 0)
+    np.testing.assert_allclose(found.T, expected, rtol=1e-9)
+
+
+def test_predictions_neither_underflow_nor_overflow():
+    names = [f"x{k}" for k in range(1200)]
+    chain = [(pair, [[1, 0.999], [0.999, 1]]) for pair in itertools.pairwise(names)]
+    loose = pb.MarkovNetwork(dict.fromkeys(names, (0, 1)), chain)
+    assert loose.predict_proba([{"x0": 1}], "x1199").iloc[0].tolist() == pytest.approx([0.5, 0.5])
+    tables = dict.fromkeys(names, ((0.99, 0.01), (0.01, 0.99))) | {"y": [0.3, 0.7]}
+    bayes = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), dict.fromkeys(names, ("y",)), tables)
+    split = {name: k < 600 for k, name in enumerate(names)}
+    assert bayes.predict_proba([split], "y").iloc[0].tolist() == pytest.approx([0.3, 0.7])

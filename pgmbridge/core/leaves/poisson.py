@@ -45,7 +45,7 @@ def _add_log_densities(numbers: Floats, xs: Floats, unit: float, logs: Floats) -
 def _draw(numbers: Floats, key: int, counter: int) -> float:
     """By inversion for a small rate, and otherwise by transformed rejection (Hörmann, 1993)."""
     rate = numbers[0]
-    stream = np.int64(scramble(key, counter))
+    stream: Any = np.int64(scramble(key, counter))
     if rate < 10:
         count = 0.0
         term = math.exp(-rate)

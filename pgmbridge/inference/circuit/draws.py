@@ -165,7 +165,7 @@ def _walk(nodes: _Nodes, queues: _Queues, key: int, first: int, stop: int, keep_
 
 
 @inline_kernel
-def _enqueue(nodes: _Nodes, queues: _Queues, node: int, case: int) -> None:
+def _enqueue(nodes: _Nodes, queues: _Queues, node: Any, case: int) -> None:
     queues.links[np.uint32(nodes.below[node]), case + 1] = queues.heads[node]
     queues.heads[node] = case + 1
 

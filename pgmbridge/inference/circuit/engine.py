@@ -22,6 +22,7 @@ from pgmbridge.core.dag import SUM
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import table_size
+from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.mixture import Components
 from pgmbridge.core.results import Posterior
@@ -106,16 +107,10 @@ class CircuitEngine(Engine):
         guesses = cells.copy()
         variables = np.flatnonzero(np.isnan(cells).any(axis=1))
         cards = self.structure.cards[variables]
-        start = offsets(np.maximum(cards, 1))
-        step = max(_MOST_CELLS // max(start[-1], 1), 256)
+        rows = (self if self._binned is None else self._binned[0]).structure.cards[variables].sum() + len(variables)
+        step = max(_MOST_CELLS // max(rows, 1), 256)
         for first in range(0, cells.shape[1] if len(variables) else 0, step):
-            known = guesses[:, first : first + step]
-            posteriors = self._posteriors(known, variables)
-            best = posteriors[start[:-1]]
-            for card in np.unique(cards[cards > 0]):
-                modes = posteriors[start[:-1][cards == card, None] + np.arange(card)].argmax(axis=1)
-                best[cards == card] = np.where(np.isnan(posteriors[0]), np.nan, modes)
-            known[variables] = np.where(np.isnan(known[variables]), best, known[variables])
+            _fill_in(self._posteriors(cells[:, first : first + step], variables), variables, cards, guesses, first)
         return guesses
 
     def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
@@ -233,6 +228,21 @@ class CircuitEngine(Engine):
         above = flow.nodes[c.parent]
         np.divide(flow.edges, above, out=weights, where=(above > 0) & (c.kind[c.parent] == SUM))
         return replace(c, weights=Weights(weights), tables=flow.tables, log_scale=0.0)
+
+
+@lean_kernel
+def _fill_in(posteriors: Floats, variables: Ints, cards: Ints, cells: Floats, first: int) -> None:
+    """Give each missing cell of the cases from `first` on its variable's mode or mean, from `FlowPass.posteriors`."""
+    row = 0
+    for k in range(len(variables)):
+        values = cells[variables[k], first:]
+        for case in range(posteriors.shape[1]):
+            if math.isnan(values[case]) and not math.isnan(posteriors[row, case]):
+                best = 0
+                for state in range(1, cards[k]):
+                    best = state if posteriors[row + state, case] > posteriors[row + best, case] else best
+                values[case] = best if cards[k] else posteriors[row, case]
+        row += max(cards[k], 1)
 
 
 def _with_true(flags: Bools, positions: Ints) -> Bools:

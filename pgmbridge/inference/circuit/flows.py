@@ -48,10 +48,6 @@ class Flows(NamedTuple):
     tables: Floats
     statistics: Floats
 
-    @property
-    def moments(self) -> Floats:
-        return self.statistics if self.statistics.ndim == 2 else self.statistics.reshape(-1, 4)[:, :3].copy()
-
 
 class _Task(NamedTuple):
     """Weighted cases, and what to do with the flows that reach the leaves.

@@ -22,7 +22,7 @@ from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference import conditionals, forward
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.junction import slicing
+from pgmbridge.inference.junction import prediction, slicing
 from pgmbridge.inference.junction.batches import COUNT, GUESS, WEIGH, CaseBatch
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
@@ -104,6 +104,9 @@ class FactorEngine(Engine):
             return super().log_weights(cells)
         batch.log_weights[~partial] = self._potentials.factors.log_values(cells.compress(~partial, axis=1))
         return batch.log_weights
+
+    def posteriors(self, cells: Floats, target: int) -> Floats:
+        return prediction.posteriors(self._potentials, cells, target, super().posteriors)
 
     def best_guesses(self, cells: Floats) -> Floats:
         filled = cells.copy()

@@ -165,7 +165,7 @@ def test_flows_are_derivatives(make):
         change = lambda step, k=k: replace(c, tables=Weights(moved(c.tables.logs, k, step), in_logs=True))  # noqa: E731
         assert flows.tables[k] == pytest.approx(slope(change), abs=1e-4)
     for k, (mean, std) in enumerate(c.params.reshape(-1, 2)):
-        total, first, second = flows.moments[k]
+        total, first, second = flows.statistics[4 * k : 4 * k + 3]
         slopes = [slope(lambda step, i=i: replace(c, params=moved(c.params, i, step))) for i in (2 * k, 2 * k + 1)]
         expected = [first / std**2, second / std**3 - total / std] if std else [first / mean, 0]
         assert slopes == pytest.approx(expected, abs=1e-4)
