@@ -20,14 +20,28 @@ _SETTLING = 3  # mean-field updates; with many more, the guesses feed on themsel
 
 
 class ImageRBM(ImageModel):
-    """An RBM with two visible units for each pixel. `options` go to `pgmbridge.learn.rbm`.
+    """An RBM with two visible units for each pixel.
 
     The first is on with a probability that grows as the pixel is brighter than in the mean image, and the second as it
     is darker. One unit whose probability is the grey itself would drown a face in the noise of its own draws.
 
-    Attributes:
+    Args:
+        images: The training images, as an array of (image, row, column) without gaps.
+        hidden: How many hidden units.
         doubt: As for `ImageSPN`. Completion moves the visible pixels towards the mean image, as such noise would.
+        seed: An integer or a NumPy generator, which fixes the result.
+        **options: For `pgmbridge.learn.rbm`.
+
+    Attributes:
         rbm: The ordinary RBM. Its visible units are all the brighter ones, row by row, and then the darker ones.
+
+    Raises:
+        InvalidQuery: If the images are not such an array, or are all alike, or an option is out of range.
+
+    Examples:
+        >>> stripes = [[[0, 0], [9, 9]], [[9, 9], [0, 0]]]
+        >>> ImageRBM(stripes, hidden=2, seed=0).rbm.weights.shape
+        (8, 2)
     """
 
     def __init__(
@@ -45,7 +59,23 @@ class ImageRBM(ImageModel):
         self.rbm = rbm(np.concatenate(rows).view(np.int8), seed=rng, hidden=hidden, **options)
 
     def denoise(self, images: ArrayLike, noise: float) -> Floats:
-        """The images after a pass up and down, mixed with the noisy ones as far as they differ by more than `noise`."""
+        """The images after a pass up and down, mixed with the noisy ones as far as they differ by more than `noise`.
+
+        Args:
+            images: One image or an array of them.
+            noise: The standard deviation of the noise in each pixel.
+
+        Returns:
+            The cleaned images, in the same shape.
+
+        Raises:
+            InvalidQuery: If the images have another shape, or `noise` is not above 0.
+
+        Examples:
+            >>> stripes = [[[0, 0], [9, 9]], [[9, 9], [0, 0]]]
+            >>> ImageRBM(stripes, hidden=2, seed=0).denoise([[1, -1], [8, 10]], noise=1).shape
+            (2, 2)
+        """
         check_amount("noise", noise, positive=True)
 
         def cleaned(pixels: Floats) -> Floats:
@@ -56,7 +86,24 @@ class ImageRBM(ImageModel):
         return self._each(images, cleaned)
 
     def sample(self, n: int, seed: Seed = None, sweeps: int = 1000) -> Floats:
-        """The pixels' probabilities at the end of `n` Gibbs chains. Whether the chains have mixed is not checked."""
+        """The pixels' probabilities at the end of `n` Gibbs chains. Whether the chains have mixed is not checked.
+
+        Args:
+            n: How many images.
+            seed: An integer or a NumPy generator, which fixes the result.
+            sweeps: The length of each chain.
+
+        Returns:
+            An array of (image, row, column).
+
+        Raises:
+            InvalidQuery: If a count is not a whole number.
+
+        Examples:
+            >>> stripes = [[[0, 0], [9, 9]], [[9, 9], [0, 0]]]
+            >>> ImageRBM(stripes, hidden=2, seed=0).sample(3, seed=0, sweeps=10).shape
+            (3, 2, 2)
+        """
         check_count("n", n, least=0)
         check_count("sweeps", sweeps)
         rng = generator(seed)
@@ -91,8 +138,15 @@ class ImageRBM(ImageModel):
 class NearestImage(ImageModel):
     """Copies hidden pixels from the training image whose other pixels are nearest.
 
-    >>> NearestImage([[[0, 1]], [[5, 7]]]).complete([[4, np.nan]]).tolist()
-    [[4.0, 7.0]]
+    Args:
+        images: The training images, as an array of (image, row, column) without gaps.
+
+    Raises:
+        InvalidQuery: If the images are not such an array, or are all alike.
+
+    Examples:
+        >>> NearestImage([[[0, 1]], [[5, 7]]]).complete([[4, np.nan]]).tolist()
+        [[4.0, 7.0]]
     """
 
     def __init__(self, images: ArrayLike) -> None:

@@ -32,12 +32,10 @@ class ImageSPN(ImageModel):
     The image is cut in two along a random line, and so is each part. A region has `states` sums over as many products,
     which pair the sums of its two parts or, in the smallest regions, hold a Gaussian for each pixel.
 
-    >>> stripes = [[[0, 0], [9, 9]], [[9, 9], [0, 0]]]
-    >>> ImageSPN(stripes * 50, doubt=0, seed=0).complete([[np.nan, 0], [np.nan, 9]]).round().tolist()
-    [[0.0, 0.0], [9.0, 9.0]]
-
     Args:
+        images: The training images, as an array of (image, row, column) without gaps.
         trees: The number of SPNs.
+        states: The number of sums, and of products, in each region.
         region: The most pixels in a region that is not cut again.
         mirror: Keep each pixel in one region with its mirror image, which suits faces.
         cases: Each SPN learns from its own sample of at most this many images.
@@ -45,9 +43,19 @@ class ImageSPN(ImageModel):
         narrowest: The least standard deviation of a leaf, as a multiple of that of a typical pixel.
         doubt: Completion takes the visible pixels to have noise of this many typical standard deviations. Neighbours
             repeat each other, so without it the posterior is far too sure.
+        seed: An integer or a NumPy generator, which fixes the result.
+
+    Raises:
+        InvalidQuery: If the images are not such an array, or are all alike, or an option is out of range.
+        TooLarge: If the SPNs would not fit the memory budget.
 
     Attributes:
         spns: Ordinary SPNs, in which the pixel in row 2 and column 5 is the variable "p2_5".
+
+    Examples:
+        >>> stripes = [[[0, 0], [9, 9]], [[9, 9], [0, 0]]]
+        >>> ImageSPN(stripes * 50, doubt=0, seed=0).complete([[np.nan, 0], [np.nan, 9]]).round().tolist()
+        [[0.0, 0.0], [9.0, 9.0]]
     """
 
     def __init__(
@@ -90,12 +98,44 @@ class ImageSPN(ImageModel):
                 advance(1)
 
     def denoise(self, images: ArrayLike, noise: float) -> Floats:
-        """The posterior mean of each clean image, given Gaussian noise with this standard deviation."""
+        """The posterior mean of each clean image.
+
+        Args:
+            images: One image or an array of them.
+            noise: The standard deviation of the Gaussian noise in each pixel.
+
+        Returns:
+            The cleaned images, in the same shape.
+
+        Raises:
+            InvalidQuery: If the images have another shape, or `noise` is not above 0.
+
+        Examples:
+            >>> stripes = [[[0, 0], [9, 9]], [[9, 9], [0, 0]]]
+            >>> ImageSPN(stripes * 50, seed=0).denoise([[1, -1], [8, 10]], noise=9).round().tolist()
+            [[1.0, 1.0], [8.0, 8.0]]
+        """
         check_amount("noise", noise, positive=True)
         return self._each(images, lambda pixels: np.mean([_denoised(spn, pixels, noise) for spn in self.spns], axis=0))
 
     def sample(self, n: int, seed: Seed = None) -> Floats:
-        """`n` images, each from one of the SPNs. A pixel shows the mean of the leaf that was drawn."""
+        """New images, each from one of the SPNs. A pixel shows the mean of the leaf that was drawn.
+
+        Args:
+            n: How many images.
+            seed: An integer or a NumPy generator, which fixes the result.
+
+        Returns:
+            An array of (image, row, column).
+
+        Raises:
+            InvalidQuery: If `n` is not a whole number.
+
+        Examples:
+            >>> stripes = [[[0, 0], [9, 9]], [[9, 9], [0, 0]]]
+            >>> ImageSPN(stripes * 50, trees=1, states=2, seed=0).sample(3, seed=0).shape
+            (3, 2, 2)
+        """
         check_count("n", n, least=0)
         rng = generator(seed)
         pixels = np.empty((n, len(self.spns[0].variables)))

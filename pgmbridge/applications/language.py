@@ -50,17 +50,27 @@ class Tied(NamedTuple):
 class LanguageSPN(NextWordModel):
     """Maximises P(next word | context) with Adam. P(context) is not learned, so only the conditional means anything.
 
-    >>> LanguageSPN("the cat sat on the mat . " * 20, classes=8, seed=0).predict("on the").index[0]
-    'mat'
-
     Args:
+        text: A string, which is split by `words`, or the words themselves.
         context: How many words before the next one it sees.
+        classes: How many hidden classes the root sums over.
+        features: How many numbers describe each word.
         least_count: Words that occur less often count as one unknown word.
+        epochs: How many passes over the text.
         learning_rate: The step size, which falls evenly to zero over the second half of training.
         decay: At each step the features shrink by this times the step size.
+        seed: An integer or a NumPy generator, which fixes the result.
+
+    Raises:
+        InvalidQuery: If no word occurs `least_count` times, or an option is out of range.
+        TooLarge: If the SPN would not fit the memory budget.
 
     Attributes:
         spn: The ordinary SPN, over the variables "before3", "before2", "before1" and "next". It gives every answer.
+
+    Examples:
+        >>> LanguageSPN("the cat sat on the mat . " * 20, classes=8, seed=0).predict("on the").index[0]
+        'mat'
     """
 
     def __init__(

@@ -29,8 +29,17 @@ class _Order(NamedTuple):
 class KneserNey(NextWordModel):
     """Discounted counts of n-grams with `context` + 1 words, mixed with those of every shorter length.
 
-    >>> KneserNey("the cat sat on the mat and the cat sat down", context=1).predict("the cat").index[0]
-    'sat'
+    Args:
+        text: A string, which is split by `words`, or the words themselves.
+        context: How many words before the next one it sees.
+        least_count: Words that occur less often count as one unknown word.
+
+    Raises:
+        InvalidQuery: If no word occurs `least_count` times.
+
+    Examples:
+        >>> KneserNey("the cat sat on the mat and the cat sat down", context=1).predict("the cat").index[0]
+        'sat'
     """
 
     def __init__(self, text: Text, *, context: int = 2, least_count: int = 2) -> None:

@@ -22,7 +22,22 @@ class ImageModel:
     shape: tuple[int, ...]
 
     def complete(self, images: ArrayLike) -> Floats:
-        """The images with a guess in place of each NaN."""
+        """Fill in the hidden pixels.
+
+        Args:
+            images: One image or an array of them, in which NaN marks a hidden pixel.
+
+        Returns:
+            The images with a guess in place of each NaN.
+
+        Raises:
+            InvalidQuery: If the images have another shape, or a pixel is infinite.
+
+        Examples:
+            >>> from pgmbridge.applications import NearestImage
+            >>> NearestImage([[[0, 1]], [[5, 7]]]).complete([[np.nan, 2]]).tolist()
+            [[0.0, 2.0]]
+        """
         return self._each(images, lambda pixels: np.where(np.isnan(pixels), self._guess(pixels), pixels))
 
     def _guess(self, pixels: Floats) -> Floats:

@@ -136,6 +136,11 @@ class Classifier(ClassifierMixin, _Estimator):
 
         Raises:
             ValueError: If `y` holds measurements or gaps, or a column has no clear type.
+
+        Examples:
+            >>> X = pd.DataFrame({"sky": ["sun", "rain"] * 20})
+            >>> Classifier(random_state=0).fit(X, ["walk", "read"] * 20).classes_.tolist()
+            ['read', 'walk']
         """
         if y is None:
             raise InvalidQuery("Classifier requires y to be passed, but the target y is None.")
@@ -167,6 +172,11 @@ class Classifier(ClassifierMixin, _Estimator):
 
         Raises:
             ValueError: If the columns differ.
+
+        Examples:
+            >>> X = pd.DataFrame({"sky": ["sun", "rain"] * 20})
+            >>> Classifier(random_state=0).fit(X, ["walk", "read"] * 20).predict_proba(X[:1]).round().tolist()
+            [[0.0, 1.0]]
         """
         table = self._table(X, reset=False)
         return pooled(self._log_posteriors(self._known(table)), self._pooling)
@@ -179,6 +189,11 @@ class Classifier(ClassifierMixin, _Estimator):
 
         Returns:
             One of `classes_` for each row.
+
+        Examples:
+            >>> X = pd.DataFrame({"sky": ["sun", "rain"] * 20})
+            >>> Classifier(random_state=0).fit(X, ["walk", "read"] * 20).predict(X[:2]).tolist()
+            ['walk', 'read']
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
@@ -231,6 +246,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _Estimator):
 
         Raises:
             ValueError: If a column has no clear type.
+
+        Examples:
+            >>> X = pd.DataFrame({"sky": ["sun", "rain"] * 20, "ground": ["dry", "wet"] * 20})
+            >>> Imputer(random_state=0).fit(X).model_.visible
+            ('sky', 'ground')
         """
         table = self._table(X, reset=True)
         self._learn(table, sample_weight)
@@ -250,6 +270,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _Estimator):
 
         Raises:
             ValueError: If the columns differ.
+
+        Examples:
+            >>> X = pd.DataFrame({"sky": ["sun", "rain"] * 20, "ground": ["dry", "wet"] * 20})
+            >>> Imputer(random_state=0).fit(X).transform(X[:2].assign(sky=None))["sky"].tolist()
+            ['sun', 'rain']
         """
         table = self._table(X, reset=False)
         guesses = self.model_.impute(self._known(table), unseen="missing")

@@ -43,7 +43,7 @@ class Explainer:
         self._model = model
         self._given = given
         self._evidence = Evidence.of(model.variables, given)
-        wanted = np.array(model.variables.positions(model.visible if over is None else over), dtype=np.int64)
+        wanted = np.array(model.variables.asked(model.visible if over is None else over), dtype=np.int64)
         self._free = wanted[~self._evidence.observed[wanted]]
         self._listed = self._free if over is None else wanted
 

@@ -179,10 +179,13 @@ class Model(ABC):
                 and not raised. The exact method accepts `n` and `seed`, so that one loop can try every method.
 
                 - "ancestral": draws parents first, with likelihood weighting.
-                - "gibbs": Gibbs sampling in blocks, with `chains`, `burn_in`, `blocks` and `block_entries`.
-                - "single-site-gibbs": the textbook sampler, with `chains` and `burn_in`.
+                - "likelihood-weighting": the textbook sampler, whose rows carry their weights.
+                - "rejection": keeps the ancestral draws that agree with the evidence.
+                - "gibbs": Gibbs sampling in blocks, with `chains`, `burn_in`, `start`, `blocks` and `block_entries`.
+                - "single-site-gibbs": the textbook sampler, with `chains`, `burn_in` and `start`.
                 - "loopy": loopy belief propagation, with `damping`, `iterations` and `tolerance`.
                 - "mean-field": coordinate ascent, with `starts`, `iterations` and `tolerance`.
+                - "mini-bucket": bounds on the partition function, with `entries` and `iterations`.
                 - "ais": annealed importance sampling for the partition function alone, with `n` runs of `steps`.
 
         Returns:

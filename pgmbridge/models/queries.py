@@ -31,7 +31,7 @@ def is_exact(method: str, options: dict[str, Any]) -> bool:
 
 def target_positions(domain: Domain, targets: Names) -> list[int]:
     """The positions of a query's targets, whose joint posterior must be one that can be written down."""
-    positions = domain.positions(targets)
+    positions = domain.asked(targets)
     if len(positions) == 1:
         return positions
     if not positions:

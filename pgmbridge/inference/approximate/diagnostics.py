@@ -38,10 +38,13 @@ class Diagnostics:
     """How an approximate answer was reached, and how far to trust it. What a method lacks is None or empty.
 
     Attributes:
+        variables: Those of the model.
+        method: The method's name.
         how: One sentence on what was done, such as which variables were sampled together.
         problem: Why the run has not converged; empty if it has.
         seconds: The time of the whole run.
         draws: The draws behind the estimate, over all chains and without the burn-in.
+        chains: How many chains or runs there were.
         iterations: Rounds of message passing or of coordinate ascent, or steps of annealing.
         error: With about 99% confidence, no probability of the answer (or the log Z) is further than this from the
             truth. It means little if the run has not converged.

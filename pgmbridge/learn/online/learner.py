@@ -202,7 +202,7 @@ class OnlineLearner:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Resume a learner that was saved; see `save` for an example.
+        """Resume a learner that was saved.
 
         Args:
             path: Its .pgmb file.
@@ -212,6 +212,13 @@ class OnlineLearner:
 
         Raises:
             FormatError: If the file holds no learner, or a damaged one.
+
+        Examples:
+            >>> import tempfile, pgmbridge as pb
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     OnlineLearner(pb.catalog.naive_bayes_spn()).save(f"{folder}/learner.pgmb")
+            ...     OnlineLearner.load(f"{folder}/learner.pgmb").model.kind
+            'spn'
         """
         model, options, arrays = load_checkpoint(path)
         unsound = FormatError(f"{path} holds a model but no sound learner. Start one with OnlineLearner(load(path)).")
