@@ -32,8 +32,9 @@ def of_study(study: Study, given: Given, is_timed: bool) -> list[Finding]:
     if impossible := [row for row in study.rows if row.status == "impossible"]:
         return [Finding("bad", "The evidence is impossible.", impossible[0].verdict)]
     first = _exactness(study) if study.is_exact else _no_exact_answer(study, Scale.of(study.model, given))
-    others = _failures, _best_sampler, _biases, _peer, _sizes, _shortage
-    others = tuple(find for find in others if is_timed or find is not _best_sampler)
+    others = [_failures, _best_sampler, _biases, _peer, _sizes, _shortage]
+    if not is_timed:
+        others.remove(_best_sampler)
     return [first, *(finding for find in others for finding in find(study))]
 
 

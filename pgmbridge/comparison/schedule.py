@@ -9,6 +9,7 @@ from pgmbridge.comparison.choices import EXPLANATION, LOG_PARTITION, PEER, PUBLI
 from pgmbridge.comparison.records import APPROXIMATE, METHODS, SAMPLERS, Representation, Row, Study
 from pgmbridge.comparison.trials import Trials
 from pgmbridge.comparison.wording import first_sentence
+from pgmbridge.models.explaining import MPE_METHODS
 
 _KEPT = 0.45  # of the allowance, kept back from conversions and exact inference
 _TASK = 0.4  # of the time left, for each other task than marginals
@@ -55,7 +56,7 @@ class Schedule:
             names = [name for name in able if name in chosen or name in bounding]
             self._task(LOG_PARTITION, ["exact", *names] if has_exact else names)
         if EXPLANATION in tasks:
-            self._task(EXPLANATION, ["exact", "max-product"])
+            self._task(EXPLANATION, list(MPE_METHODS))
         wanted = [name for name in APPROXIMATE if name in chosen]
         wanted.sort(key=lambda name: (name != "gibbs", name in SAMPLERS))  # the most telling first
         runs = [(form, name) for form in built for name in wanted]

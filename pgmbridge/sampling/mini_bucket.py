@@ -20,7 +20,7 @@ from pgmbridge.inference.simplification import simplify
 from pgmbridge.sampling.importance import ImportanceRun, Proposal
 from pgmbridge.sampling.runs import Goal, Sampler, Verdict
 from pgmbridge.variational.mini_buckets import MiniBuckets
-from pgmbridge.variational.modes import lower_bound
+from pgmbridge.variational.modes import certain, lower_bound
 
 _PASS_SECONDS, _DRAWING_SECONDS = 0.7, 4.0  # predicted, for a run without a time limit
 _MOST_DRAWS = 200_000
@@ -72,9 +72,11 @@ class MiniBucketSampler(Sampler):
         advice = "The bounds still hold. More memory or `seconds` gives larger mini-buckets."
         run = _Run(self._question, Proposal(draw, buckets.cost, how, advice), total_only)
         run.buckets = buckets
-        run.lower = (
-            lower_bound(simplified.factors, seconds / 4, rng) if buckets.splits else buckets.upper - buckets.slack
-        )
+        run.lower = buckets.upper - buckets.slack
+        if buckets.splits:  # mean field also climbs from the heaviest of a few draws
+            drawn, logs = buckets.draw(256, rng)
+            starts = np.array([certain(simplified.factors.cards, row) for row in drawn.T[np.argsort(logs)[-4:]]])
+            run.lower = lower_bound(simplified.factors, seconds / 4, rng, starts)
         return run
 
     def _without_barren(self) -> Factors:

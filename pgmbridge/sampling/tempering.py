@@ -129,7 +129,7 @@ class LayerPath(Path, Layers):
         return self._log_base_total
 
     def log_ratios(self) -> Floats:
-        return (self._pull * self._visible).sum(axis=1, dtype=np.float64) + self._hidden @ self._hidden_rest
+        return (self._pull * self._visible).sum(axis=1, dtype=np.float64) + np.dot(self._hidden, self._hidden_rest)
 
     def sweep_at(self, beta: float) -> None:
         self._beta = beta

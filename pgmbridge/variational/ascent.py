@@ -109,7 +109,7 @@ def entropy_terms(beliefs: Floats) -> Floats:
 
 
 @inline_kernel
-def _product(graph: FlatGraph, f: int, skipped: int, beliefs: Floats, table: Floats) -> None:
+def _product(graph: FlatGraph, f: int, skipped: int | np.int64, beliefs: Floats, table: Floats) -> None:
     """Write the product of the beliefs of a factor's variables, but for the one on the edge `skipped`, as a table."""
     table[0] = 1.0
     size = 1

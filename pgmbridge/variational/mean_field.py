@@ -17,6 +17,7 @@ from pgmbridge.inference.boltzmann.engine import Rest
 from pgmbridge.variational.ascent import LayerAscent, TableAscent, both_states
 from pgmbridge.variational.iterations import Iterations
 from pgmbridge.variational.modes import certain, explore
+from pgmbridge.variational.starts import possible_states
 
 
 class MeanField:
@@ -62,7 +63,7 @@ class MeanField:
         ascent = TableAscent(model.problem.tables)
         fits = explore(ascent, self._starts, self._limit, self._rng)
         if not fits:  # the zeros ruled out every start
-            states = model.problem.possible_states(self._starts, self._rng) * model.problem.free
+            states = possible_states(ascent.tables, self._starts, self._rng)
             fits = ascent.fit(np.array([certain(ascent.cards, row) for row in states]), self._limit)
         self._fit = max(fits, key=lambda fit: round(fit.bound, 6))
         return model.expand(model.problem, self._fit.beliefs)

@@ -54,9 +54,9 @@ def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator, starts
     return _distinct(fits[:1] + [_combined(ascent, fits[0], fit, _MARGIN, _MARGIN_EACH) for fit in fits[1:]])
 
 
-def lower_bound(tables: Factors, seconds: float, rng: np.random.Generator) -> float:
+def lower_bound(tables: Factors, seconds: float, rng: np.random.Generator, starts: Floats | None = None) -> float:
     """The bound on log Z from the heaviest mode that is found in about this much work; -inf if none is."""
-    modes = heavy_modes(TableAscent(tables), seconds, rng)
+    modes = heavy_modes(TableAscent(tables), seconds, rng, starts)
     return modes[0].bound if modes else -math.inf
 
 

@@ -1,6 +1,6 @@
-"""Ancestral sampling and Gibbs beside pyAgrum and pgmpy, RBM Gibbs beside scikit-learn, and AIS.
+"""Ancestral sampling and Gibbs beside pyAgrum and pgmpy, RBM Gibbs beside scikit-learn, mini-buckets and AIS.
 
-Usage: python -m tests.benchmarks.sampling [ancestral] [gibbs] [rbm] [ais] [ais-large]
+Usage: python -m tests.benchmarks.sampling [ancestral] [gibbs] [rbm] [mini-bucket] [ais] [ais-large]
 """
 
 import itertools
@@ -13,7 +13,9 @@ import pyagrum as gum
 from sklearn.neural_network import BernoulliRBM
 
 import pgmbridge as pb
+from tests import published
 from tests.benchmarks.harness import (
+    DATA,
     NETWORKS,
     duration,
     leaf_evidence,
@@ -171,7 +173,28 @@ def ais(hidden=15):
     row(f"784×{hidden}", *figures, duration(seconds))
 
 
-PARTS = {"ancestral": ancestral, "gibbs": gibbs, "rbm": rbm, "ais": ais, "ais-large": lambda: ais(500)}
+def mini_bucket():
+    """Every figure but the time is a base-10 log."""
+    header = "Problem", "Published", "Estimate", "Error bar", "Lower bound", "Upper bound", "Loopy", "Time"
+    row = table("Mini-buckets within 200 MB", *header)
+    pb.catalog.grid(4, 4).log_partition(method="mini-bucket", entries=4, seed=0)
+    for path in sorted((DATA / "uai" / "wide").glob("*.uai.gz")):
+        model, (exact, _) = pb.load(path), published.log_partition(path.with_suffix(""))
+        with pb.settings.using(memory=2e8):
+            seconds, found = once(model.log_partition, method="mini-bucket", seed=0)
+        notes, loopy = found.diagnostics, model.log_partition(method="loopy", check=False)
+        logs = exact, found, notes.error, notes.lower, notes.upper, loopy
+        row(path.name.partition(".")[0], *(f"{log / np.log(10):.2f}" for log in logs), duration(seconds))
+
+
+PARTS = {
+    "ancestral": ancestral,
+    "gibbs": gibbs,
+    "rbm": rbm,
+    "mini-bucket": mini_bucket,
+    "ais": ais,
+    "ais-large": lambda: ais(500),
+}
 
 if __name__ == "__main__":
     pb.settings.interpret = False

@@ -202,3 +202,11 @@ def test_public_networks(shared_data, name):
     bn = pb.load(shared_data / "bn" / f"{name}.bif.gz")
     leaves = sorted(set(bn.variables).difference(*bn.parents.values()))[:5]
     assert_right(bn, bn.sample(1, seed=0)[leaves].iloc[0].to_dict(), tolerance=0.04)
+
+
+@pytest.mark.parametrize("name", ["wide/linkage_23.uai.gz", "uai2014/2bitcomp_5.cnf.uai"])
+def test_starts_are_found_where_zeros_rule_out_nearly_every_state(shared_data, name):
+    model = pb.load(shared_data / "uai" / name)
+    rows = model.sample(4, None, "single-site-gibbs", 0, burn_in=2, check=False)
+    assert all(np.isfinite(model.log_partition(row)) for row in rows.to_dict("records"))
+    assert np.isfinite(model.log_partition(method="mean-field"))

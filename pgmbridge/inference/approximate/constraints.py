@@ -15,7 +15,6 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.circuit.leaves import leaf_values
-from pgmbridge.inference.dispatch import network_engine
 from pgmbridge.inference.forward import log_likelihoods
 from pgmbridge.inference.simplification import propagate_zeros, restrict
 
@@ -75,7 +74,3 @@ class Constrained:
         """The log value of each leaf of the diagrams under the evidence that is not soft."""
         diagrams = self.network.diagrams
         return np.zeros(0) if diagrams is None else leaf_values(diagrams, replace(self.evidence, soft={})).logs
-
-    def possible_states(self, count: int, rng: np.random.Generator) -> Ints:
-        """At least one and at most `count` rows of states with positive weight."""
-        return network_engine(self.network).sample(count, self.evidence, rng).T

@@ -66,8 +66,12 @@ class Trainer(Layers):
         size = self._size
         rng = self._rng
         visible[:size] = self._filled(rows[batch]) if self._gaps else rows[batch]
-        fields = self.hidden_fields(visible[:size]) if self._chains is None else None
-        chains = fire(self.visible_fields(self._chains if fields is None else fire(fields.copy(), rng)), rng)
+        fields = None
+        chains = self._chains
+        if chains is None:  # the chains start from the data
+            fields = self.hidden_fields(visible[:size])
+            chains = fire(fields.copy(), rng)
+        chains = fire(self.visible_fields(chains), rng)
         for _ in range(self._schedule.k - 1):
             chains, _ = self.sweep(chains, rng)
         visible[size:] = chains

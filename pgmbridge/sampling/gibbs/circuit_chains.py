@@ -183,7 +183,7 @@ def _sweep(
                 for node in nodes:
                     logs[node] = leaves.summed_logs[node]
                 log_upward(graph, nodes, NO_MAX, logs, shares)
-                walk = np.int64(scramble(stream, sweep * len(block_start) + block))
+                walk = int(np.int64(scramble(stream, sweep * len(block_start) + block)))
                 _descend(graph, leaves, nodes, shares, reached, walk, state)
                 _evaluate(graph, leaves, nodes, state, logs, shares)
             for v in range(len(state)):

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners
+from pgmbridge.core.arrays import Bools, Ints, offsets, owners
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence
@@ -22,9 +22,9 @@ from pgmbridge.sampling.gibbs.blocking import Blocking
 from pgmbridge.sampling.gibbs.chains import Chains, Grouping
 from pgmbridge.variational.ascent import TableAscent
 from pgmbridge.variational.modes import draw_from, heavy_modes
+from pgmbridge.variational.starts import possible_states
 
 _ENOUGH_STARTS = 16
-_SEARCH_SECONDS = 2.0
 
 
 class NetworkChains(Chains):
@@ -33,7 +33,6 @@ class NetworkChains(Chains):
         super().__init__(engine, evidence, rng)
         self._problem = Constrained(oriented(engine.structure), evidence)
         self._blocking = blocking = Blocking(self._problem, engine, grouping, rng)
-        self._search_seconds = min(_SEARCH_SECONDS, grouping.seconds / 2)
         self.how = blocking.how
         self.split = blocking.split
         self.blocks = [block for block in [*blocking.blocks, blocking.independent] if len(block)]
@@ -41,7 +40,12 @@ class NetworkChains(Chains):
 
     def advance(self, sweeps: int) -> Ints:
         self.state = np.ascontiguousarray(self.state, np.int32)
-        return self._run(self.state, sweeps)
+        blocking = self._blocking
+        cells = np.empty((len(self.state), sweeps, self.state.shape[1]), np.int32)
+        if blocking.reservoir is not None:
+            cells[:, :, blocking.independent] = blocking.reservoir.take(len(cells), sweeps)
+        blocking.sweep.run(self.state, cells, self._rng, given=blocking.independent)
+        return cells
 
     def spread_starts(self, count: int) -> Ints:
         problem = self._problem
@@ -50,13 +54,12 @@ class NetworkChains(Chains):
         if tabular and self._allowed(state).all():
             return state
         found = self._forward_starts(4 * count) if problem.network.directed else state[:0]
-        if len(found) < _ENOUGH_STARTS and tabular:
-            found = np.concatenate([found, self._searched_starts(state)])
         if len(found) < _ENOUGH_STARTS:
-            with suppress(TooLarge):
-                found = np.concatenate([found, self._engine.sample(count, self._evidence, self._rng).T])
-        if not len(found):
-            found = problem.possible_states(_ENOUGH_STARTS, self._rng)
+            try:
+                found = np.concatenate([found, self._searched_starts(count)])
+            except TooLarge:
+                if not len(found):
+                    raise
         return self._completed(found[np.arange(count) % len(found)])
 
     def probable_starts(self, count: int, seconds: float) -> Ints:
@@ -75,14 +78,6 @@ class NetworkChains(Chains):
             chosen = np.argsort(-logs - self._rng.gumbel(size=len(logs)))[: np.isfinite(logs).sum()]
             found = np.vstack([found[: (count + 1) // 2], cells.T[chosen]])
         return self._completed(found[:count])
-
-    def _run(self, state: Ints, sweeps: int, logs: Floats | None = None) -> Ints:
-        blocking = self._blocking
-        cells = np.empty((len(state), sweeps, state.shape[1]), np.int32)
-        if blocking.reservoir is not None:
-            cells[:, :, blocking.independent] = blocking.reservoir.take(len(state), sweeps)
-        blocking.sweep.run(state, cells, self._rng, logs, blocking.independent)
-        return cells
 
     def _completed(self, rows: Ints) -> Ints:
         """The rows with the fixed variables at their states. Numbers get 0, until a sweep finds their leaves."""
@@ -114,16 +109,9 @@ class NetworkChains(Chains):
         cells, logs = Forward(flat, self._evidence).draw(count, self._rng)
         return cells.T[logs > -math.inf]
 
-    def _searched_starts(self, state: Ints) -> Ints:
-        """The sampler itself, on tables that only penalise their zeros, more and more harshly."""
-        zeros = ~self._problem.tables.weights.positive
-        spent = 0.0
-        steps = 1
-        while True:
-            for penalty in np.geomspace(30, 1, steps)[::-1]:
-                self._run(state, 1, -penalty * zeros)
-            allowed = self._allowed(state)
-            spent += steps * (len(state) * self.cost + costs.seconds(calls=1000))
-            if allowed.sum() >= _ENOUGH_STARTS or 4 * spent > self._search_seconds:
-                return state[allowed]
-            steps *= 4
+    def _searched_starts(self, count: int) -> Ints:
+        """Diagrams need exact draws. Tables keep only their zeros, so that all that they allow is equally likely."""
+        if self._problem.network.diagrams is not None:
+            return self._engine.sample(count, self._evidence, self._rng).T
+        tables = self._problem.tables
+        return possible_states(replace(tables, weights=Weights(tables.weights.positive * 1.0)), count, self._rng)
