@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from pgmbridge.core.arrays import Ints, flatten, offsets, owners, unflatten
+from pgmbridge.core.arrays import Ints, flatten, unflatten
 from pgmbridge.core.budget import format_count, require_memory
-from pgmbridge.core.errors import InvalidQuery, UnknownName, listing, nearest
-from pgmbridge.core.evidence import Likelihood
-from pgmbridge.core.jit import kernel
+from pgmbridge.core.errors import InvalidQuery, UnknownName, check_count, listing, nearest
+from pgmbridge.core.events import is_event
+from pgmbridge.core.evidence import Evidence, Likelihood, is_gap
+from pgmbridge.core.factors import mentions
+from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.ordering import check_acyclic
+from pgmbridge.core.variables import Domain
 from pgmbridge.graphs.plan import Hypergraph
 
 if TYPE_CHECKING:
@@ -33,11 +37,15 @@ Nodes = Any
 """One node, or a collection of them."""
 Edge = tuple[Any, Any]
 
-SOURCE, TARGET, OBSERVED, ANCESTOR, REACHED = 1, 2, 4, 8, 16
+SOURCE = 1
+TARGET = 2
+OBSERVED = 4
+ANCESTOR = 8
+REACHED = 16
 """The flags that `Skeleton.spread` reads and sets on each variable."""
 
 
-class Question(NamedTuple):
+class IndependenceQuestion(NamedTuple):
     """Is `a` independent of `b` given `given`? Soft evidence on the variables `soft` observes a child of each."""
 
     a: Sequence[int]
@@ -61,14 +69,20 @@ def positions_in(index: Mapping[Any, int], nodes: Nodes) -> list[int]:
 
 
 class Separable(ABC):
-    """Named variables, and a structure that implies some independences among them."""
+    """Named variables, and a structure that implies some independences among them.
+
+    Attributes:
+        domain: The variables with their states, if they are a model's. Evidence is checked against it.
+    """
+
+    domain: Domain | None = None
 
     def __init__(self, names: Sequence[Hashable]) -> None:
         self.names: Sequence[Any] = names
         self.index = {name: i for i, name in enumerate(names)}
 
     @abstractmethod
-    def separates(self, question: Question) -> bool: ...
+    def separates(self, question: IndependenceQuestion) -> bool: ...
 
     @abstractmethod
     def blanket(self, variables: Sequence[int]) -> list[int]:
@@ -80,15 +94,15 @@ class Separable(ABC):
     def named(self, positions: Iterable[int]) -> tuple[Any, ...]:
         return tuple(self.names[i] for i in positions)
 
-    def question(self, a: Nodes, b: Nodes, given: Nodes = ()) -> Question:
-        """The user's three sets, checked. If `given` is evidence, all that matters is which of it is soft."""
+    def question(self, a: Nodes, b: Nodes, given: Nodes = ()) -> IndependenceQuestion:
+        """The user's three sets, checked. If `given` is evidence, all that matters is which of it is hard."""
         soft: Sequence[int] = ()
         if hasattr(given, "items"):
-            if not isinstance(given, Mapping) and any(not isinstance(name, str) for name, _ in given.items()):
-                raise InvalidQuery("This Series could be a list of variables or evidence. Pass a list or a dict.")
-            soft = self.positions([name for name, value in given.items() if isinstance(value, Likelihood)])
-            given = [name for name, value in given.items() if not isinstance(value, Likelihood)]
-        left, right, known = self.positions(a), self.positions(b), self.positions(() if given is None else given)
+            known, soft = self._hard_and_soft(given)
+        else:
+            known = self.positions(() if given is None else given)
+        left = self.positions(a)
+        right = self.positions(b)
         if not left or not right:
             raise InvalidQuery("Name at least one variable on each side of an independence.")
         if len({*left, *right, *known}) < len(left) + len(right) + len(known):
@@ -96,7 +110,19 @@ class Separable(ABC):
             twice = listing(self.named(sorted(both or {*left, *right} & set(known))))
             fault = "on both sides" if both else "both asked about and given"
             raise InvalidQuery(f"The sets of an independence must not overlap, but {twice} would be {fault}.")
-        return Question(left, right, known, soft)
+        return IndependenceQuestion(left, right, known, soft)
+
+    def _hard_and_soft(self, given: Any) -> tuple[list[int], list[int]]:
+        """To a graph, a set or a range is soft evidence, like a `Likelihood`. A missing value is none."""
+        if not isinstance(given, Mapping) and any(not isinstance(name, str) for name, _ in given.items()):
+            raise InvalidQuery("This Series could be a list of variables or evidence. Pass a list or a dict.")
+        named = self.positions([name for name, _ in given.items()])
+        if self.domain is not None:
+            evidence = Evidence.of(self.domain, given)
+            return [v for v in named if not math.isnan(evidence.values[v])], [*evidence.soft, *evidence.ranges]
+        values = {self.index[name]: value for name, value in given.items() if not is_gap(value)}
+        soft = [v for v, value in values.items() if isinstance(value, Likelihood) or is_event(value)]
+        return [v for v in values if v not in soft], soft
 
 
 class Skeleton(Separable):
@@ -105,7 +131,8 @@ class Skeleton(Separable):
 
     def __init__(self, names: Sequence[Hashable], hypergraph: Hypergraph, directed: bool) -> None:
         super().__init__(names)
-        self.hypergraph, self.directed = hypergraph, directed
+        self.hypergraph = hypergraph
+        self.directed = directed
 
     @cached_property
     def scopes(self) -> list[tuple[int, ...]]:
@@ -114,8 +141,7 @@ class Skeleton(Separable):
     @cached_property
     def flat_links(self) -> tuple[Ints, Ints]:
         """The factors that mention each variable, as (offsets, factors)."""
-        _, start, scope = self.hypergraph
-        return offsets(np.bincount(scope, minlength=len(self.names))), owners(start)[np.argsort(scope, kind="stable")]
+        return mentions(len(self.names), self.hypergraph.start, self.hypergraph.scope)
 
     @cached_property
     def links(self) -> list[tuple[int, ...]]:
@@ -154,7 +180,7 @@ class Skeleton(Separable):
                 around[parent].add(child)
         return around
 
-    def marks(self, question: Question) -> Ints:
+    def marks(self, question: IndependenceQuestion) -> Ints:
         """The flags that put this question to `spread`."""
         marks = np.zeros(len(self.names), np.uint8)
         cells = marks.data  # quicker than the array for single items
@@ -175,7 +201,7 @@ class Skeleton(Separable):
         """
         return _spread(self.hypergraph.start, self.hypergraph.scope, *self.flat_links, self.directed, marks)
 
-    def separates(self, question: Question) -> bool:
+    def separates(self, question: IndependenceQuestion) -> bool:
         return not self.spread(self.marks(question))
 
     def blanket(self, variables: Sequence[int]) -> list[int]:
@@ -206,7 +232,7 @@ def skeleton_of(source: GraphLike) -> Skeleton:
 
 
 def _from_networkx(graph: nx.Graph) -> Skeleton:
-    """A node has two states unless it lists its `states`. In an undirected graph, one of kind "factor" is a factor."""
+    """A node has two states unless it has `states`. In an undirected graph, one of kind "factor" is a factor."""
     directed = graph.is_directed()
     if directed:
         check_acyclic(graph.pred)
@@ -219,33 +245,43 @@ def _from_networkx(graph: nx.Graph) -> Skeleton:
     else:
         scopes = [[index[u], index[v]] for u, v in graph.edges() if u != v and u in index and v in index]
         scopes += [[index[v] for v in graph.adj[node] if v in index] for node in graph if node not in index]
-    states = [data.get("states") for data in variables.values()]
-    cards = np.array([len(labels) or 1 if isinstance(labels, list | tuple) else 2 for labels in states], np.int64)
+    cards = np.array([_state_count(node, data.get("states", 2)) for node, data in variables.items()], np.int64)
     return Skeleton(tuple(index), Hypergraph(cards, *flatten(scopes)), directed)
+
+
+def _state_count(node: Any, states: Any) -> int:
+    if isinstance(states, Sized) and not isinstance(states, str):
+        return len(states) or 1  # a continuous variable lists none
+    check_count(f"states` of the node `{node}", states)
+    return int(states)
 
 
 @kernel
 def _spread(start: Ints, scope: Ints, link_start: Ints, link: Ints, directed: bool, marks: Ints) -> bool:
-    stack, is_open, top = np.empty(len(marks), np.int64), np.full(len(start) - 1, not directed), 0
+    is_open = np.full(len(start) - 1, not directed)  # whether a factor joins its variables, and is not yet crossed
+    stack = np.empty(len(marks), np.int64)
+    top = 0
     for v in range(len(marks) if directed else 0):
         if marks[v]:
             marks[v] |= ANCESTOR
-            stack[top], top = v, top + 1
+            top = _push(stack, top, v)
     while top:
-        v, top = stack[top - 1], top - 1
+        top -= 1
+        v = stack[top]
         for f in link[link_start[v] : link_start[v + 1]]:
             if scope[start[f + 1] - 1] == v:
                 is_open[f] = True
                 for k in range(start[f], start[f + 1]):
                     if not marks[scope[k]]:
                         marks[scope[k]] = ANCESTOR
-                        stack[top], top = scope[k], top + 1
+                        top = _push(stack, top, scope[k])
     for v in range(len(marks)):
         if marks[v] & SOURCE:
             marks[v] |= REACHED
-            stack[top], top = v, top + 1
+            top = _push(stack, top, v)
     while top:
-        v, top = stack[top - 1], top - 1
+        top -= 1
+        v = stack[top]
         for f in link[link_start[v] : link_start[v + 1]]:
             if is_open[f]:
                 is_open[f] = False
@@ -254,6 +290,12 @@ def _spread(start: Ints, scope: Ints, link_start: Ints, link: Ints, directed: bo
                     if marks[other] & TARGET:
                         return True
                     if not marks[other] & (REACHED | OBSERVED):
-                        stack[top], top = other, top + 1
+                        top = _push(stack, top, other)
                     marks[other] |= REACHED
     return False
+
+
+@inline_kernel
+def _push(stack: Ints, top: int, v: int) -> int:
+    stack[top] = v
+    return top + 1

@@ -18,7 +18,7 @@ from pgmbridge.core.variables import Domain, Names
 from pgmbridge.graphs.circuits import CircuitSkeleton
 from pgmbridge.graphs.context import in_context
 from pgmbridge.graphs.plan import Hypergraph
-from pgmbridge.graphs.skeleton import Question, Separable, Skeleton, skeleton_of
+from pgmbridge.graphs.skeleton import IndependenceQuestion, Separable, Skeleton, skeleton_of
 from pgmbridge.graphs.trails import Separation, answer
 
 if TYPE_CHECKING:
@@ -40,12 +40,16 @@ def graph(model: Model) -> nx.Graph:
 def skeleton(model: Model) -> Separable:
     """The work of `Model.skeleton`."""
     structure = model.structure
+    found: Separable
     if isinstance(structure, Circuit):
         cast("SPN", model).check()  # an SPN that is not complete and decomposable implies nothing
-        return CircuitSkeleton(model.variables.names, structure)
-    network = Network(structure.factors()) if isinstance(structure, Boltzmann) else structure
-    hypergraph = Hypergraph(np.maximum(network.cards, 1), *network.flat_scopes)
-    return Skeleton(model.variables.names, hypergraph, network.directed)
+        found = CircuitSkeleton(model.variables.names, structure)
+    else:
+        network = Network(structure.factors()) if isinstance(structure, Boltzmann) else structure
+        hypergraph = Hypergraph(np.maximum(network.cards, 1), *network.flat_scopes)
+        found = Skeleton(model.variables.names, hypergraph, network.directed)
+    found.domain = model.variables
+    return found
 
 
 def skeleton_under(model: Model, context: Given) -> Separable:
@@ -59,17 +63,16 @@ def skeleton_under(model: Model, context: Given) -> Separable:
     return in_context(skeleton_of(model), structure, fixed)
 
 
-def question(model: Model, a: Names, b: Names, given: Names | Given, context: Given) -> Question:
+def question(model: Model, a: Names, b: Names, given: Names | Given, context: Given) -> IndependenceQuestion:
     """A question about independence, checked, with the variables of the context among those that are given."""
-    given = _hard_or_soft(model.variables, given)
     asked = model.skeleton.question(a, b, given)
-    observed = _hard_values(model.variables, given)
     if context is None:
         return asked
     if not hasattr(context, "items") or any(isinstance(value, Likelihood) for _, value in context.items()):
         raise InvalidQuery(f"A context maps names to states, such as {{'rain': 'yes'}}, but it is {context!r}.")
     fixed = _hard_values(model.variables, context)
-    if clash := [v for v in fixed if observed.get(v, fixed[v]) != fixed[v]]:
+    observed = Evidence.of(model.variables, _as_evidence(given)).values
+    if clash := [v for v in fixed if abs(observed[v] - fixed[v]) > 0]:
         raise InvalidQuery(f"`given` and `context` disagree about {listing(model.skeleton.named(clash))}.")
     sets = (list(model.skeleton.named(part)) for part in (asked.a, asked.b, [*asked.given, *fixed]))
     return model.skeleton.question(*sets)._replace(soft=asked.soft)
@@ -104,15 +107,6 @@ def mutual_information(model: Model, a: Names, b: Names, given: Names | Given, c
         with_a, with_b, alone = (np.log(joint.sum(axes, keepdims=True)) for axes in (1, 0, (0, 1)))
         terms = joint * (np.log(joint) - with_a - with_b + alone)
     return max(float(terms[joint > 0].sum()), 0.0)
-
-
-def _hard_or_soft(domain: Domain, given: Any) -> Any:
-    """To the graph, a set or a range is soft evidence. A missing value is none."""
-    if not hasattr(given, "items") or not all(name in domain for name, _ in given.items()):
-        return given
-    evidence = Evidence.of(domain, given)
-    hard = {name: value for name, value in given.items() if evidence.observed[domain.position(name)]}
-    return hard | {domain.names[v]: Likelihood([1.0]) for v in [*evidence.soft, *evidence.ranges]}
 
 
 def _hard_values(domain: Domain, given: Names | Given) -> dict[int, float]:

@@ -149,3 +149,27 @@ def test_bad_questions(call, error, words):
 def test_a_series_of_nodes_is_not_taken_for_evidence():
     with pytest.raises(pb.InvalidQuery, match="Pass a list or a dict"):
         graphs.separated(nx.path_graph(4), 1, 3, given=pd.Series([2]))
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_set_is_soft_evidence_and_a_missing_value_is_none(bare):
+    asia = pb.catalog.asia().graph if bare else pb.catalog.asia()
+    assert graphs.separated(asia, "smoke", "either", given={"lung": "yes"})
+    for value in ({"yes", "no"}, None, float("nan")):
+        assert not graphs.separated(asia, "smoke", "either", given={"lung": value})
+        assert graphs.why(asia, "tub", "lung", given={"xray": value}).separated == (not isinstance(value, set))
+
+
+def test_a_state_that_the_model_lacks_is_refused():
+    with pytest.raises(pb.InvalidQuery, match="yess"):
+        graphs.separated(pb.catalog.asia(), "smoke", "either", given={"lung": "yess"})
+
+
+@pytest.mark.parametrize("states", [5, range(5), list("abcde"), pd.Index(list("abcde"))])
+def test_the_states_of_a_bare_graph_count(states):
+    graph = nx.Graph(["ab"])
+    graph.nodes["a"]["states"] = states
+    assert graphs.junction_tree(graph).size == 10
+    graph.nodes["a"]["states"] = "many"
+    with pytest.raises(pb.InvalidQuery, match="states"):
+        graphs.junction_tree(graph)
