@@ -164,11 +164,15 @@ def row_major_strides(cards: Ints, scope_start: Ints, scope: Ints) -> Ints:
 
 @kernel
 def _slice(cards: Ints, scope_start: Ints, scope: Ints, start: Ints, states: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    new_scope_start, new_scope, new_start = np.zeros_like(scope_start), np.empty_like(scope), np.zeros_like(start)
+    new_scope_start = np.zeros_like(scope_start)
+    new_scope = np.empty_like(scope)
+    new_start = np.zeros_like(start)
     entries = np.empty(start[-1], np.int64)
     kept = 0
     for f in range(len(start) - 1):
-        first, size, stride = new_start[f], 1, 1
+        first = new_start[f]
+        size = 1
+        stride = 1
         entries[first] = start[f]
         for k in range(scope_start[f + 1] - 1, scope_start[f] - 1, -1):
             v = scope[k]
@@ -184,7 +188,8 @@ def _slice(cards: Ints, scope_start: Ints, scope: Ints, start: Ints, states: Int
             if states[scope[k]] < 0:
                 new_scope[kept] = scope[k]
                 kept += 1
-        new_scope_start[f + 1], new_start[f + 1] = kept, first + size
+        new_scope_start[f + 1] = kept
+        new_start[f + 1] = first + size
     return new_scope_start, new_scope[:kept], new_start, entries[: new_start[-1]]
 
 

@@ -18,7 +18,7 @@ from pgmbridge.core.dag import CATEGORICAL, INDICATOR, NUMERIC, PRODUCT
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.jit import kernel
 from pgmbridge.core.random import scramble
-from pgmbridge.graphs.skeleton import Question, Separable
+from pgmbridge.graphs.skeleton import IndependenceQuestion, Separable
 
 _OTHER, _A, _B, _GIVEN = range(-4, 0)  # a variable's role, unless it is the position of its known state
 _APART, _MIXED = -2, -1  # a pass's verdict, unless it is the given variable to try next
@@ -31,12 +31,14 @@ class CircuitSkeleton(Separable):
 
     def __init__(self, names: Sequence[Hashable], circuit: Circuit, context: Mapping[int, float] | None = None) -> None:
         super().__init__(names)
-        self._circuit, self._context = circuit, context or {}
+        self._circuit = circuit
+        self._context = context or {}
 
-    def separates(self, question: Question) -> bool:
+    def separates(self, question: IndependenceQuestion) -> bool:
         circuit = self._circuit
         role = np.full(len(self.names), _OTHER, np.int64)
-        role[list(question.a)], role[list(question.b)] = _A, _B
+        role[list(question.a)] = _A
+        role[list(question.b)] = _B
         role[[v for v in question.given if self._switches[v]]] = _GIVEN
         for v, value in self._context.items():
             role[v] = value if circuit.cards[v] else _OTHER
@@ -73,10 +75,11 @@ class CircuitSkeleton(Separable):
     def blanket(self, variables: Sequence[int]) -> list[int]:
         """Starts from all other variables, and drops as many at a time as the circuit allows."""
         kept = set(range(len(self.names))).difference(variables)
-        dropped, waiting = list[int](), [sorted(kept)] if kept and variables else []
+        dropped = list[int]()
+        waiting = [sorted(kept)] if kept and variables else []
         while waiting:
             part = waiting.pop()
-            if self.separates(Question(variables, dropped + part, list(kept.difference(part)))):
+            if self.separates(IndependenceQuestion(variables, dropped + part, list(kept.difference(part)))):
                 dropped += part
                 kept.difference_update(part)
             elif len(part) > 1:
@@ -86,7 +89,8 @@ class CircuitSkeleton(Separable):
     @cached_property
     def _switches(self) -> Bools:
         """Which variables have a leaf that rules out a state."""
-        circuit, switches = self._circuit, np.zeros(len(self.names), np.bool_)
+        circuit = self._circuit
+        switches = np.zeros(len(self.names), np.bool_)
         switches[circuit.variable[circuit.kind == INDICATOR]] = True
         tabled = np.flatnonzero(circuit.kind == CATEGORICAL)
         lengths = circuit.cards[circuit.variable[tabled]]
@@ -136,21 +140,28 @@ def _apart(
     not has a `verdict`: the given variable nearest below the sum at fault (`switch`, at `depth`), if there is one.
     """
     count = len(kind)
-    on_a, on_b, dead = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, np.bool_)
-    verdict, switch, depth = np.full(count, _APART), np.full(count, _MIXED), np.full(count, _FAR)
+    on_a = np.zeros(count, np.int64)
+    on_b = np.zeros(count, np.int64)
+    dead = np.zeros(count, np.bool_)
+    verdict = np.full(count, _APART)
+    switch = np.full(count, _MIXED)
+    depth = np.full(count, _FAR)
     for node in range(count):
         if kind[node] >= INDICATOR:
             state = role[variable[node]]
             if state >= 0:
                 dead[node] = at[node] != state if kind[node] == INDICATOR else not possible[at[node] + state]
             elif state == _GIVEN:
-                switch[node], depth[node] = variable[node], 0
+                switch[node] = variable[node]
+                depth[node] = 0
             elif state == _A:
                 on_a[node] = prints[node]
             elif state == _B:
                 on_b[node] = prints[node]
             continue
-        live, same_a, same_b = 0, True, True
+        live = 0
+        same_a = True
+        same_b = True
         for edge in range(start[node], start[node + 1]):
             below = child[edge]
             if dead[below] or not weighted[edge]:
@@ -159,10 +170,12 @@ def _apart(
                 on_a[node] += on_a[below]
                 on_b[node] += on_b[below]
             else:
-                same_a, same_b = same_a and on_a[node] == on_a[below], same_b and on_b[node] == on_b[below]
+                same_a = same_a and on_a[node] == on_a[below]
+                same_b = same_b and on_b[node] == on_b[below]
             live += 1
             if depth[below] + 1 < depth[node]:
-                switch[node], depth[node] = switch[below], depth[below] + 1
+                switch[node] = switch[below]
+                depth[node] = depth[below] + 1
             if verdict[node] == _APART or verdict[below] == _MIXED:
                 verdict[node] = verdict[below]
         dead[node] = live < start[node + 1] - start[node] if kind[node] == PRODUCT else live == 0

@@ -98,7 +98,8 @@ def _tested(diagrams: Diagrams, diagram: int, context: Mapping[int, float]) -> s
             merged[node] = below[int(context.get(variable, 0))]
         else:
             merged[node] = unique.setdefault((variable, *below), node)
-    tested, reached = set(), {merged[stop - 1]}
+    tested = set()
+    reached = {merged[stop - 1]}
     for node in reversed(range(first, stop)):
         if node in reached and diagrams.kind[node] == TEST:
             tested.add(int(diagrams.variable[node]))

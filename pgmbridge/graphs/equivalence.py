@@ -14,7 +14,7 @@ from pgmbridge.core.budget import format_count
 from pgmbridge.core.errors import InvalidQuery, TooLarge, check_count, listing
 from pgmbridge.core.ordering import topological_order
 from pgmbridge.graphs.moral import added_edges, immoralities
-from pgmbridge.graphs.skeleton import GraphLike, Question, Separable, Skeleton, separable_of, skeleton_of
+from pgmbridge.graphs.skeleton import GraphLike, IndependenceQuestion, Separable, Skeleton, separable_of, skeleton_of
 from pgmbridge.graphs.trails import braced
 
 _MOST_TESTS = 1_000_000
@@ -81,7 +81,7 @@ def independences(graph: GraphLike, max_given: int | None = None, minimal: bool 
         for given in (given for size in sizes for given in combinations(others, size)):
             if minimal and any(smaller.issubset(given) for smaller in found):
                 continue
-            if structure.separates(Question([a], [b], given)):
+            if structure.separates(IndependenceQuestion([a], [b], given)):
                 found.append(set(given))
                 statements.append(Independence(structure.names[a], structure.names[b], structure.named(given)))
     return statements
@@ -148,11 +148,11 @@ def is_imap(graph: GraphLike, of: GraphLike) -> bool:
         kept = (truth.parents[at[v]] <= {at[u] for u in parents} for v, parents in enumerate(claims.parents))
         if (truth.directed and all(kept)) or markov_equivalent(claims, truth):
             return True
-    questions = (Question(*([at[v] for v in part] for part in question)) for question in _basis(claims))
+    questions = (IndependenceQuestion(*([at[v] for v in part] for part in question)) for question in _basis(claims))
     return all(truth.separates(question) for question in questions if question.b)
 
 
-def _basis(skeleton: Skeleton) -> Iterator[Question]:
+def _basis(skeleton: Skeleton) -> Iterator[IndependenceQuestion]:
     """Statements from which all of the graph's others follow.
 
     In a directed graph, each variable is independent of those before it given its parents.
@@ -162,10 +162,12 @@ def _basis(skeleton: Skeleton) -> Iterator[Question]:
         return
     order = topological_order(skeleton.parents)
     for turn, v in enumerate(order):
-        yield Question([v], [u for u in order[:turn] if u not in skeleton.parents[v]], list(skeleton.parents[v]))
+        yield IndependenceQuestion(
+            [v], [u for u in order[:turn] if u not in skeleton.parents[v]], list(skeleton.parents[v])
+        )
 
 
-def _cuts(around: list[set[int]]) -> Iterator[Question]:
+def _cuts(around: list[set[int]]) -> Iterator[IndependenceQuestion]:
     """Each part that a minimal separator cuts off is independent of the rest given that separator.
 
     A statement for each variable and its neighbours would do only for a distribution without zeros. The separators
@@ -189,7 +191,7 @@ def _cuts(around: list[set[int]]) -> Iterator[Question]:
                 )
             waiting += ((border, member) for member in border)
             for part in nx.connected_components(graph.subgraph(everything - border)):
-                yield Question(list(part), list(everything - border - part), list(border))
+                yield IndependenceQuestion(list(part), list(everything - border - part), list(border))
 
 
 def _check_same_variables(one: Separable, other: Separable) -> None:

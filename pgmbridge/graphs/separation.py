@@ -16,8 +16,8 @@ from pgmbridge.graphs.skeleton import (
     SOURCE,
     TARGET,
     GraphLike,
+    IndependenceQuestion,
     Nodes,
-    Question,
     Skeleton,
     separable_of,
     skeleton_of,
@@ -117,7 +117,7 @@ def minimal_separators(graph: GraphLike, a: Nodes, b: Nodes) -> Iterator[set[Any
     return _separators(skeleton, skeleton.question(a, b))
 
 
-def _separators(skeleton: Skeleton, question: Question) -> Iterator[set[Any]]:
+def _separators(skeleton: Skeleton, question: IndependenceQuestion) -> Iterator[set[Any]]:
     """Each separator leads to others: move one of its nodes to the side of `a`, and take the nearest one again."""
     ends = skeleton.marks(question)
     a = ends == SOURCE

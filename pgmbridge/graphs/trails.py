@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from pgmbridge.core.errors import check_count, takes_given
-from pgmbridge.graphs.skeleton import Edge, GraphLike, Nodes, Question, Separable, Skeleton, separable_of
+from pgmbridge.graphs.skeleton import Edge, GraphLike, IndependenceQuestion, Nodes, Separable, Skeleton, separable_of
 
 GIVEN = "is given"
 CLOSED = "is a collider with no evidence at or below it"
@@ -152,7 +152,7 @@ def why(graph: GraphLike, a: Nodes, b: Nodes, given: Nodes = (), limit: int = 10
     return answer(structure, structure.question(a, b, given), limit)
 
 
-def answer(structure: Separable, question: Question, limit: int) -> Separation:
+def answer(structure: Separable, question: IndependenceQuestion, limit: int) -> Separation:
     """`why`, for a question that has been checked."""
     check_count("limit", limit)
     a, b, given = map(structure.named, question[:3])
@@ -179,7 +179,7 @@ def _shortened(parts: list[str], most: int = _MOST_SHOWN) -> list[str]:
     return parts if len(parts) <= most else [*parts[: most // 2], "…", *parts[-(most // 2) :]]
 
 
-def _evidence_below(skeleton: Skeleton, question: Question) -> dict[int, int]:
+def _evidence_below(skeleton: Skeleton, question: IndependenceQuestion) -> dict[int, int]:
     """For each variable with evidence at or below it, the nearest variable that has it."""
     found = {v: v for v in (*question.given, *question.soft)}
     queue = list(found)
@@ -211,7 +211,7 @@ def _judged(skeleton: Skeleton, path: list[int], given: set[int], evidence: dict
     return Trail(skeleton.named(path), arrows, blockers, opened)
 
 
-def _active_path(skeleton: Skeleton, question: Question, evidence: dict[int, int]) -> list[int]:
+def _active_path(skeleton: Skeleton, question: IndependenceQuestion, evidence: dict[int, int]) -> list[int]:
     """Breadth first over states (variable, the factor through which a parent led to it or else -1)."""
     scopes = skeleton.scopes
     given = set(question.given)
@@ -241,7 +241,7 @@ def _active_path(skeleton: Skeleton, question: Question, evidence: dict[int, int
     return path[::-1]
 
 
-def _short_paths(skeleton: Skeleton, question: Question, limit: int) -> tuple[list[list[int]], bool]:
+def _short_paths(skeleton: Skeleton, question: IndependenceQuestion, limit: int) -> tuple[list[list[int]], bool]:
     """The shortest paths from `a` to `b`, and whether they are all. The search deepens until its steps run out."""
     around = skeleton.neighbours
     sources = set(question.a)

@@ -23,7 +23,9 @@ def variable_graph(
 ) -> nx.Graph:
     """The frozen graph of a Bayesian network, Markov network, factor graph or RBM."""
     _require_room(len(domain) + len(skeleton.hypergraph.scope))
-    graph, hidden, names = (nx.DiGraph if skeleton.directed else nx.Graph)(kind=kind), set(latent), domain.names
+    graph = (nx.DiGraph if skeleton.directed else nx.Graph)(kind=kind)
+    hidden = set(latent)
+    names = domain.names
     for variable in domain.ordered:
         graph.add_node(variable.name, kind="variable", latent=variable.name in hidden, states=variable.states)
     if isinstance(structure, Boltzmann):
@@ -44,7 +46,8 @@ def variable_graph(
 def circuit_graph(domain: Domain, latent: Sequence[str], circuit: Circuit) -> nx.DiGraph:
     """The frozen graph of a circuit. Nodes are numbered with the root last, and arcs lead to children."""
     _require_room(len(circuit) + circuit.size)
-    graph, hidden = nx.DiGraph(kind="spn", root=circuit.root), set(latent)
+    graph = nx.DiGraph(kind="spn", root=circuit.root)
+    hidden = set(latent)
     kinds = circuit.kind.tolist()
     graph.add_nodes_from((node, {"kind": KIND_NAMES[kind]}) for node, kind in enumerate(kinds))
     for leaf in circuit.leaves.tolist():
@@ -63,7 +66,8 @@ def circuit_graph(domain: Domain, latent: Sequence[str], circuit: Circuit) -> nx
 
 
 def _leaf_numbers(circuit: Circuit, leaf: int, states: Sequence[Any]) -> dict[str, Any]:
-    kind, at = circuit.kind[leaf], circuit.at[leaf]
+    kind = circuit.kind[leaf]
+    at = circuit.at[leaf]
     if kind == INDICATOR:
         return {"state": states[at]}
     if kind == CATEGORICAL:

@@ -19,7 +19,7 @@ from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.contraction import CONDITION
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.program import TableScopes
-from pgmbridge.inference.junction.propagation import Propagation
+from pgmbridge.inference.junction.propagation import TreePropagation
 from pgmbridge.inference.junction.slicing import Footprint
 
 
@@ -45,7 +45,7 @@ def posterior_network(problem: Problem, plan: Plan, values: Floats, soft: dict[i
     step = owners(plan.start)
     members = plan.members[plan.start[step] + plan.start[step + 1] - 1 - np.arange(len(step))]  # each bucket reversed
     buckets = TableScopes.dense(plan.graph.cards, plan.start, members, np.arange(steps))
-    propagation = Propagation(problem.load(problem.tree(plan, merged=False), buckets))
+    propagation = TreePropagation(problem.load(problem.tree(plan, merged=False), buckets))
     propagation.start(values, soft, range(problem.marginals.stop, problem.marginals.stop + steps), in_logs=True)
     if (shortfall := propagation.collect()) == -math.inf:
         raise impossible()

@@ -58,7 +58,7 @@ class Embedding(NamedTuple):
     off_tree_logs: Floats
 
 
-class Question(NamedTuple):
+class CircuitQuestion(NamedTuple):
     """Evidence on hidden variables changes the circuit, and their `off_tree_logs`. The rest is for that circuit."""
 
     engine: CircuitEngine
@@ -175,7 +175,7 @@ class RecoveredEngine(Engine):
         """For each hidden state, the total over its variable."""
         return np.add.reduceat(values, self._start[:-1])[self._owner]
 
-    def _question(self, evidence: Evidence, combine: np.ufunc = np.logaddexp) -> Question:
+    def _question(self, evidence: Evidence, combine: np.ufunc = np.logaddexp) -> CircuitQuestion:
         """`combine` is how a hidden variable off the tree is eliminated: `np.logaddexp` or `np.maximum`.
 
         Every tree is credited with the weight that each variable would have off the tree. An edge makes up for that.
@@ -183,7 +183,7 @@ class RecoveredEngine(Engine):
         circuit, visible, hidden, edges, states, off_tree_logs = self.embedding
         given = self._about(visible, evidence)
         if combine is np.logaddexp and not evidence.touched[hidden].any():
-            return Question(self.circuit_engine, given, off_tree_logs)
+            return CircuitQuestion(self.circuit_engine, given, off_tree_logs)
         likelihoods = log_likelihoods(self.structure.cards[hidden], self._about(hidden, evidence))
         credits = combine.reduceat(off_tree_logs + likelihoods, self._start[:-1])
         is_required = credits == -math.inf
@@ -196,7 +196,7 @@ class RecoveredEngine(Engine):
         if required and _keep_fullest_trees(circuit, logs, edges[is_required[self._owner[states]]]) < required:
             log_scale = -math.inf
         reweighted = replace(circuit, weights=Weights.from_logs(logs), log_scale=log_scale)
-        return Question(CircuitEngine(reweighted), given, off_tree_logs + likelihoods)
+        return CircuitQuestion(CircuitEngine(reweighted), given, off_tree_logs + likelihoods)
 
     def _best_of_all(self, hidden: Ints, visible: Ints, evidence: Evidence) -> tuple[Floats, float]:
         """With no hidden variable summed out. One that is off the best tree takes its most probable state there."""

@@ -14,11 +14,11 @@ from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.parallel import over_ranges
 from pgmbridge.core.progress import progress
 from pgmbridge.graphs.plan import Plan
-from pgmbridge.inference.junction.contraction import DOWN, DOWN_LOG, UP, UP_LOG, Workspace
+from pgmbridge.inference.junction.contraction import DOWN, DOWN_LOG, UP, UP_LOG, TreeArrays
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.program import Records
-from pgmbridge.inference.junction.propagation import Propagation
+from pgmbridge.inference.junction.propagation import TreePropagation
 from pgmbridge.inference.junction.slicing import SlicedTree
 from pgmbridge.inference.junction.sweeps import enter, sweep
 
@@ -34,7 +34,7 @@ class _Cases(NamedTuple):
     log_weights: Floats
 
 
-class _Task(NamedTuple):
+class _BatchTask(NamedTuple):
     """A task, the range of tables that it wants, and where the marginal of each watched variable lies."""
 
     kind: int
@@ -76,7 +76,7 @@ class CaseBatch:
         cells, masses, log_weights = self._cases
         wanted = (range(0), problem.marginals, range(len(problem.factors)))[self._task]
         places = offsets(self._potentials.factors.cards[problem.watched])
-        task = _Task(self._task, (wanted.start, wanted.stop), problem.watched, places)
+        task = _BatchTask(self._task, (wanted.start, wanted.stop), problem.watched, places)
         if len(sliced.cutset) or len(tree.program.segments) > 1 or tree.program.segments[0].large:
             with progress("Rows", len(cases)) as advance:
                 for case in cases.tolist():
@@ -90,7 +90,7 @@ class CaseBatch:
             return
 
         def piece(first: int, stop: int) -> Floats:
-            propagation = Propagation(tree)
+            propagation = TreePropagation(tree)
             propagation.results.fill(0.0)
             values = np.empty(len(cells))
             pending = cases[first:stop]
@@ -133,7 +133,7 @@ def _cheaper_apart(plan: Plan, missing: Bools, patterns: int) -> bool:
 
 
 @lean_kernel
-def _guess(task: _Task, results: Floats, cells: Floats, case: int) -> None:
+def _guess(task: _BatchTask, results: Floats, cells: Floats, case: int) -> None:
     for w in range(len(task.watched)):
         best = task.places[w]
         for at in range(task.places[w], task.places[w + 1]):
@@ -143,10 +143,10 @@ def _guess(task: _Task, results: Floats, cells: Floats, case: int) -> None:
 
 @lean_kernel
 def _run_cases(
-    space: Workspace,
+    space: TreeArrays,
     initial: Records,
     links: Ints,
-    task: _Task,
+    task: _BatchTask,
     data: _Cases,
     cases: Ints,
     values: Floats,

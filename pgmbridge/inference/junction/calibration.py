@@ -19,8 +19,8 @@ from pgmbridge.inference.junction.contraction import SUPPORT, UP
 from pgmbridge.inference.junction.potentials import ScaledTables
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.program import MARGINAL, Records, TableScopes, TreeProgram
-from pgmbridge.inference.junction.propagation import LoadedTree, Propagation
-from pgmbridge.inference.junction.tree import CliqueTree
+from pgmbridge.inference.junction.propagation import LoadedTree, TreePropagation
+from pgmbridge.inference.junction.tree import ArrangedTree
 
 _GROUPED_FROM = 400
 _COMPRESSED_FROM = 200
@@ -33,10 +33,10 @@ def calibrate(problem: Problem, plan: Plan) -> LoadedTree | None:
     are all zero. Its tables are one for each clique and then a marginal for each variable."""
     cards = problem.potentials.factors.cards
     first, stop = problem.marginals.start, problem.marginals.stop
-    tree = CliqueTree.of(plan, merged=True, pinned=first, large=_GROUPED_FROM)
+    tree = ArrangedTree.of(plan, merged=True, pinned=first, large=_GROUPED_FROM)
     count = len(tree.order)
     cliques = TableScopes.dense(tree.cards, tree.start, tree.variables, np.arange(count))
-    propagation = Propagation(problem.load(tree, cliques))
+    propagation = TreePropagation(problem.load(tree, cliques))
     propagation.start(np.full(len(cards), np.nan), {}, range(stop, stop + count))
     log_total = propagation.run(UP) + propagation.tree.log_scale
     if not log_total > -math.inf:
@@ -57,7 +57,7 @@ def calibrate(problem: Problem, plan: Plan) -> LoadedTree | None:
     return LoadedTree(program, ScaledTables(numbers), links, marginal_of, log_total)
 
 
-def _compressed(program: TreeProgram, tree: CliqueTree, numbers: Floats) -> tuple[TreeProgram, Floats]:
+def _compressed(program: TreeProgram, tree: ArrangedTree, numbers: Floats) -> tuple[TreeProgram, Floats]:
     """The program and its numbers, with each sparse clique reduced to one block of the entries that are not zero."""
     cliques = program.cliques
     operands = program.operands

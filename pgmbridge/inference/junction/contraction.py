@@ -20,7 +20,7 @@ write the clique's distribution given its separator; the first leaves zeros wher
 """
 
 
-class Workspace(NamedTuple):
+class TreeArrays(NamedTuple):
     """The arrays of one propagation: the first four as in its `TreeProgram`, and then its numbers.
 
     Attributes:
@@ -46,7 +46,7 @@ def is_upward(operation: int) -> bool:
 
 
 @vector_kernel
-def contract(space: Workspace, operation: int, c: int, first: int, stop: int) -> None:
+def contract(space: TreeArrays, operation: int, c: int, first: int, stop: int) -> None:
     """Run an operation on the blocks `first:stop` of clique `c`. Unsigned indices spare Numba's wrap-around test."""
     cliques, operands, maps, tables, potentials, sources, sinks, block = space
     clique = cliques[c]

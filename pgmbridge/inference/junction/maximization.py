@@ -13,10 +13,10 @@ from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction import slicing
-from pgmbridge.inference.junction.contraction import Workspace
+from pgmbridge.inference.junction.contraction import TreeArrays
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.program import FACTOR, TableScopes
-from pgmbridge.inference.junction.propagation import Propagation
+from pgmbridge.inference.junction.propagation import TreePropagation
 
 
 class Decoded(NamedTuple):
@@ -59,7 +59,7 @@ class MaxTree:
         self._free = problem.free
         self._eliminated = np.append(plan.order, np.full(len(tree.order) - len(plan.order), -1))[tree.order]
         loaded.program.cliques["maximize"] = np.append(chosen[problem.free], True)[self._eliminated]
-        self._propagation = Propagation(loaded)
+        self._propagation = TreePropagation(loaded)
         self.order = problem.free[plan.order][chosen[problem.free[plan.order]]][::-1]
 
     def bound(self, evidence: Evidence) -> float:
@@ -97,7 +97,7 @@ class MaxTree:
 
 @lean_kernel
 def _decode(
-    space: Workspace, scopes: TableScopes, cards: Ints, eliminated: Ints, states: Ints, regrets: Floats
+    space: TreeArrays, scopes: TableScopes, cards: Ints, eliminated: Ints, states: Ints, regrets: Floats
 ) -> None:
     """From the roots down, give each maximised variable its best state given those above it."""
     for c in range(len(space.cliques) - 1, -1, -1):

@@ -18,7 +18,7 @@ from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.program import MARGINAL, TableScopes, TreeProgram
 from pgmbridge.inference.junction.propagation import LoadedTree
-from pgmbridge.inference.junction.tree import CliqueTree
+from pgmbridge.inference.junction.tree import ArrangedTree
 
 NONE = np.empty(0, np.int64)
 
@@ -101,11 +101,11 @@ class Problem:
         rest = replace(self, free=np.setdiff1d(self.free, cutset))
         return rest, rest.following(self.free[plan.order])
 
-    def tree(self, plan: Plan, merged: bool = True, uses: float = 1) -> CliqueTree:
-        return CliqueTree.of(plan, merged, pinned=0, large=max(50_000 / uses, 200))
+    def tree(self, plan: Plan, merged: bool = True, uses: float = 1) -> ArrangedTree:
+        return ArrangedTree.of(plan, merged, pinned=0, large=max(50_000 / uses, 200))
 
     def load(
-        self, tree: CliqueTree, more: TableScopes | None = None, counting: bool = False, staged: bool = False
+        self, tree: ArrangedTree, more: TableScopes | None = None, counting: bool = False, staged: bool = False
     ) -> LoadedTree:
         """The program on this tree. Its results are the marginals in order, followed by `more` of them.
 

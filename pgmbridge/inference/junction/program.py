@@ -20,7 +20,7 @@ from pgmbridge.core.arrays import Ints, offsets
 from pgmbridge.core.factors import row_major_strides
 from pgmbridge.core.jit import kernel, lean_kernel
 from pgmbridge.inference.junction.stages import Stages
-from pgmbridge.inference.junction.tree import CliqueTree
+from pgmbridge.inference.junction.tree import ArrangedTree
 
 Records = NDArray[Any]
 
@@ -100,7 +100,7 @@ class TreeProgram:
     stages: Stages | None = None
 
     @classmethod
-    def of(cls, tree: CliqueTree, given: TableScopes) -> TreeProgram:
+    def of(cls, tree: ArrangedTree, given: TableScopes) -> TreeProgram:
         """The program for these factors and marginals, which have yet to be given their sources and sinks."""
         count = len(tree.order)
         separators = offsets(tree.kept)[tree.start], tree.variables[tree.kept]
@@ -163,7 +163,7 @@ def _write_map(maps: Ints, at: int, cards: Ints, variables: Ints, stride_of: Int
 
 @kernel
 def _lay_out(
-    tree: CliqueTree,
+    tree: ArrangedTree,
     scopes: TableScopes,
     by_owner: Ints,
     owned: Ints,

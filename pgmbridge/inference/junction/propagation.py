@@ -11,7 +11,7 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.progress import progress
-from pgmbridge.inference.junction.contraction import CONDITION, DOWN, DOWN_LOG, UP, UP_LOG, UP_MAX, Workspace, contract
+from pgmbridge.inference.junction.contraction import CONDITION, DOWN, DOWN_LOG, UP, UP_LOG, UP_MAX, TreeArrays, contract
 from pgmbridge.inference.junction.potentials import ScaledTables
 from pgmbridge.inference.junction.program import Segment, TreeProgram
 from pgmbridge.inference.junction.sweeps import activate, enter, finish, prepare, sweep
@@ -35,14 +35,14 @@ class LoadedTree(NamedTuple):
     log_scale: float
 
 
-class Propagation:
+class TreePropagation:
     """The working memory for one tree. One thread uses it at a time, for one case after another."""
 
     def __init__(self, tree: LoadedTree) -> None:
         self.tree = tree
         program = tree.program
         structure = program.cliques, program.operands, program.maps, np.empty_like(program.tables)
-        self.space = Workspace(*structure, tree.potentials.linear, *map(np.empty, program.room))
+        self.space = TreeArrays(*structure, tree.potentials.linear, *map(np.empty, program.room))
         self.results = self.space.sinks[: program.results]
         self._spare_sinks: Floats | None = None
         self._in_logs = False
@@ -152,7 +152,7 @@ class Propagation:
         unit = summed if apart else 1
         size = unit * math.ceil(min(blocks / len(halves), _ROUND / inner) / unit)
 
-        def run(half: tuple[Workspace, int]) -> None:
+        def run(half: tuple[TreeArrays, int]) -> None:
             space, first = half
             contract(space, operation, c, first, min(first + size, blocks))
 

@@ -23,7 +23,7 @@ from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.calibration import calibrate
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
-from pgmbridge.inference.junction.propagation import LoadedTree, Propagation
+from pgmbridge.inference.junction.propagation import LoadedTree, TreePropagation
 from pgmbridge.inference.junction.summation import fresh_seconds, summed
 
 _LEAST_FRESH = costs.seconds(calls=150)  # no fresh tree is quicker than this
@@ -36,7 +36,7 @@ class _Calibrated(NamedTuple):
     """A calibrated tree, and working memory for it that no thread is using."""
 
     tree: LoadedTree
-    idle: list[Propagation]
+    idle: list[TreePropagation]
 
 
 class TreeReuse:
@@ -62,7 +62,7 @@ class TreeReuse:
         try:
             propagation = calibrated.idle.pop()
         except IndexError:
-            propagation = Propagation(calibrated.tree)
+            propagation = TreePropagation(calibrated.tree)
         first = len(calibrated.tree.program.cliques)
         work = propagation.start(evidence.values, evidence.soft, range(first + targets.start, first + targets.stop))
         if (seconds := costs.seconds(products=7 * work)) > _LEAST_FRESH:

@@ -15,7 +15,7 @@ from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.progress import progress
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.problem import Problem
-from pgmbridge.inference.junction.propagation import Propagation
+from pgmbridge.inference.junction.propagation import TreePropagation
 from pgmbridge.inference.junction.stages import Stages
 
 _COMFORTABLE = 2e9  # bytes above which a tree runs in stages or slices even within the budget, if that adds little work
@@ -34,7 +34,7 @@ class SlicedTree:
 
     def solve(self, values: Floats, soft: dict[int, Floats], wanted: range) -> tuple[float, Floats]:
         """The log weight of a case less the tree's `log_scale`, and if it has any the wanted tables' results."""
-        propagation = Propagation(self.tree)
+        propagation = TreePropagation(self.tree)
         total = -math.inf
         results = np.zeros(self.tree.program.results if wanted else 0)
         for case in slices(values, self.cutset, self._cards):

@@ -24,7 +24,7 @@ from pgmbridge.inference.junction.contraction import (
     UP,
     UP_LOG,
     UP_MAX,
-    Workspace,
+    TreeArrays,
     contract,
     is_upward,
 )
@@ -34,7 +34,7 @@ _LEAST_SAFE = 1e-290
 
 
 @lean_kernel
-def sweep(space: Workspace, operation: int, first: int, stop: int, mass: float) -> float:
+def sweep(space: TreeArrays, operation: int, first: int, stop: int, mass: float) -> float:
     """Run an operation on those of the cliques `first:stop` that need it. `UP_LOG` stands for both steps in logs.
 
     Returns the log of the scales taken out: -inf if the evidence is impossible, and NaN if it needs logs.
@@ -61,7 +61,7 @@ def sweep(space: Workspace, operation: int, first: int, stop: int, mass: float) 
 
 @lean_kernel
 def enter(
-    space: Workspace, initial: Records, links: Ints, values: Floats, wanted: tuple[int, int], in_logs: bool
+    space: TreeArrays, initial: Records, links: Ints, values: Floats, wanted: tuple[int, int], in_logs: bool
 ) -> float:
     """Start a propagation of one case, in which a range of tables is `wanted`. Returns the work that it will take.
 
@@ -104,7 +104,7 @@ def activate(tables: Records, t: int) -> float:
 
 
 @inline_kernel
-def prepare(space: Workspace, operation: int, c: int, mass: float) -> bool:
+def prepare(space: TreeArrays, operation: int, c: int, mass: float) -> bool:
     """Clear a clique's sinks, and say whether the operation is safe. A root's posterior totals `mass`."""
     clique = space.cliques[c]
     own = space.tables[space.operands[clique.first].table]
@@ -133,7 +133,7 @@ def prepare(space: Workspace, operation: int, c: int, mass: float) -> bool:
 
 
 @lean_kernel
-def finish(space: Workspace, operation: int, c: int) -> float:
+def finish(space: TreeArrays, operation: int, c: int) -> float:
     """Turn a clique's sinks into messages. Upward, returns the log of the scale that it took out."""
     clique = space.cliques[c]
     if is_upward(operation):

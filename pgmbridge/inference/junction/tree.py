@@ -16,7 +16,7 @@ _GROUP_SHARE = 6  # a group pays if it is at least this many times smaller than 
 _SMALL_TABLE = 65_536
 
 
-class CliqueTree(NamedTuple):
+class ArrangedTree(NamedTuple):
     """Cliques, each of which multiplies its factors and its children's messages, and sums onto its separator.
 
     A factor is one of the plan's scopes. One with no variables has a root to itself.
@@ -38,7 +38,7 @@ class CliqueTree(NamedTuple):
     order: Ints
 
     @classmethod
-    def of(cls, plan: Plan, merged: bool, pinned: int, large: float) -> CliqueTree:
+    def of(cls, plan: Plan, merged: bool, pinned: int, large: float) -> ArrangedTree:
         """The tree of the plan's maximal cliques, or if not `merged` of all its buckets.
 
         In a clique of more than `large` entries, small operands are gathered into smaller cliques. The first `pinned`
@@ -164,7 +164,7 @@ def _cliques(graph: Hypergraph, buckets: Buckets, pinned: int) -> tuple[Ints, In
 
 
 @lean_kernel
-def _arrange(tree: CliqueTree, key: Ints) -> None:
+def _arrange(tree: ArrangedTree, key: Ints) -> None:
     """Put each clique's variables in loop order, by two insertion sorts, and choose its `split`.
 
     All cliques sort by one key, so their tables line up in long runs, with the variable of most states fastest. In the

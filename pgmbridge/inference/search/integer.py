@@ -16,7 +16,8 @@ from pgmbridge.core.arrays import Ints, offsets, owners, spans
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.factors import Factors
 
-_OPTIMAL, _INFEASIBLE = 0, 2
+_OPTIMAL = 0
+_INFEASIBLE = 2
 _OVERRUN = 6  # HiGHS cannot count its work before it branches, so the clock stops a run that is far over the guess
 _SLACK = 1e-6  # HiGHS's tolerance
 
@@ -79,5 +80,6 @@ def local_polytope(factors: Factors, entries: Ints) -> tuple[Any, np.ndarray]:
     own = np.flatnonzero(factor < count)
     totals = sparse.csr_array((np.ones(len(own)), (factor[own], own)), (count, len(entries)))
     matrix = sparse.vstack([totals, agreements], format="csc")
-    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    matrix.indices = matrix.indices.astype(np.int32)
+    matrix.indptr = matrix.indptr.astype(np.int32)
     return matrix, np.append(np.ones(count), np.zeros(agreements.shape[0]))

@@ -174,7 +174,8 @@ def _balls(flat: FlatFactors, mention_start: Ints, mention: Ints, shuffled: Ints
             continue
         reached[centre] = True
         queue[0] = centre
-        taken, found = 0, 1
+        taken = 0
+        found = 1
         while taken < min(found, size):
             pick = taken + shuffled[(centre + taken) % len(shuffled)] % (found - taken)  # among those that wait
             v = queue[pick]

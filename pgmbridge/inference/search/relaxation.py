@@ -76,7 +76,8 @@ class Relaxation:
             ufunc.reduceat(factors.scope, factors.scope_start[:-1]) for ufunc in (np.minimum, np.maximum)
         )
         by_child = np.lexsort((child, highest[child], lowest[child]))
-        child, parent = child[by_child], parent[by_child]
+        child = child[by_child]
+        parent = parent[by_child]
         order = np.union1d(child, np.flatnonzero(factors.cards > 1))
         order = order[np.lexsort((order, highest[order], lowest[order]))]
         start = offsets(np.bincount(child, minlength=len(factors))[order])
@@ -113,7 +114,8 @@ def with_short_cycles(factors: Factors) -> Factors:
         around[v].add(u)
     cards = factors.cards.tolist()
     most_entries = _GROWTH * len(factors.weights)
-    cycles, sizes = [], []
+    cycles = []
+    sizes = []
     for u, neighbours in enumerate(around):
         for a, b in combinations(sorted(v for v in neighbours if v > u), 2):
             far = [()] if b in around[a] else [(w,) for w in sorted(around[a] & around[b] - neighbours) if w > u]
