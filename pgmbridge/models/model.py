@@ -159,7 +159,7 @@ class Model(ABC):
         try:
             if queries.is_exact(method, options):
                 return queries.posterior(self, positions, evidence)
-            return sampling.joint(self.engine, self.variables, positions, evidence, method, **options)
+            return sampling.methods.joint(self.engine, self.variables, positions, evidence, method, **options)
         except ImpossibleEvidence:
             raise queries.impossible(given) from None
         except TooLarge as error:
@@ -207,7 +207,7 @@ class Model(ABC):
         try:
             if queries.is_exact(method, options):
                 return Marginals(self.variables, self.engine.marginals(evidence))
-            return sampling.marginals(self.engine, self.variables, evidence, method, **options)
+            return sampling.methods.marginals(self.engine, self.variables, evidence, method, **options)
         except ImpossibleEvidence:
             raise queries.impossible(given) from None
         except TooLarge as error:
@@ -239,7 +239,7 @@ class Model(ABC):
         """
         evidence = Evidence.of(self.variables, given)
         if not queries.is_exact(method, options):
-            return sampling.log_partition(self.engine, self.variables, evidence, method, **options)
+            return sampling.methods.log_partition(self.engine, self.variables, evidence, method, **options)
         try:
             return self.engine.log_partition if given is None else self.engine.log_weight(evidence)
         except TooLarge as error:
@@ -397,7 +397,7 @@ class Model(ABC):
         try:
             if queries.is_exact(method, options):
                 return rows.decode(self.variables, self.engine.sample(count, evidence, rng))
-            return sampling.draws(self.engine, self.variables, count, evidence, method, rng, **options)
+            return sampling.methods.draws(self.engine, self.variables, count, evidence, method, rng, **options)
         except ImpossibleEvidence:
             raise queries.impossible(given) from None
         except TooLarge as error:

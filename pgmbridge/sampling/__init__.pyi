@@ -1,3 +1,4 @@
+from . import methods as methods
 from .convergence import autocorrelation as autocorrelation, ess as ess, mcse as mcse, rhat as rhat
 from .methods import (
     METHODS as METHODS,
@@ -5,8 +6,4 @@ from .methods import (
     Diagnostics as Diagnostics,
     Estimate as Estimate,
     Method as Method,
-    draws as draws,
-    joint as joint,
-    log_partition as log_partition,
-    marginals as marginals,
 )
