@@ -48,11 +48,16 @@ def is_numeral(text: str) -> bool:
     return bool(numeral(text, ".") or numeral(text, ","))
 
 
+def is_value(text: str) -> bool:
+    """Whether the text is a number or a Boolean, among which a word such as `NA` can only be a gap."""
+    return is_numeral(text) or text.lower() in ("true", "false")
+
+
 def missing_texts(columns: Collection[Collection[Any]]) -> list[frozenset[str]]:
     """For each column of a table, given as its different values, the texts in it that stand for a missing value.
 
-    `NA`, `NULL`, `-` and their like are labels too. One that stands among numbers can only be a gap, and that shows
-    what it means in the other columns. `None` is a gap only among decimals.
+    `NA`, `NULL`, `-` and their like are labels too. One that stands among numbers or Booleans can only be a gap, and
+    that shows what it means in the other columns. `None` is a gap only in its column, and not among whole numbers.
 
     >>> [sorted(texts) for texts in missing_texts([["1.5", "NA"], ["f", "NA", "NULL", "?"]])]
     [['NA'], ['?', 'NA']]
@@ -61,7 +66,7 @@ def missing_texts(columns: Collection[Collection[Any]]) -> list[frozenset[str]]:
     everywhere = set(BLANKS)
     none_is_a_gap = [False] * len(columns)
     for i, (values, found) in enumerate(zip(columns, markers, strict=True)):
-        if found - BLANKS and (numbers := _numbers(value for value in values if value not in found)):
+        if found - BLANKS and (numbers := _values(value for value in values if value not in found)):
             everywhere |= found - {"None"} - (DASHES if len(numbers) <= 2 else set())
             none_is_a_gap[i] = not all(number.lstrip("+-").isdecimal() for number in numbers)
     return [
@@ -97,7 +102,7 @@ def _is_misread(label: str, among_numbers: bool) -> bool:
     return among_numbers and label in MISSING_TEXT
 
 
-def _numbers(values: Iterable[Any]) -> list[str]:
-    """The texts of the values if all are numbers, and otherwise none."""
+def _values(values: Iterable[Any]) -> list[str]:
+    """The texts of the values if all are numbers or Booleans, and otherwise none."""
     texts = list(map(str, values))
-    return texts if all(map(is_numeral, texts)) else []
+    return texts if all(map(is_value, texts)) else []

@@ -8,8 +8,9 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from pgmbridge.core.data import MISSING_TEXT
-from pgmbridge.core.variables import Domain
-from pgmbridge.data.cells import NUMBER, in_quotes, is_numeral, tidy
+from pgmbridge.data.cells import NUMBER, in_quotes, is_numeral, tidy, unguarded
+from pgmbridge.io.source import Source
+from pgmbridge.models.model import Model
 
 SAMPLE = 60
 """How many rows at the top of a file decide its layout."""
@@ -28,45 +29,101 @@ class Row(NamedTuple):
         """The positions of the cells that are not empty."""
         return [i for i, cell in enumerate(self.cells) if cell.strip()]
 
+    @property
+    def labels(self) -> list[str]:
+        return [unguarded(tidy(cell)) for cell in self.cells]
+
     def quotes(self, cell: str) -> bool:
         return in_quotes(cell) in self.text
 
 
-def title_rows(rows: Sequence[Row], variables: Domain) -> int:
-    """How many rows stand above the table: a title, or comments."""
+def table_start(rows: Sequence[Row], model: Model | None, header: bool | None, source: Source) -> tuple[int, bool]:
+    """Which of a file's first rows begins the table, and whether that is a header. `header` may say so already."""
+    start = _title_rows(rows, model)
+    if header is False:  # a case with gaps is no title
+        start = sum(len(row.cells) < len(rows[start].cells) or row.text[0] == "#" for row in rows[:start])
+    if header is not None:
+        return start, header
+    found = _is_header(rows[start:]) if model is None else _is_header_for(model, rows[start:])
+    if found is False and start and not _is_set_apart(*rows[start - 1 : start + 1]):
+        start -= 1  # what stands right above a case may be a header of another width
+        found = None
+    if found is None:
+        raise source.error(
+            "The first row could be a case or a header, or a comment. If it is a header, give it a name in double "
+            "quotes for each column; if not, add one. In Python, pass header=True or header=False.",
+            line=rows[start].line,
+        )
+    return start, found
+
+
+def default_names(width: int, model: Model | None) -> list[str]:
+    """The names of the columns of a table without a header."""
+    for names in (model.visible, model.variables.names) if model is not None else ():
+        if len(names) == width:
+            return list(names)
+    return [str(i) for i in range(width)]
+
+
+def _title_rows(rows: Sequence[Row], model: Model | None) -> int:
+    """A title is narrower than the table, or is one cell, or is set apart from a header."""
     width = Counter(row.filled[-1] + 1 for row in reversed(rows)).most_common(1)[0][0]
     widest = max(len(row.cells) for row in rows[len(rows) // 2 :])
     for i, row in enumerate(rows[:-1]):
-        if any(cell.strip() in variables for cell in row.cells) and len(row.cells) >= width:
-            return i
-        lone = row.filled == [0] and width > 1 and not is_numeral(row.cells[0])
-        if len(row.cells) < width or lone:
+        if len(row.cells) < width:
             continue
-        if not is_set_apart(row, rows[i + 1]) or _is_numeric(row):
+        if _is_numeric(row) or (model is not None and any(name in model.variables for name in row.labels)):
             return i
-        fits = len(row.filled) >= width - (row.filled[0] == 1) and len(row.cells) <= widest
-        if fits and not (is_header(rows[i + 1 :]) and _signs(rows[i + 1 :]).of_names):
+        if row.filled == [0] and width > 1:
+            continue
+        if not _is_set_apart(row, rows[i + 1]):
+            return i
+        unnamed_index = row.filled[0] == 1
+        below = _signs(rows[i + 1 :])
+        if (
+            len(row.filled) + unnamed_index >= width
+            and len(row.cells) <= widest
+            and (below.of_a_case or not below.of_names)
+        ):
             return i
     return len(rows) - 1
 
 
-def is_set_apart(row: Row, below: Row) -> bool:
-    """Whether a row is marked as a comment, or has an empty line below it."""
+def _is_set_apart(row: Row, below: Row) -> bool:
     return row.text.startswith(("#", "sep=")) or below.line > row.last_line + 1
 
 
-def is_header(rows: Sequence[Row]) -> bool | None:
-    """Whether the first of these rows holds names; None if it could as well be a case."""
+def _is_header(rows: Sequence[Row]) -> bool | None:
+    """Whether the first of these rows holds names; None if the rows leave that open."""
     first = rows[0]
     if _has_quoted_names(rows):
         return True
     signs = _signs(rows)
     if _is_numeric(first):
-        names = first.cells[not first.cells[0] :]
+        names = first.cells if first.cells[0] else first.cells[1:]
         if names != [str(i) for i in range(len(names))]:
             return False
         return None if signs.repeats == len(names) else True  # pandas numbers its columns so
+    if first.text.startswith("# ") and len(first.cells) > 1 and len(rows) > 2 and not _signs(rows[1:]).of_a_case:
+        return None  # a comment above the header would look the same
     return True if signs.word_above_numbers or signs.of_names >= signs.of_a_case else None
+
+
+def _is_header_for(model: Model, rows: Sequence[Row]) -> bool | None:
+    """Like `_is_header`, where the model's names and states say more than the rows can."""
+    labels = rows[0].labels
+    names = [label for label in labels if label in model.variables]
+    if not all(map(is_numeral, names)):
+        return True
+    found = _is_header(rows)
+    columns = default_names(rows[0].filled[-1] + 1, model)
+    if found is False and len(set(names)) == len(labels):
+        return None if _signs(rows).repeats == len(labels) else True  # numbered variables, in another order
+    if not names and all(name in model.variables for name in columns):
+        pairs = zip(columns, labels, strict=False)
+        if all(not label or model.variables[name].find(label) is not None for name, label in pairs):
+            return False
+    return found
 
 
 class _Signs(NamedTuple):
@@ -93,7 +150,7 @@ def _signs(rows: Sequence[Row]) -> _Signs:
             like_the_rest += is_numeral(top)
             word_above_numbers += not is_numeral(top)
         else:  # a new value is a surprise where few others occur just once
-            new += 10 * list(counts.values()).count(1) < counts.total()
+            new += 10 * list(counts.values()).count(1) + 5 < counts.total()
     return _Signs(word_above_numbers, word_above_numbers + new, like_the_rest + repeats, repeats)
 
 

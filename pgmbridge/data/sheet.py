@@ -16,9 +16,8 @@ import pandas as pd
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import BLANKS
 from pgmbridge.core.files import PathLike
-from pgmbridge.core.variables import Domain
-from pgmbridge.data.cells import NUMBER, is_numeral, numeral, tidy, unguarded
-from pgmbridge.data.header import SAMPLE, Row, is_header, is_set_apart, title_rows
+from pgmbridge.data.cells import NUMBER, is_numeral, numeral
+from pgmbridge.data.header import SAMPLE, Row, default_names, table_start
 from pgmbridge.io.source import Source, is_number
 from pgmbridge.models.model import Model
 
@@ -45,26 +44,21 @@ class Sheet:
     def __init__(self, path: PathLike, model: Model | None, header: bool | None, numbers: bool) -> None:
         self.source = Source(path)
         require_memory(8 * len(self.source.data), f"Reading {self.source.path}")
-        text = self.source.decoded
+        text = self.source.decoded  # where lines end in a line feed alone, a carriage return is part of a label
         self.text = text if text.endswith("\n") and not text.endswith("\r\n") else self.source.text
         self.separator = _separator(self.text)
-        self.variables = Domain(()) if model is None else model.variables
         if not (sample := list(islice(self.rows(strict=False), SAMPLE))):
             raise self.source.error("It has no rows.")
-        skipped = title_rows(sample, self.variables)
-        if header is False:
-            skipped = sum(len(row.cells) < len(sample[skipped].cells) or row.text[0] == "#" for row in sample[:skipped])
-        self.first = sample[skipped]
-        names = _default_names(self.first.filled[-1] + 1, model)
-        if header is None:
-            header = self._has_header(sample, skipped, names)
+        start, header = table_start(sample, model, header, self.source)
+        self.first = sample[start]
         self.first_line = self.first.last_line + 1 if header else self.first.line
-        cases = sample[skipped + header :]
+        cases = sample[start + 1 :] if header else sample[start:]
         self.width = len(self.first.cells) if header else max(row.filled[-1] + 1 for row in cases)
         if len(self.first.cells) < self.width:
             self.check_rows()
-        names = self._names() if header else _default_names(self.width, model)
-        measured = self._measured(names, cases) if numbers else {}
+        names = self.first.labels if header else default_names(self.width, model)
+        untyped = [i for i, name in enumerate(names) if model is None or name not in model.variables]
+        measured = self._measured(untyped, cases) if numbers else {}
         self.columns = self._named(names, self._digits(header) or self._read(measured), header)
 
     def rows(self, strict: bool = True) -> Iterator[Row]:
@@ -100,40 +94,12 @@ class Sheet:
                 cause = f"This row has {len(row.cells)} cells, but the one on line {self.first.line} has {needed}."
                 raise self.source.error(cause, line=row.line)
 
-    def _has_header(self, sample: list[Row], skipped: int, default_names: list[str]) -> bool:
-        cells = self._names()
-        found = is_header(sample[skipped:])
-        named = [cell for cell in cells if cell in self.variables]
-        if not all(map(is_number, named)):
-            found = True
-        elif all(name in self.variables for name in default_names) and found is not False:
-            pairs = zip(default_names, cells, strict=False)
-            if not named and all(not cell or self.variables[name].find(cell) is not None for name, cell in pairs):
-                found = False
-        elif len(set(named)) == len(cells) and found is False:  # numbered variables, in another order
-            is_case = all(cell in (row.cells[i] for row in sample[skipped + 1 :]) for i, cell in enumerate(cells))
-            found = None if is_case else True
-        if found is None:
-            doubt = self.first
-        elif not found and skipped and not is_set_apart(sample[skipped - 1], self.first):
-            doubt = sample[skipped - 1]
-        else:
-            return found
-        raise self.source.error(
-            "The first row could be a case or a header. If it is a header, give it a name in double quotes for each "
-            "column; if not, add one. In Python, pass header=True or header=False.",
-            line=doubt.line,
-        )
-
-    def _names(self) -> list[str]:
-        return [unguarded(tidy(cell)) for cell in self.first.cells]
-
-    def _measured(self, names: list[str], cases: list[Row]) -> dict[int, str]:
+    def _measured(self, columns: list[int], cases: list[Row]) -> dict[int, str]:
         """The columns whose first cells are plainly measurements, with "f" for floats and "i" for integers."""
         measured = {}
-        for i, name in enumerate(names):
+        for i in columns:
             texts = {cell for row in cases[:20] for cell in row.cells[i : i + 1]} - BLANKS
-            if name not in self.variables and all(map(NUMBER.fullmatch, texts)):
+            if all(map(NUMBER.fullmatch, texts)):
                 if not all(numeral(text, ",") for text in texts):  # one can only have a decimal point
                     measured[i] = "f"
                 elif len(texts) > 10 and "." not in "".join(texts):
@@ -235,10 +201,3 @@ def is_blank(column: Any) -> np.ndarray:
     if isinstance(column, np.ndarray):
         return np.isnan(column)
     return np.array([not text.strip() for text in column.categories.tolist()], bool)[column.codes]
-
-
-def _default_names(width: int, model: Model | None) -> list[str]:
-    for names in (model.visible, model.variables.names) if model is not None else ():
-        if len(names) == width:
-            return list(names)
-    return [str(i) for i in range(width)]

@@ -12,7 +12,7 @@ import pandas as pd
 from pgmbridge.core.data import MISSING_TEXT, column_names
 from pgmbridge.core.errors import FormatError, InvalidQuery, listing
 from pgmbridge.core.files import PathLike, extension, text_output
-from pgmbridge.data.cells import guarded, in_quotes, is_numeral
+from pgmbridge.data.cells import guarded, in_quotes, is_numeral, is_value
 from pgmbridge.data.header import SAMPLE
 from pgmbridge.data.slips import NOTE, slips
 
@@ -84,7 +84,7 @@ class _Cells(NamedTuple):
 def _header(names: list[str], labelled: dict[str, _Cells]) -> list[str]:
     """Quotes tell names from a case, where one looks like a value or is among its column's first labels."""
     cells = [guarded(name, among_numbers="," in name) for name in names]
-    below = [labelled[name].texts[:SAMPLE].tolist() if name in labelled else [] for name in names]
+    below: list[list[str]] = [labelled[name].texts[:SAMPLE].tolist() if name in labelled else [] for name in names]
     like_a_case = any(
         is_numeral(cell) or cell in MISSING_TEXT or cell in texts or in_quotes(cell) in texts
         for cell, texts in zip(cells, below, strict=True)
@@ -100,7 +100,7 @@ def _cells(column: pd.Series) -> _Cells:
     texts = list(map(str, values.tolist()))
     if column.dtype.kind not in "iufb":
         present = [text for text in texts if text not in MISSING_TEXT]
-        among_numbers = bool(present) and all(map(is_numeral, present))
+        among_numbers = bool(present) and all(map(is_value, present))
         texts = [guarded(text, among_numbers) for text in texts]
         suspect = {label for slip in slips(texts) for label in slip.labels}
         texts = [_quoted(text, text in suspect or bool(NOTE.match(text))) for text in texts]

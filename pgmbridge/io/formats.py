@@ -149,11 +149,11 @@ def save(model: Model | SPMN, path: PathLike) -> None:
             f"restores the labels from a comment in {path}. A .pgmb file holds them as they are.",
             stacklevel=2,
         )
-    if form.module in ("xdsl", "uai") and _has_axes_to_confuse(stored):
+    if peers := _misreaders(stored, form):
         way = ".bifxml" if model.kind == "bn" else "pgmbridge.to_pyagrum"
         warnings.warn(
-            f"pyAgrum misreads standard {form.title} files such as {path}, because it takes their tables' axes in "
-            f"another order. For pyAgrum, use {way}.",
+            f"{path} follows the {form.title} standard, which {' and '.join(peers)} would misread, taking the axes of "
+            f"its tables in another order. Use {way} there.",
             stacklevel=2,
         )
 
@@ -209,13 +209,15 @@ def _as_stored(model: Model | SPMN, form: Format) -> Stored:
         raise FormatError(f"{form.title} holds only tables. {error} A .pgmb file holds it as it is.") from None
 
 
-def _has_axes_to_confuse(model: Stored) -> bool:
-    """Whether a table has two parents, or a factor two variables. pyAgrum reads no influence diagram from these."""
-    if isinstance(model, InfluenceDiagram):
-        return False
-    return not isinstance(model.structure, Network) or any(
-        len(scope) > (2 if model.kind == "bn" else 1) for scope in model.structure.scopes
-    )
+def _misreaders(model: Stored, form: Format) -> list[str]:
+    """The libraries that would silently load another distribution from the file."""
+    if form.module not in ("xdsl", "uai") or isinstance(model, InfluenceDiagram):
+        return []
+    axes = max(map(len, model.structure.scopes), default=0) if isinstance(model.structure, Network) else 2
+    if model.kind != "bn":
+        return ["pyAgrum"] if axes > 1 else []
+    misreads = {"pyAgrum": axes > 2, "pgmpy": axes > 1 and form.module == "uai"}
+    return [peer for peer, is_wrong in misreads.items() if is_wrong]
 
 
 def format_of(path: PathLike) -> Format:

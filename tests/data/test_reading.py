@@ -97,6 +97,7 @@ def test_an_unknown_label_names_its_line_its_column_and_the_states(load_text):
         ("a,b\nx,y\nz", "line 3: This row has 1 cells"),
         ("a,n\n,(kg)\nx,1\ny,2\n", "line 2: .*looks like a unit"),
         ("a,n\nNew York,1\nNew\u00a0York,2\n", "differ only in"),
+        ("# note, more\na,b\nx,y\nz,w\n", "line 1: .*or a comment"),
         ("PK\x03\x04", "ZIP archive"),
         ("a,b\n1.5,x\n2.5,x\n#DIV/0!,y\n", "line 4: In column 'a', '#DIV/0!' stands among numbers"),
         ("yes,no\nyes,yes\nno,no\n", "could be a case or a header"),
@@ -212,3 +213,8 @@ def test_several_files_are_typed_as_one_table(tmp_path, command):
 def test_a_long_column_is_typed_by_all_its_cells(load_text, last, expected):
     text = "n,b\n" + "".join(f"{n},x\n" for n in range(200)) + f"{last},x\n"
     assert cells(load_text("a.csv", text, pb.load_data))["n"][-1] == expected
+
+
+def test_a_hash_header_above_words_and_a_gap_among_booleans(load_text):
+    rows = load_text("a.csv", "# colour,ok\nred,TRUE\nblue,NA\nred,FALSE\nred,FALSE\n", pb.load_data)
+    assert cells(rows) == {"# colour": ["red", "blue", "red", "red"], "ok": ["TRUE", None, "FALSE", "FALSE"]}

@@ -23,7 +23,7 @@ def saved(tmp_path_factory):
 
     def save(model, extension):
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* cannot spell every label|pyAgrum misreads")
+            warnings.filterwarnings("ignore", ".* cannot spell every label|.* would misread")
             pb.save(model, folder / f"model{extension}")
         return folder / f"model{extension}"
 

@@ -75,7 +75,7 @@ def test_bnlearn_reads_awkward_labels(saved, awkward, tmp_path, extension):
 def test_saving_names_the_way_to_pyagrum_where_it_would_misread(tmp_path, extension, kind, way):
     with pytest.warns(UserWarning) as caught:  # noqa: PT030
         pb.save(pb.convert(crop(), kind), tmp_path / f"a{extension}")
-    assert re.search(f"pyAgrum misreads.*{way}", str(caught[-1].message))
+    assert re.search(f"which pyAgrum would misread.*{way}", str(caught[-1].message))
     with warnings.catch_warnings(action="error"):
         pb.save(pb.BayesianNetwork({"a": ["x", "y"]}, {}, {"a": [0.5, 0.5]}), tmp_path / "a.xdsl")
 

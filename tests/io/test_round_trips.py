@@ -96,7 +96,7 @@ def test_gaussians(saved, extension):
 
 def test_stand_ins_are_announced_and_plain_labels_need_no_note(tmp_path):
     with pytest.warns(UserWarning, match="other programs will see the variable 'Crop' as '0'"):
-        pb.save(crop(), tmp_path / "a.uai")
+        pb.save(pb.MarkovNetwork({"Crop": [0, 1]}), tmp_path / "a.uai")
     with warnings.catch_warnings(action="error"):
         pb.save(crop(), tmp_path / "a.net")
     assert "pgmbridge" not in (tmp_path / "a.net").read_text()
