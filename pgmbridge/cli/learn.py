@@ -74,6 +74,7 @@ def learn(
         model: Model = pb.learn.distributed(
             data, cast("SPN | None", given), scheduler=scheduler, types=types, **options
         )
+        assert model.history is not None
         figures: dict[str, float] = {"rows": int(model.history["rows"].iloc[-1])}
     else:
         options |= {} if hidden is None else {"hidden": hidden}
