@@ -243,7 +243,7 @@ class Model(ABC):
         try:
             return self.engine.log_partition if given is None else self.engine.log_weight(evidence)
         except TooLarge as error:
-            raise queries.with_way_out(error, method, "ais") from None
+            raise queries.with_way_out(error, method, "mini-bucket") from None
 
     @overload
     def log_prob(self, data: Mapping[str, Any], unseen: str = ...) -> float: ...

@@ -124,7 +124,7 @@ def test_a_refusal_advises_only_a_method_that_its_call_takes(model):
     first = model.visible[0]
     calls = {
         "gibbs": [model.marginals, lambda: model.query(first), lambda: model.sample(1)],
-        "ais": [model.log_partition],
+        "mini-bucket": [model.log_partition],
         None: [lambda: model.log_prob({first: 0}), lambda: model.impute([{first: None}])],
     }
     for method, refused in calls.items():
