@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import nbformat
+from latex2mathml.converter import convert
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from nbconvert import MarkdownExporter
@@ -37,8 +38,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     added |= {f"figures/{path.name}": path.read_bytes() for path in (ROOT / "figures").glob("*.svg")}
     added |= {f"api/{module}.md": reference(module) for module in MODULES}
     for lesson in LESSONS:
-        folder = {"output_files_dir": lesson.stem}
-        text, resources = MarkdownExporter().from_notebook_node(nbformat.read(lesson, as_version=4), folder)
+        text, resources = MarkdownExporter().from_notebook_node(typeset(lesson), {"output_files_dir": lesson.stem})
         added[f"examples/{lesson.stem}.md"] = text
         added |= {f"examples/{name}": content for name, content in resources["outputs"].items()}
     for address, content in added.items():
@@ -50,6 +50,16 @@ def on_page_markdown(markdown: str, page, **_) -> str:
     if "/" not in page.file.src_uri:
         markdown = markdown.replace("](../README.md", "](index.md").replace("](../", "](")
     return re.sub(r"\]\((\.\./)?docs/", r"](\1", markdown).replace(".ipynb)", ".md)")
+
+
+def typeset(lesson: Path) -> nbformat.NotebookNode:
+    """A notebook with its formulas as MathML, which a browser shows without fetching a script."""
+    notebook = nbformat.read(lesson, as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = re.sub(r"\$\$(.+?)\$\$", lambda m: convert(m[1], display="block"), cell.source, flags=re.S)
+            cell.source = re.sub(r"\$(.+?)\$", lambda m: convert(m[1]), cell.source)
+    return notebook
 
 
 def reference(name: str) -> str:

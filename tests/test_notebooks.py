@@ -25,14 +25,24 @@ def complaints(cells):
 
 
 @each_notebook
-def test_it_runs_without_a_warning(path):
+def test_it_runs_without_a_warning_and_its_exercises_can_be_solved(path):
     for module in ("nbclient", "ipykernel"):
         pytest.importorskip(module, reason="running a notebook needs the test extra")
     if "torch" in source(path, "code"):
         pytest.importorskip("torch", reason="this notebook needs the torch extra")
+    import nbformat
+
     from examples.refresh import executed
 
-    assert complaints(executed(path).cells) == []
+    notebook = nbformat.read(path, as_version=4)
+    verdicts = {}
+    for exercise in [cell for cell in notebook.cells if "solution" in cell.metadata]:
+        for answer, verdict in ((exercise.metadata.solution, "'Right.'"), ("-1.0", "'Not yet.'")):
+            verdicts[len(notebook.cells)] = verdict
+            notebook.cells.append(nbformat.v4.new_code_cell(exercise.source.replace("None", answer, 1)))
+    cells = executed(notebook).cells
+    assert complaints(cells) == []
+    assert {i: cells[i].outputs[-1].data["text/plain"] for i in verdicts} == verdicts
 
 
 @each_notebook
