@@ -68,8 +68,8 @@ class Schedule:
         """Run another task than marginals on the model as it was given."""
         kept = (1 - _TASK) * self._left()
         rows = self._study.tasks[task] = []
-        for done, method in enumerate(methods):
-            share = max(self._left() - kept, 0.0) / min(len(methods) - done, 2)
+        for method in methods:
+            share = max(self._left() - kept, 0.0) / 2
             rows.append(self._trials.run(self._study.representations[0], method, share, task))
 
     def _exact(self, kind: str, kept: float) -> Row:

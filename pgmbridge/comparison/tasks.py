@@ -21,6 +21,7 @@ def bracket(study: Study) -> tuple[float, float]:
     if exact := [row.value for row in rows if row.method == "exact"]:
         return exact[0], exact[0]
     lowers, uppers = ([x for row in rows if not math.isnan(x := row.figure(side))] for side in ("lower", "upper"))
+    lowers += [row.value for row in _answered(study, EXPLANATION)]  # Z is at least the weight of one assignment
     return max(lowers, default=-math.inf), min(uppers, default=math.inf)
 
 
@@ -46,7 +47,8 @@ def findings(study: Study) -> Iterator[Finding]:
                 support += f" The best estimate is {estimate}, from {TITLES[best.method]}."
             yield Finding("fair", f"Log Z lies between {log_text(low)} and {log_text(high)}.", support)
         for row in rows:
-            if row.status == "wrong" or (not _is_known(study) and _outside(row, study) > _margin(row)):
+            is_outside = not _is_known(study) and row.status != "biased" and _outside(row, study) > _margin(row)
+            if row.status == "wrong" or is_outside:
                 claim = "is off on log Z" if _is_known(study) else "lies outside the bounds on log Z"
                 support = f"It gives {log_text(row.value)}, which is {_outside(row, study):.3g} away."
                 yield Finding("bad", f"{capital(TITLES[row.method])} {claim}.", support)

@@ -24,7 +24,7 @@ from pgmbridge.models.model import Model
 _BYTES_PER_SECOND = 1e8
 _LEAST_BYTES = 2e7
 _LEAST_SECONDS = 2e-3
-_TOLERANCE = 0.1  # of log Z, for a method whose `n` does not count draws
+_TOLERANCE = 0.3  # of log Z, for a method whose `n` does not count draws
 _OUT_OF_TIME = "The time budget ran out before its turn."
 
 
