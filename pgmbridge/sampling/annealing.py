@@ -26,6 +26,7 @@ from pgmbridge.sampling.convergence import weights_error
 from pgmbridge.sampling.runs import PATIENCE
 from pgmbridge.sampling.tempering import LayerPath, TablePath
 from pgmbridge.variational.ascent import Fit
+from pgmbridge.variational.modes import surplus
 
 _FIRST_STEPS = 250
 _LEAST_ESS = 10
@@ -109,7 +110,8 @@ class Annealing:
             steps = int(max(min(self._steps or 4 * len(last.spreads), self._steps_left(last)), 1))
             distance = np.append(0, np.cumsum(last.spreads + np.diff(schedule) * (last.spreads.sum() / 4 + 1e-9)))
             schedule = np.interp(np.linspace(0, distance[-1], steps + 1), distance, schedule)
-            before, last = last, self._anneal(schedule)
+            before = last
+            last = self._anneal(schedule)
             agree = abs(last.log_total - before.log_total) <= min(math.hypot(last.error, before.error), 1) + 1e-6
             settled = agree and last.ess >= self._runs / 4 and last.error <= self._tolerance
             if self._seconds < math.inf:
@@ -148,7 +150,7 @@ class Annealing:
         A mean-field fit's bound is about the least weight that the states typical of its beliefs can have. The runs
         that end in such states must account for that much, for each mode alone and for the disjoint ones together.
         """
-        if not last.ess or not self._path.states().size:
+        if not last.ess or not modes or not self._path.states().size:
             return 0.0
         first = offsets(self._path.ascent.cards)[:-1]
         ends = first + self._path.states()
@@ -170,4 +172,5 @@ class Annealing:
                 reached |= typical
             for due, found in ((share, shares @ typical), (together, shares @ reached)):
                 missed = max(missed, due - found - 3 * math.sqrt(found / last.ess))
-        return math.log1p(missed)
+        heaviest = self._path.states()[last.weights.argmax()]
+        return max(math.log1p(missed), surplus(self._path.ascent, heaviest, modes[0]))

@@ -130,7 +130,8 @@ def write_field(graph: FlatGraph, v: int, beliefs: Floats, scratch: Floats, fiel
     for s in range(len(field)):
         field[s] = 0.0
     for edge in graph.edges[graph.edge_start[v] : graph.edge_start[v + 1]]:
-        f, stride = graph.factor[edge], graph.strides[edge]
+        f = graph.factor[edge]
+        stride = graph.strides[edge]
         logs = graph.logs[graph.start[f] : graph.start[f + 1]]
         _product(graph, f, edge, beliefs, scratch)
         for s in range(len(field)):

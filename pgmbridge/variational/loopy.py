@@ -106,7 +106,8 @@ class Loopy:
         with progress("Passing messages", self._limit.most) as advance:
             while self._limit.go_on(change, done):
                 run.send(damping if done else 0.0)
-                before, beliefs = beliefs, run.beliefs
+                before = beliefs
+                beliefs = run.beliefs
                 change = 0.0 if run.is_tree else float(np.abs(beliefs - before).max()) / (1 - damping)
                 done += 1
                 if not self._question.targets and done.bit_count() == 1:
@@ -209,7 +210,8 @@ def _factor_belief(graph: FlatGraph, messages: _Messages, f: int, belief: Floats
     for at in range(len(belief)):
         belief[at] = graph.logs[graph.start[f] + at]
     for edge in range(graph.scope_start[f], graph.scope_start[f + 1]):
-        v, stride = graph.scope[edge], graph.strides[edge]
+        v = graph.scope[edge]
+        stride = graph.strides[edge]
         for s in range(graph.cards[v]):
             incoming = messages.totals[graph.state_start[v] + s] - messages.logs[messages.start[edge] + s]
             for run in range(s * stride, len(belief), graph.cards[v] * stride):

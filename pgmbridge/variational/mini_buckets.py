@@ -246,7 +246,8 @@ def _draw(proposal: _Proposal, states: Ints, log_weights: Floats, key: int, firs
             for mini in range(proposal.first[step], proposal.first[step + 1]):
                 rows[:] = proposal.start[mini]
                 for k in range(proposal.scope_start[mini] + 1, proposal.scope_start[mini + 1]):
-                    known, stride = states[proposal.scope[k], low:], proposal.strides[k]
+                    known = states[proposal.scope[k], low:]
+                    stride = proposal.strides[k]
                     for i in range(size):
                         rows[i] += stride * known[i]
                 for s in range(card):

@@ -32,13 +32,16 @@ from pgmbridge.variational.iterations import Iterations
 
 Ascent = TableAscent | LayerAscent
 
-_ITERATIONS, _TOLERANCE = 30, 1e-3
-_FEWEST_STARTS, _MOST_STARTS = 6, 64
+_ITERATIONS = 30
+_TOLERANCE = 1e-3
+_FEWEST_STARTS = 6
+_MOST_STARTS = 64
 _DISTINCT = 0.1  # beliefs further apart than this belong to different modes
 _COLD = 1e12  # an inverse temperature at which only the best state is left
 # A mode is negligible if its bound is this far below the best, in nats and in nats for each variable that differs.
 # The second part allows for bounds that are looser in one mode than in another.
-_MARGIN, _MARGIN_EACH = 10.0, 0.1
+_MARGIN = 10.0
+_MARGIN_EACH = 0.1
 
 
 def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator, starts: Floats | None = None) -> list[Fit]:
@@ -78,6 +81,15 @@ def explore(ascent: Ascent, count: int, limit: Iterations, rng: np.random.Genera
     for fit in fits[1:]:
         best = _combined(ascent, best, fit)
     return fits if best is fits[0] else _distinct([*ascent.fit(best.beliefs[None].copy(), limit), *fits])
+
+
+def surplus(ascent: Ascent, states: Ints, best: Fit) -> float:
+    """By how much the log weight of the mode around these states rises, in the regions where `best` is far heavier.
+
+    In a large model the bound of `best` may be too loose to show that, but the other regions cancel out here.
+    """
+    reached = ascent.fit(certain(ascent.cards, states)[None], Iterations(_ITERATIONS, _TOLERANCE))
+    return _combined(ascent, reached[0], best, -_MARGIN, -_MARGIN_EACH).bound - reached[0].bound if reached else 0.0
 
 
 def draw_from(fit: Fit, cards: Ints, rng: np.random.Generator) -> Ints:
@@ -142,7 +154,8 @@ class _Tables:
 
     def grow(self, even: Floats, count: int, rng: np.random.Generator) -> list[Floats]:
         """From every state of the busiest variable, and then of others at random."""
-        graph, grown = self._graph, list[Floats]()
+        graph = self._graph
+        grown = list[Floats]()
         edges = np.flatnonzero(np.diff(graph.scope_start)[graph.factor] > 1)
         if not len(edges) or not count:
             return grown
@@ -177,7 +190,8 @@ class _Layers:
 
     def grow(self, even: Floats, count: int, rng: np.random.Generator) -> Floats:
         """From both states of the units with the largest weights. Units are ±1 here, or 0 until a wave reaches them."""
-        weights, sizes = self._weights, np.abs(self._weights)
+        weights = self._weights
+        sizes = np.abs(self._weights)
         strongest = np.argsort(-np.append(sizes.sum(axis=1), sizes.sum(axis=0)), kind="stable")
         units = np.repeat(strongest, 2)[:count]
         seeds = np.zeros((len(units), len(strongest)))

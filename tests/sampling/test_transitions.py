@@ -35,6 +35,14 @@ def test_ais_is_not_below_the_weight_of_one_assignment(name):
     assert not found.diagnostics.converged or found >= model.log_partition(heavy) - 1
 
 
+def test_ais_weighs_a_mode_of_one_part_though_mean_field_is_loose_on_the_rest():
+    chain = [((v, v + 1), -2.0 * np.eye(2)) for v in range(399)], [0] * 400
+    model, _ = shuffled(*side_by_side(chain, friends(16, -7.0, 1.55)), seed=0)  # the dense mode weighs e^28
+    with pytest.raises(pb.NotConverged, match="missed modes") as raised:
+        model.log_partition(method="ais", n=20, steps=100, seed=0)
+    assert raised.value.result > model.log_partition(method="mean-field")
+
+
 def test_the_friendships_of_thirty_people():
     model, heavy = shuffled(*friends(30, -7.0, 0.77), seed=0)
     assert model.log_partition(heavy) == pytest.approx(81.2)

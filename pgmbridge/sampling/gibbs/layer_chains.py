@@ -100,7 +100,8 @@ class _Product:
         self._flips = 0
 
     def fields(self, units: Matrix) -> Matrix:
-        before, self._units = self._units, units
+        before = self._units
+        self._units = units
         self._calls += 1
         if units.shape != before.shape:
             self._calls = 0
