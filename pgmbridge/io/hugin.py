@@ -49,14 +49,14 @@ def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
         elif keyword != "net":
             found = excerpt(quotations.shown(block[1] + block[2]))
             raise draft.error(f"Expected net, node or potential, but found {found}.", block.start())
-    longest = max(map(len, declared), default=1)
+    lengths = set(map(len, declared))
     for block, attributes in potentials:
         child, _, parents = (
             quotations.restore(part.translate(_PUNCTUATION).split()) for part in block[2].partition("|")
         )
         if len(child) > 1 and tuple(child) not in declared:
             raise draft.unsupported("This potential is joint over several nodes", block.start())
-        readings = _readings(parents, declared, longest) if longest > 1 else []
+        readings = _readings(parents, declared, lengths) if lengths - {1} else []
         if len(readings) > 1:
             raise draft.error("These parents' names hold spaces, and can be read in two ways.", block.start())
         names = [" ".join(child), *(readings[0] if readings else parents)]
@@ -111,11 +111,11 @@ def _blocks(draft: Draft, quotations: Quotations) -> Iterator[re.Match[str]]:
         at = block.end()
 
 
-def _readings(words: list[str], declared: set[tuple[str, ...]], longest: int) -> list[list[str]]:
+def _readings(words: list[str], declared: set[tuple[str, ...]], lengths: set[int]) -> list[list[str]]:
     """Up to two ways to split words into declared names. R's bnlearn writes names with spaces as they are."""
     readings: list[list[list[str]]] = [[[]]]
-    for end in range(1, min(len(words), MAX_SCOPE * longest) + 1):
-        starts = [start for start in range(max(end - longest, 0), end) if tuple(words[start:end]) in declared]
+    for end in range(1, min(len(words), MAX_SCOPE * max(lengths)) + 1):
+        starts = [end - n for n in lengths if n <= end and tuple(words[end - n : end]) in declared]
         readings.append([[*names, " ".join(words[start:end])] for start in starts for names in readings[start]][:2])
     return readings[-1] if len(readings) > len(words) else []
 

@@ -178,3 +178,13 @@ def test_an_object_oriented_network_is_named():
 def test_text_as_windows_saves_it(saved, load_text, extension, encoding):
     text = saved(crop(), extension).read_text().replace("sand", "sablé")
     assert load_text(f"a{extension}", text.encode(encoding)).variables["Soil"].states[0] == "sablé"
+
+
+def test_names_with_spaces_are_split_by_the_declarations(load_text):
+    def net(*names):
+        nodes = "".join(f'node {name} {{states = ("x" "y");}} potential ({name}) {{data = (1 1);}}' for name in names)
+        return nodes + 'node z {states = ("x");} potential (z | a b c) {data = (1 1 1 1);}'
+
+    assert load_text("a.net", net("a b", "c")).parents["z"] == ("a b", "c")
+    with pytest.raises(pb.FormatError, match="can be read in two ways"):
+        load_text("a.net", net("a b", "c", "a", "b c"))
