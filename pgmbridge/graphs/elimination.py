@@ -45,6 +45,12 @@ def plan_elimination(
     return improve(plan, uses, late, attempt=1)
 
 
+def plan_within(graph: Hypergraph, entries: float, late: Sequence[int] | Ints = ()) -> Plan | None:
+    """The plan of one greedy pass, or None as soon as that meets a table of more entries than this."""
+    order = greedy_order(graph, _marked(graph, late), Scoring(WEIGHTED_MIN_FILL), float(entries))
+    return Plan.of(graph, order) if len(order) == len(graph.cards) else None
+
+
 def improve(plan: Plan, uses: float, late: Sequence[int] | Ints = (), attempt: int = 0) -> Plan:
     """A plan that is no larger. Attempts 0 to 2 are the plain greedy passes, and each later one has its own noise."""
     if _patience(plan, uses) < costs.seconds(calls=40) or (plan.width <= 1 and not len(late)):

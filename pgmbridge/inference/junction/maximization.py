@@ -11,10 +11,11 @@ from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.jit import lean_kernel
+from pgmbridge.graphs.elimination import plan_within
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction import slicing
 from pgmbridge.inference.junction.contraction import TreeArrays
-from pgmbridge.inference.junction.problem import Problem
+from pgmbridge.inference.junction.problem import NONE, Problem
 from pgmbridge.inference.junction.program import FACTOR, TableScopes
 from pgmbridge.inference.junction.propagation import TreePropagation
 
@@ -36,6 +37,18 @@ class Decoded(NamedTuple):
 def max_seconds(plan: Plan) -> float:
     """The predicted time of a pass that maximises."""
     return costs.seconds(calls=20, entries=4 * float(plan.sizes.sum()), logs=30 * len(plan.home))
+
+
+def affordable_plan(problem: Problem, seconds: float, late: Ints = NONE, reach: float = 1) -> Plan | None:
+    """A plan whose pass takes at most so many seconds, if one is found.
+
+    A greedy plan that is up to `reach` times too slow is searched further. A slower one is given up early.
+    """
+    largest = problem.graph.cards.max(initial=1) ** 2  # a forest is always affordable
+    plan = plan_within(problem.graph, max(reach * seconds / costs.seconds(entries=4), largest), problem.positions(late))
+    if plan is not None and reach > 1 and max_seconds(plan) < reach * seconds:
+        plan = problem.plan(min(seconds / max_seconds(plan), 1), late, plan)
+    return plan if plan is not None and (max_seconds(plan) <= seconds or plan.width <= 1) else None
 
 
 class MaxTree:

@@ -85,8 +85,12 @@ class Problem:
     def plan(self, uses: float = 1, late: Ints = NONE, first: Plan | None = None) -> Plan:
         """A plan that is worth running `uses` times, and eliminates the variables `late` last. The search for it goes
         on from `first`, if there is one."""
-        late = np.flatnonzero(np.isin(self.free, late)) if len(late) else late
+        late = self.positions(late)
         return plan_elimination(self.graph, uses=uses, late=late) if first is None else improve(first, uses, late, 1)
+
+    def positions(self, variables: Ints) -> Ints:
+        """Where those of these variables that are free lie in `free`."""
+        return np.flatnonzero(np.isin(self.free, variables)) if len(variables) else variables
 
     def following(self, order: Ints) -> Plan:
         """The plan that eliminates the free variables as they come in an order of the model's variables."""

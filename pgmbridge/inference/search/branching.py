@@ -13,7 +13,7 @@ from pgmbridge.core.arrays import Bools, Floats, Ints, offsets
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.factors import Factors
-from pgmbridge.inference.junction.maximization import MaxTree, max_seconds
+from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan, max_seconds
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.search.relaxation import Relaxation, compacted
 from pgmbridge.inference.simplification import Substitution, simplify
@@ -60,8 +60,7 @@ def branch_and_bound(
         node = node._replace(factors=relaxation.factors)
         if np.count_nonzero(node.factors.cards > 1) <= half:
             problem = Problem.whole(node.factors)
-            plan = problem.plan(uses=0)
-            if plan.width <= 1 or max_seconds(plan) < 5 * relaxation.set_up_seconds:
+            if (plan := affordable_plan(problem, 5 * relaxation.set_up_seconds)) is not None:
                 allowance.spend(max_seconds(plan))
                 with suppress(ImpossibleEvidence):
                     offer(node.substitution.expand(MaxTree(problem, plan).best_states()))

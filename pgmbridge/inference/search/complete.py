@@ -18,7 +18,7 @@ from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.progress import progress
 from pgmbridge.core.weights import check_precision
-from pgmbridge.inference.junction.maximization import MaxTree, max_seconds
+from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.optimum import Optimum, beats
 from pgmbridge.inference.search.branching import Subproblem, branch_and_bound
@@ -70,7 +70,6 @@ class CompleteSearch:
         self._has_cycles = self._has_tried_program = False
         self._tree_search: Iterator[None] = iter(())
         self._gap_at_root = math.inf
-        self._last_tree = (math.inf, 0.0)  # the entries of the open tables, and the seconds of a tree for them
 
     def run(self) -> Optimum:
         """Search until there is a proof or the allowance is spent."""
@@ -90,7 +89,7 @@ class CompleteSearch:
                     effort *= 2
                     advance(1)
             if allowance.insists:
-                self._try_tree(settings.seconds)
+                self._try_tree(settings.seconds, reach=1000)
         except ImpossibleEvidence:
             self._bound = self.local.log_weight
             if self._bound == -math.inf:
@@ -148,21 +147,12 @@ class CompleteSearch:
             self._has_cycles = True
             self._open = self._open._replace(factors=with_short_cycles(self._open.factors))
 
-    def _try_tree(self, seconds: float) -> None:
-        """Finish on a junction tree if one is this quick. It is not planned again while it is far from that."""
-        entries = len(self._open.factors.weights)
-        if entries > 0.8 * self._last_tree[0] and self._last_tree[1] > 100 * seconds:
-            return
+    def _try_tree(self, seconds: float, reach: float = 10) -> None:
+        """Finish on a junction tree if one is this quick."""
+        problem = Problem.whole(self._open.factors)
+        self._allowance.spend(costs.seconds(calls=200 + 5 * len(problem.free)))
         with suppress(TooLarge):
-            self._last_tree = entries, math.inf
-            problem = Problem.whole(self._open.factors)
-            plan = problem.plan(uses=0)
-            self._allowance.spend(costs.seconds(calls=10 * len(plan.order)))
-            if max_seconds(plan) < 100 * seconds:
-                plan = problem.plan(min(seconds / max_seconds(plan), 1), first=plan)
-                self._allowance.spend(min(seconds, max_seconds(plan)) / 5)
-            self._last_tree = entries, max_seconds(plan)
-            if max_seconds(plan) <= seconds:
+            if (plan := affordable_plan(problem, seconds, reach=reach)) is not None:
                 self._offer(MaxTree(problem, plan).best_states())
                 raise impossible()
 

@@ -1,7 +1,8 @@
 """The most probable assignment as an integer program over the local polytope, solved by HiGHS.
 
-There is a 0/1 unknown for each state of each variable, and one in [0, 1] for each positive entry of each larger table.
-A variable takes one state, and the entries of a table that agree with a state add up to that state's unknown.
+There is a 0/1 unknown for each state of each variable, and for each positive entry of each larger table. A variable
+takes one state, and the entries of a table that agree with a state add up to that state's unknown. The entries would
+be whole numbers anyway, but saying so lets HiGHS find clique cuts and finish several times sooner on pedigrees.
 """
 
 from __future__ import annotations
@@ -50,7 +51,7 @@ def solve_program(factors: Factors, seconds: float, allowance: Allowance) -> tup
         limits = {"node_limit": nodes, "time_limit": _OVERRUN * allowance.total}
     result = optimize.milp(
         -logs[entries],
-        integrality=is_state,
+        integrality=np.ones(len(entries)),
         bounds=optimize.Bounds(0, 1),
         constraints=optimize.LinearConstraint(matrix, sides, sides),
         options={"mip_rel_gap": 0, **limits},

@@ -17,7 +17,7 @@ from pgmbridge.core.factors import Factors, FlatFactors
 from pgmbridge.core.jit import kernel
 from pgmbridge.core.random import new_key, uniform
 from pgmbridge.core.weights import Weights
-from pgmbridge.inference.junction.maximization import MaxTree, max_seconds
+from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan, max_seconds
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.search.relaxation import compacted
 from pgmbridge.inference.simplification import restrict
@@ -95,11 +95,10 @@ class LocalSearch:
         restricted = restrict(self._factors, possible)
         factors = restricted.factors.take(np.flatnonzero(np.diff(restricted.factors.scope_start)))
         problem = Problem.whole(factors)
-        plan = problem.plan(uses=0)
         self._allowance.spend(self._move_seconds)
-        if (seconds := max_seconds(plan)) > 3 * self._move_seconds:
+        if (plan := affordable_plan(problem, 3 * self._move_seconds)) is None:
             return False
-        self._allowance.spend(seconds)
+        self._allowance.spend(max_seconds(plan))
         self._accept(restricted.substitution.expand(MaxTree(problem, plan).best_states()))
         return True
 

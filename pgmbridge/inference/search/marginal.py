@@ -21,7 +21,7 @@ from pgmbridge.core.errors import ImpossibleEvidence, TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.progress import progress
-from pgmbridge.inference.junction.maximization import MaxTree, max_seconds
+from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan, max_seconds
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.summation import summed
@@ -94,10 +94,7 @@ class MarginalSearch:
         late = np.flatnonzero(self._chosen)
         self._allowance.spend(first_effort(self._factors) / 5)
         with suppress(TooLarge):
-            plan = problem.plan(0, late)
-            if max_seconds(plan) < 30 * seconds:
-                plan = problem.plan(min(seconds / max_seconds(plan), 1), late, plan)
-            if max_seconds(plan) <= seconds:
+            if (plan := affordable_plan(problem, seconds, late, reach=30)) is not None:
                 self._allowance.spend(max_seconds(plan))
                 found = MaxTree(problem, plan, self._chosen).solve(evidence)
                 self._offer(np.where(self._chosen, found.states, np.nan), found.log_weight)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pgmbridge.core.arrays import Bools, Ints
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.inference.junction.maximization import MaxTree, max_seconds
+from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan, max_seconds
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import NONE, Problem
 from pgmbridge.inference.optimum import Optimum
@@ -24,14 +25,11 @@ def best_assignment(potentials: Potentials, over: Ints, evidence: Evidence, allo
     """`Engine.search`. A tree that is as quick as the first round of a search is simply run."""
     factors = potentials.factors
     problem, chosen, late = _problem(potentials, over, evidence, evidence.softened)
-    try:
-        plan = problem.plan(0, late)
-        if max_seconds(plan) < 3 * first_effort(factors) and not potentials.are_extreme:
+    if not potentials.are_extreme and (plan := affordable_plan(problem, 3 * first_effort(factors), late)):
+        with suppress(TooLarge):
             found = MaxTree(problem, plan, chosen).solve(evidence)
             allowance.spend(max_seconds(plan) + first_effort(factors) / 10)
             return Optimum.proved(found.states[over] * 1.0, found.log_weight)
-    except TooLarge:
-        pass
 
     values = np.nan_to_num(evidence.values)  # a barren node may have any state
     values[problem.free] = np.nan
@@ -53,11 +51,10 @@ def ranking_tree(
     """What `ranking.ranked` needs from one tree whose passes take at most so many seconds, if there is one: a solver
     that knows its regrets, and the variables in the order that they hold for."""
     problem, chosen, late = _problem(potentials, over, evidence, np.union1d(over, evidence.softened))
+    if potentials.are_extreme or (plan := affordable_plan(problem, seconds, late, reach=30)) is None:
+        return None
     try:
-        plan = problem.plan(0, late)
-        if max_seconds(plan) > seconds or potentials.are_extreme:
-            return None
-        tree = MaxTree(problem, problem.plan(5, late, plan), chosen)
+        tree = MaxTree(problem, plan, chosen)
     except TooLarge:
         return None
     order = np.append(tree.order, np.setdiff1d(over, tree.order))
