@@ -3,7 +3,6 @@
 import statistics
 import sys
 import tempfile
-import tracemalloc
 
 import numpy as np
 import pyagrum as gum
@@ -11,6 +10,7 @@ import pyagrum as gum
 import pgmbridge as pb
 from tests.benchmarks.harness import NETWORKS, duration, leaf_evidence, once, plain_network, ratio, table, typical
 
+FIRST = 20
 ENGINES = (gum.LazyPropagation, gum.ShaferShenoyInference)
 THREADS = sorted({1, pb.settings.threads})
 FASTEST = {}  # for each network, the engine and number of threads with which pyAgrum did best
@@ -47,33 +47,56 @@ def warmed(call, inputs, seconds):
     return typical(call, inputs[: len(inputs) // 2], 0.5)
 
 
+def first_questions(path, inputs):
+    """The seconds for all these sets of evidence on a network that has just been loaded, and the last answer."""
+    bn = pb.load(path)
+    seconds, answers = once(lambda: [our_marginals(bn, given) for given in inputs])
+    return seconds, answers[-1]
+
+
+def first_gum_questions(path, inputs, kind, threads):
+    """The same for pyAgrum, whose engine is made on the clock too."""
+    bn = gum.loadBN(str(path))
+
+    def ask():
+        engine = gum_engine(kind, bn, threads)
+        names = bn.names()
+        return [gum_marginals(engine, names, given) for given in inputs]
+
+    seconds, answers = once(ask)
+    return seconds, answers[-1]
+
+
+def fastest_route(peer, names, inputs):
+    """pyAgrum's best engine and number of threads, and its seconds for a later call."""
+    engines = {(kind, threads): gum_engine(kind, peer, threads) for kind in ENGINES for threads in THREADS}
+    tried = {route: once(gum_marginals, engine, names, inputs[0])[0] for route, engine in engines.items()}
+    times = {
+        route: typical(lambda given: gum_marginals(engine, names, given), inputs[1:], 0.2)
+        for route, engine in engines.items()
+        if tried[route] < max(1.5 * min(tried.values()), 0.3)
+    }
+    return min(times, key=times.get), min(times.values())
+
+
 def all_marginals(paths):
-    row = table("All marginals, new evidence", "Network", "First call", "Its peak", "Later calls", "pyAgrum", "Ratio")
+    header = f"First {FIRST} calls", "pyAgrum", "Ratio", "Once warm", "pyAgrum", "Ratio"
+    row = table("All marginals, new evidence", "Network", *header)
     ratios = []
     for name, path in paths.items():
-        bn, peer = pb.load(path), gum.loadBN(str(path))
-        inputs, names = leaf_evidence(bn, 400), list(bn.variables)
-        tracemalloc.start()
-        our_marginals(pb.load(path), inputs[0])
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        first, answer = once(our_marginals, bn, inputs[0])
-        ours = warmed(lambda given: our_marginals(bn, given), inputs, 4)
-        engines = {(kind, threads): gum_engine(kind, peer, threads) for kind in ENGINES for threads in THREADS}
-        tried = {route: once(gum_marginals, engine, names, inputs[0]) for route, engine in engines.items()}
-        for variable, posterior in tried[ENGINES[0], 1][1].items():
+        bn = pb.load(path)
+        inputs = leaf_evidence(bn, 1000)
+        FASTEST[name], their_warm = fastest_route(gum.loadBN(str(path)), list(bn.variables), inputs)
+        our_first, answer = first_questions(path, inputs[:FIRST])
+        their_first, expected = first_gum_questions(path, inputs[:FIRST], *FASTEST[name])
+        for variable, posterior in expected.items():
             np.testing.assert_allclose(answer[variable], posterior.toarray(), atol=1e-4)
-        quickest = min(seconds for seconds, _ in tried.values())
-        times = {
-            route: typical(lambda given: gum_marginals(engine, names, given), inputs[1:], 0.2)
-            for route, engine in engines.items()
-            if tried[route][0] < max(1.5 * quickest, 0.3)
-        }
-        FASTEST[name] = min(times, key=times.get)
-        theirs = times[FASTEST[name]]
-        ratios.append(theirs / ours)
-        row(name, duration(first), f"{peak / 1e6:.1f} MB", duration(ours), duration(theirs), ratio(ratios[-1]))
-    row("geometric mean", "", "", "", "", ratio(statistics.geometric_mean(ratios)))
+        our_warm = warmed(lambda given: our_marginals(bn, given), inputs, 4)
+        ratios.append((their_first / our_first, their_warm / our_warm))
+        first = duration(our_first), duration(their_first), ratio(ratios[-1][0])
+        row(name, *first, duration(our_warm), duration(their_warm), ratio(ratios[-1][1]))
+    means = [ratio(statistics.geometric_mean(column)) for column in zip(*ratios, strict=True)]
+    row("geometric mean", "", "", means[0], "", "", means[1])
 
 
 def one_marginal(paths):
@@ -127,6 +150,9 @@ def main(names):
     for _ in range(20):  # load every kernel
         asia.marginals({"xray": "yes"})
     pb.catalog.grid(18).marginals()
+    sparse = pb.catalog.random_model("bn", 50, (3, 4), zeros=0.6, seed=0)
+    for given in leaf_evidence(sparse, 20):
+        sparse.marginals(given)
     with tempfile.TemporaryDirectory() as folder:
         paths = {name: plain_network(name, folder) for name in names}
         for benchmark in (all_marginals, one_marginal, from_file):
