@@ -15,29 +15,29 @@ import pgmbridge as pb
 from pgmbridge.core.files import atomic_write
 from tests.benchmarks.harness import DATA, duration, once, table
 
-# File, name, and the negative test log-likelihoods of LearnSPN (Gens and Domingos 2013; Jester as in later papers)
-# and of ID-SPN (Rooshenas and Lowd 2014).
+# File, name, and the best negative test log-likelihood published for ID-SPN, Prometheus, RAT-SPN, EiNet, Strudel,
+# Strudel-EM, EXPC and CM-CLT, with its method. docs/learning-spns.md names the papers.
 PUBLISHED = {
-    "nltcs": ("NLTCS", 6.110, 6.02),
-    "msnbc": ("MSNBC", 6.113, 6.04),
-    "kdd": ("KDD", 2.182, 2.13),
-    "plants": ("Plants", 12.977, 12.54),
-    "baudio": ("Audio", 40.503, 39.79),
-    "jester": ("Jester", 53.48, 52.86),
-    "bnetflix": ("Netflix", 57.328, 56.36),
-    "accidents": ("Accidents", 30.038, 26.98),
-    "tretail": ("Retail", 11.043, 10.85),
-    "pumsb_star": ("Pumsb-star", 24.781, 22.40),
-    "dna": ("DNA", 82.523, 81.21),
-    "kosarek": ("Kosarek", 10.989, 10.60),
-    "msweb": ("MSWeb", 10.252, 9.73),
-    "book": ("Book", 35.886, 34.14),
-    "tmovie": ("EachMovie", 52.485, 51.51),
-    "cwebkb": ("WebKB", 158.204, 151.84),
-    "cr52": ("Reuters-52", 85.067, 83.35),
-    "c20ng": ("20 Newsgroups", 155.925, 151.47),
-    "bbc": ("BBC", 250.687, 248.93),
-    "ad": ("Ad", 19.733, 19.00),
+    "nltcs": ("NLTCS", 5.99, "CM-CLT"),
+    "msnbc": ("MSNBC", 6.04, "ID-SPN"),
+    "kdd": ("KDD", 2.12, "Prometheus"),
+    "plants": ("Plants", 12.24, "EXPC"),
+    "baudio": ("Audio", 39.02, "CM-CLT"),
+    "jester": ("Jester", 51.94, "CM-CLT"),
+    "bnetflix": ("Netflix", 55.31, "CM-CLT"),
+    "accidents": ("Accidents", 26.98, "ID-SPN"),
+    "tretail": ("Retail", 10.79, "EXPC"),
+    "pumsb_star": ("Pumsb-star", 22.40, "ID-SPN"),
+    "dna": ("DNA", 81.21, "ID-SPN"),
+    "kosarek": ("Kosarek", 10.56, "CM-CLT"),
+    "msweb": ("MSWeb", 9.62, "CM-CLT"),
+    "book": ("Book", 33.75, "CM-CLT"),
+    "tmovie": ("EachMovie", 49.23, "CM-CLT"),
+    "cwebkb": ("WebKB", 147.77, "CM-CLT"),
+    "cr52": ("Reuters-52", 81.17, "CM-CLT"),
+    "c20ng": ("20 Newsgroups", 148.17, "CM-CLT"),
+    "bbc": ("BBC", 237.96, "EXPC"),
+    "ad": ("Ad", 13.45, "EXPC"),
 }
 
 
@@ -75,17 +75,20 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save results here, and reuse those already there")
     options = parser.parse_args()
     names = list(PUBLISHED) if options.all else options.names
-    header = "Data", "Variables", "Validation", "Test", "LearnSPN", "ID-SPN", "Edges", "Time"
-    row = table("Negative mean log-likelihood in nats; bold where a published figure is not beaten", *header)
-    wins, seconds = np.zeros(2, int), 0.0
+    header = "Data", "Variables", "Validation", "Test", "Best published", "By", "Edges", "Time"
+    row = table("Negative mean log-likelihood in nats; bold where the published figure is better", *header)
+    margins, seconds = [], 0.0
     for name in names:
-        figures, (title, *published) = result(name, options.keep), PUBLISHED[name]
-        beaten = [round(figures["test"], 2) < round(figure, 2) for figure in published]  # some have two decimals
-        shown = [f"{figure:.2f}" if won else f"**{figure:.2f}**" for figure, won in zip(published, beaten, strict=True)]
+        figures, (title, published, method) = result(name, options.keep), PUBLISHED[name]
+        margins.append(np.sign(published - round(figures["test"], 2)))
         ours = f"{figures['valid']:.2f}", f"{figures['test']:.2f}"
-        row(title, f"{figures['variables']:,}", *ours, *shown, f"{figures['edges']:,}", duration(figures["seconds"]))
-        wins, seconds = wins + beaten, seconds + figures["seconds"]
-    print(f"\nOf {len(names)}, it beats LearnSPN on {wins[0]} and ID-SPN on {wins[1]}, in {seconds / 60:.1f} minutes.")
+        theirs = f"**{published:.2f}**" if margins[-1] < 0 else f"{published:.2f}", method
+        row(title, f"{figures['variables']:,}", *ours, *theirs, f"{figures['edges']:,}", duration(figures["seconds"]))
+        seconds += figures["seconds"]
+    wins, ties = margins.count(1), margins.count(0)
+    print(
+        f"\nOf {len(names)}, it beats the best published figure on {wins} and ties on {ties}, in {seconds / 60:.1f} minutes."
+    )
 
 
 if __name__ == "__main__":

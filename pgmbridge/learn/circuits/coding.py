@@ -18,6 +18,7 @@ from pgmbridge.learn.circuits.bins import cards_with, histogram_of
 LEVELS = 4
 """Dependence on a numeric variable is measured between this many quantiles of it."""
 
+_SMOOTHING = 4.0  # the most cases per bin that a leaf's prior is worth
 _DOUBT = 0.5  # imaginary cases that draw each leaf's normal scores towards those of its whole column
 
 
@@ -109,12 +110,13 @@ class Coding:
             cards[row] = levels[-1] + 1
         return codes, cards
 
-    def smoothed(self, counts: NDArray[Any], variables: Ints, smoothing: float) -> Floats:
+    def smoothed(self, counts: NDArray[Any], variables: Ints) -> Floats:
         """Sibling leaves of these numeric variables, from the cases that each has in each bin: (bin, leaf).
 
         A leaf has too few cases for so many bins. So it is drawn towards the column's own histogram, tilted as a
         Gaussian copula would: to the mean and the variance that the leaf's cases have in normal scores. That prior is
-        worth `smoothing` cases per bin, and is corrected so that the leaves together still give the column's histogram.
+        corrected so that the leaves together still give the column's histogram. Its strength is that of a Dirichlet
+        under which the counts would stray from it as far as they do.
         """
         cards = self.cards[variables]
         start = offsets(cards)
@@ -134,7 +136,11 @@ class Coding:
         tilted += 0.005 * self.shares[entries, None]
         wanted = counts.sum(axis=1) + self._prior[entries]
         tilted *= (wanted / np.einsum("bl,bl->b", tilted, cases[owner] + 1e-6))[:, None]
-        tilted *= (smoothing * cards[:, None] / totals(tilted))[owner]
+        tilted /= totals(tilted)[owner]
+        expected = tilted * cases[owner]
+        excess = totals(((counts - expected) ** 2 - counts) / (expected + 1)).sum(axis=1)
+        room = totals(expected * cases[owner] / (expected + 1)).sum(axis=1)
+        tilted *= np.minimum(_SMOOTHING * cards, 1 + room / np.maximum(excess, 1e-9))[owner, None]
         tilted += counts
         return tilted / totals(tilted)[owner]
 

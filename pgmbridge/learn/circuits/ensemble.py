@@ -44,8 +44,9 @@ class Ensemble:
         worthwhile: The gain in mean validation log-likelihood that earns a member its place.
     """
 
-    def __init__(self, counts: Floats, max_size: float) -> None:
-        """`counts` says how often each validation case occurs."""
+    def __init__(self, counts: Floats, max_size: float, free_size: float) -> None:
+        """`counts` says how often each validation case occurs. Up to `free_size` edges, any harmless member stays."""
+        self._free_size = free_size
         self._counts = counts
         self._max_size = max_size
         self.worthwhile = max(0.5 / counts.sum(), 3e-4)
@@ -68,10 +69,11 @@ class Ensemble:
             without = weights * (1 - np.eye(len(members))) / (1 - weights[:, None])
             sizes = np.array([member.size + 1 for member in members])
             gains, prices = self._gains_and_prices(np.log(weights @ likelihoods / (without @ likelihoods)), sizes)
-            worst = int(np.argmin((gains - prices) / sizes))
+            too_large = (gains < prices) & (prices > self.worthwhile) & (sizes > 0.75 * sizes.sum())
+            worst = int(np.argmax(too_large) if too_large.any() else np.argmin((gains - prices) / sizes))
             if gains[worst] >= prices[worst] and sizes.sum() <= self._max_size:
                 break
-            forgone += prices[worst] - self.worthwhile
+            forgone += max(prices[worst] - self.worthwhile, 0)
             del members[worst]
             weights = np.delete(without[worst], worst)
         previous = self.members, self.weights
@@ -89,6 +91,8 @@ class Ensemble:
         """
         cases = self._counts.sum()
         means = gains @ self._counts / cases
+        if sizes.sum() <= self._free_size:
+            return means, np.full(len(means), -self.worthwhile)
         errors = np.sqrt((gains - means[:, None]) ** 2 @ self._counts) / cases
         return means, self.worthwhile + 2 * errors * np.maximum(2 * sizes / sizes.sum() - 1, 0)
 

@@ -40,22 +40,19 @@ class Trained(NamedTuple):
 
 
 class Trainer:
-    """Fits the numbers of one skeleton whose hidden variables have `states` states.
-
-    `shrinkage` is that of `conditionals`, for discrete variables, and `smoothing` that of `Coding.smoothed`.
+    """Fits the numbers of one skeleton whose hidden variables have `states` states. See `conditionals` for `shrinkage`.
 
     Attributes:
         batches: The number of steps in one pass over the cases.
         step_work: The counted work of a step, in units of about a nanosecond.
     """
 
-    def __init__(self, skeleton: Skeleton, rows: Rows, states: int, shrinkage: float, smoothing: float) -> None:
+    def __init__(self, skeleton: Skeleton, rows: Rows, states: int, shrinkage: float) -> None:
         self.skeleton = skeleton
         self.states = states
         self.shrinkage = shrinkage
         self._rows = rows
         groups = len(skeleton.above)
-        self._smoothing = smoothing
         self._group = skeleton.group
         self._binned = np.flatnonzero(skeleton.coding.is_binned)
         sample = skeleton.entries_of(rows.take(np.arange(0, len(rows), math.ceil(len(rows) / _BATCH))))
@@ -79,7 +76,8 @@ class Trainer:
         held_out = [] if valid is None else self._in_order(valid)
         rates = np.geomspace(1, 0.5 / self.batches if self.batches > 1 else 1, steps)[: math.ceil(share * steps)]
         checks = {math.ceil(len(rates) * (i + 1) / _CHECKS) for i in range(_CHECKS)}
-        totals = self._first_totals(rng)
+        by_quantiles = len(self._binned) and len(self.skeleton.above) > 1
+        totals = self._quantile_totals(rng) if by_quantiles else self._first_totals(rng)
         best = numbers = self._maximize(*totals)
         best_score = -math.inf
         best_step = 0
@@ -127,6 +125,19 @@ class Trainer:
         links = rng.exponential(1 / states, (groups, states, states)) + 3 * np.eye(states)
         return [(links * (total / links[0].sum())).astype(np.float32), tables]
 
+    def _quantile_totals(self, rng: np.random.Generator) -> list[Singles]:
+        """Statistics in which each hidden state is a quantile of the first variable of its group."""
+        skeleton, states = self.skeleton, self.states
+        rows = self._rows.take(rng.permutation(len(self._rows))[: 64 * states])
+        batch = self._batch(rows, self._rows.counts.sum())
+        codes = rows.codes[skeleton.order[np.unique(self._group[skeleton.order], return_index=True)[1]]]
+        keys = np.where(codes < 0, rng.permuted(codes, axis=1), codes) + rng.random(codes.shape)
+        ranks = keys.argsort(axis=1).argsort(axis=1) / len(rows)
+        shares = np.exp(-2 * np.abs(ranks[..., None] * states - np.arange(states) - 0.5), dtype=np.float32)
+        shares /= shares.sum(axis=2, keepdims=True)
+        posterior = shares * batch.weights[:, None]
+        return [shares[skeleton.above].transpose(0, 2, 1) @ posterior, self._tally(posterior, batch)]
+
     def _upward(self, numbers: Numbers, batch: Batch) -> tuple[Floats, Singles, list[Singles]]:
         """Each case's log-likelihood, and that of all below each group (scaled) given its state or the one above."""
         above = self.skeleton.above
@@ -173,7 +184,7 @@ class Trainer:
             tables[entries] = fitted.reshape(-1, self.states)
         if len(self._binned):
             bins = self.skeleton.binned
-            tables[bins] = self.skeleton.coding.smoothed(counts[bins], self._binned, self._smoothing)
+            tables[bins] = self.skeleton.coding.smoothed(counts[bins], self._binned)
         return Numbers(links / links.sum(axis=2, keepdims=True), tables)
 
 

@@ -16,7 +16,10 @@ from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.learn.circuits.coding import Coding, Rows
 
 _RIDGE = 2.0
-_SWEEPS = 2
+_REDRAWN = 0.75  # the share of a copy's cells that are drawn anew
+_IMAGINED = 3.0  # how many times the real cases the imaginary ones weigh
+_MOST_CASES = 10_000
+_MOST_FEATURES = 200
 
 
 class Features:
@@ -82,11 +85,18 @@ def linear_regression(features: Features, variable: int) -> tuple[Floats, float]
     return slopes, float(np.sqrt(counts @ (scores - others @ slopes) ** 2 / spare))
 
 
-def imagined(coding: Coding, rows: Rows, count: int, rng: np.random.Generator) -> Ints:
-    """The codes of copies of random cases, redrawn cell by cell from the regressions.
+def can_imagine(coding: Coding, rows: Rows) -> bool:
+    """Whether a table has numbers, and is small enough to gain from `with_imagined`."""
+    features = np.where(coding.is_binned, 1, coding.cards).sum()
+    return bool(coding.is_binned.any() and 1 < features <= _MOST_FEATURES and 50 <= len(rows) <= _MOST_CASES)
 
-    This is Gibbs sampling in a dependency network (Heckerman and others 2000).
+
+def with_imagined(coding: Coding, rows: Rows, rng: np.random.Generator) -> Rows:
+    """The cases, and copies of them in which most cells are redrawn from their regressions.
+
+    This is a sweep of Gibbs sampling in a dependency network (Heckerman and others 2000).
     """
+    count = min(20 * len(rows), _MOST_CASES)
     features = Features(coding, rows)
     fits = [
         linear_regression(features, v) if binned else (softmax_regression(features, v, iterations=20), 0.0)
@@ -95,13 +105,15 @@ def imagined(coding: Coding, rows: Rows, count: int, rng: np.random.Generator) -
     drawn = rng.choice(len(rows), count, p=rows.counts / rows.counts.sum())
     codes = rows.codes[:, drawn]
     copies = features.matrix[drawn]
-    for v in np.tile(rng.permutation(len(fits)), _SWEEPS):
+    for v in rng.permutation(len(fits)):
         slopes, spread = fits[v]
-        fitted = copies @ slopes
+        some = np.flatnonzero(rng.random(count) < _REDRAWN)
+        fitted = copies[some] @ slopes
         if coding.is_binned[v]:  # by their ranks, so that the column keeps its histogram
-            ranks = (fitted + spread * rng.standard_normal(count)).argsort().argsort()
-            codes[v] = features.shares[v].cumsum()[:-1].searchsorted((ranks + 0.5) / count)
+            ranks = (fitted + spread * rng.standard_normal(len(some))).argsort().argsort()
+            codes[v, some] = features.shares[v].cumsum()[:-1].searchsorted((ranks + 0.5) / len(some))
         else:
-            codes[v] = (fitted + rng.gumbel(size=fitted.shape)).argmax(axis=1)
+            codes[v, some] = (fitted + rng.gumbel(size=fitted.shape)).argmax(axis=1)
         copies[:, features.columns[v]] = features.of_codes[v][codes[v]]
-    return codes
+    weights = np.full(count, _IMAGINED * rows.counts.sum() / count)
+    return Rows(np.hstack([rows.codes, codes]), np.append(rows.counts, weights))

@@ -1,9 +1,9 @@
-"""The default structure learner: a search over hidden trees, which are mixed with one another and with LearnSPN's."""
+"""The default structure learner: a search over hidden trees, mixed with LearnSPN's trees and a Bayesian network."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -19,9 +19,10 @@ from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.ensemble import Candidate, Ensemble
 from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
+from pgmbridge.learn.circuits.regression import can_imagine, with_imagined
 from pgmbridge.learn.circuits.skeleton import Skeleton
 from pgmbridge.learn.circuits.slices import Slice
-from pgmbridge.learn.circuits.traced import TracedNetwork
+from pgmbridge.learn.circuits.traced import traced_network
 
 WORK = 4e10
 """The counted work that an effort of 1 allows, in units of about a nanosecond. No result depends on the clock."""
@@ -30,12 +31,12 @@ _EPOCHS = 8
 _RUNS = 32  # a run of that many epochs is cut short if the work would not cover this many such runs
 _LEAST_BATCHES = 5  # an epoch over a small table still takes this many steps
 _CLUSTERS = 16
+_MOST_FREE_SIZE = 20_000
 _MOST_SCORED = 100_000  # training cases behind the learning curve
 _LEARNSPN_CELLS = 200_000  # on larger tables LearnSPN's trees are not worth their time as candidates
 _LADDERS: dict[str, Sequence[Any]] = {
     "group": (1, 2, 4, 8, 20, 50, 150, math.inf),
     "shrinkage": (0.03, 0.1, 0.3, 1.0, 3.0, 8.0),
-    "smoothing": (0.3, 1.0, 3.0, 10.0, 30.0),
     "clustered": (False, True),
     "states": (1, 2, 4, 8, 16, 32, 64, 128, 256),
     "epochs": (3, _EPOCHS, 24),
@@ -48,20 +49,21 @@ class Recipe(NamedTuple):
     Attributes:
         group: The least number of variables under one hidden variable.
         clustered: Whether the tree follows the dependences that remain within clusters of cases.
+        imagined: Whether it also learns from imaginary cases that follow the table's linear trends.
     """
 
     group: float
     shrinkage: float
-    smoothing: float
     clustered: bool
     states: int
     epochs: int
+    imagined: bool = False
 
     def __str__(self) -> str:
         groups = "one group" if self.group == math.inf else f"groups of {self.group}"
         tree = "hidden tree within clusters" if self.clustered else "hidden tree"
-        priors = f"shrinkage {self.shrinkage:g}, smoothing {self.smoothing:g}"
-        return f"{tree}, {groups}, {self.states} states, {priors}, {self.epochs} epochs"
+        text = f"{tree}, {groups}, {self.states} states, shrinkage {self.shrinkage:g}, {self.epochs} epochs"
+        return f"{text}, with linear trends" if self.imagined else text
 
 
 class Search:
@@ -73,42 +75,48 @@ class Search:
     """
 
     def __init__(self, coding: Coding, train: Rows, valid: Rows, max_size: float, rng: np.random.Generator) -> None:
+        # On a small table of numbers, an average of many models predicts better than its few held-out rows can show.
+        free_size = min(2.5 * train.codes.size, _MOST_FREE_SIZE) if coding.is_binned.any() else 0
+        self.ensemble = Ensemble(valid.counts, max_size, free_size)
+        self.tried: list[dict[str, Any]] = []
         self._coding = coding
         self._train = train.levelled()
         self._valid = valid
         self._rng = rng
         self._complete = np.minimum(train.codes.min(axis=1), valid.codes.min(axis=1)) >= 0
         self._scored = self._train.take(np.arange(0, len(self._train), math.ceil(len(self._train) / _MOST_SCORED)))
-        self._largest = max_size / 4
+        self._max_size = max_size
         self._whole = Slice.whole(coding, train)
         self._scores: dict[Recipe, float] = {}
         self._spent = self._budget = 0.0
-        self.ensemble = Ensemble(valid.counts, max_size)
-        self.tried: list[dict[str, Any]] = []
 
     def run(self, effort: float) -> None:
         self._budget = effort * WORK
+        variables = len(self._coding.cards)
         with progress("Learning an SPN", self._budget) as self._advance:
-            if len(self._train) * len(self._coding.domain) <= _LEARNSPN_CELLS:
+            if len(self._train) * variables <= _LEARNSPN_CELLS:
                 sizes = slice_sizes(self._train.counts.sum())
                 self._offer([partial(self._learnspn, size, new_key(self._rng)) for size in sizes])
             best = self._climb()
+            if len(self._whole.rows) * variables**2 <= self._budget:
+                self._offer([partial(self._network, new_key(self._rng.spawn(1)[0]))])
+            if can_imagine(self._coding, self._whole.rows):
+                for group, states in ((math.inf, 128), (1, 32), (4, 32)):
+                    self._try([self._plain(Recipe(group, 1.0, False, states, _EPOCHS, imagined=True))], shaken=False)
             stalled = 0
-            if len(self._whole.rows) * len(self._coding.cards) ** 2 <= self._budget:
-                self._offer([partial(self._network, self._rng.spawn(1)[0])])
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
                 before = self.tried[-1]["valid"]
                 same = self._draw(best)
                 changed = self._draw(best)
                 untried = [recipe for setting in _LADDERS for recipe in self._neighbours(changed, setting)] or [changed]
                 self._try([same, untried[self._rng.integers(len(untried))]], shaken=True)
-                enough = max(3 * self.ensemble.worthwhile, 1e-4 * len(self._coding.domain))
+                enough = max(3 * self.ensemble.worthwhile, 1e-4 * variables)
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
 
     def _climb(self) -> Recipe:
         """Change one setting after another, each for as long as that helps."""
-        states = 2 ** int(np.clip(round(math.log2(self._train.counts.sum()) / 2) - 2, 1, 5))
-        best = self._plain(Recipe(8, 1.0, 3.0, False, states, _EPOCHS))
+        states = 2 ** int(np.clip(round(math.log2(max(self._train.counts.sum(), 1)) / 2) - 2, 1, 5))
+        best = self._plain(Recipe(8, 1.0, False, states, _EPOCHS))
         self._try([best], shaken=False)
         for setting in _LADDERS:
             while self._spent < self._budget and (untried := self._neighbours(best, setting)):
@@ -129,23 +137,15 @@ class Search:
 
     def _plain(self, recipe: Recipe) -> Recipe:
         """One name for all the recipes that differ only in what these data have no use for."""
-        if not self._coding.is_binned.any():
-            recipe = recipe._replace(smoothing=3.0)
         if self._coding.is_binned.all():
             recipe = recipe._replace(shrinkage=1.0)
-        return recipe._replace(group=math.inf) if recipe.group >= len(self._coding.domain) else recipe
+        return recipe._replace(group=math.inf) if recipe.group >= len(self._coding.cards) else recipe
 
     def _try(self, recipes: list[Recipe], shaken: bool) -> None:
-        jobs = [
-            partial(
-                self._hidden_tree,
-                recipe,
-                self._clustered if recipe.clustered else self._overall,
-                shaken,
-                new_key(self._rng),
-            )
-            for recipe in recipes
-        ]
+        jobs = []
+        for recipe in recipes:
+            information = self._clustered if recipe.clustered else self._overall
+            jobs.append(partial(self._hidden_tree, recipe, information, shaken, new_key(self._rng)))
         for recipe, score in zip(recipes, self._offer(jobs), strict=True):
             self._scores.setdefault(recipe, score)
 
@@ -174,8 +174,7 @@ class Search:
 
     @cached_property
     def _clustered(self) -> Floats:
-        count = int(np.clip(len(self._whole.rows) // 100, 2, _CLUSTERS))
-        labels = self._whole.clusters(count, self._rng)
+        labels = self._whole.clusters(int(np.clip(len(self._whole.rows) // 100, 2, _CLUSTERS)), self._rng)
         total = np.zeros_like(self._overall)
         for label in np.unique(labels):
             part = self._whole.of_cases(np.flatnonzero(labels == label))
@@ -189,9 +188,14 @@ class Search:
             scores = scores * (1 + 0.15 * (noise + noise.T))
         skeleton = Skeleton(self._coding, scores, self._complete, recipe.group, int(rng.integers(len(scores))))
         states = recipe.states
-        while states > 1 and skeleton.edges(states) > self._largest:
+        while states > 1 and skeleton.edges(states) > self._max_size / 4:
             states //= 2
-        trainer = Trainer(skeleton, self._train, states, recipe.shrinkage, recipe.smoothing)
+
+        def trainer_on(rows: Rows) -> Trainer:
+            rows = with_imagined(self._coding, rows, rng).levelled() if recipe.imagined else rows
+            return Trainer(skeleton, rows, states, recipe.shrinkage)
+
+        trainer = trainer_on(self._train)
         per_epoch = min(max(trainer.batches, _LEAST_BATCHES), self._budget / (_RUNS * _EPOCHS * trainer.step_work))
         steps = int(recipe.epochs * max(per_epoch, 2))
         numbers, share, work = trainer.train(steps, rng, self._valid)
@@ -199,35 +203,25 @@ class Search:
         def circuit(rows: Rows | None) -> Circuit:
             if rows is None:
                 return skeleton.circuit(numbers)
-            again = Trainer(skeleton, rows.levelled(), states, recipe.shrinkage, recipe.smoothing)
-            return skeleton.circuit(again.train(steps, rng, share=share).numbers)
+            return skeleton.circuit(trainer_on(rows.levelled()).train(steps, rng, share=share).numbers)
 
         train, valid = (trainer.log_likelihoods(numbers, rows) for rows in (self._scored, self._valid))
-        work += (
-            len(train) * (trainer.step_work * trainer.batches / len(self._train) + 12 * len(scores)) + 10 * scores.size
-        )
+        work += len(train) * (trainer.step_work * trainer.batches / len(self._train) + 12 * len(scores))
+        work += 10 * scores.size
         return Candidate(recipe._replace(states=states), skeleton.edges(states), train, valid, work, circuit)
 
-    def _network(self, rng: np.random.Generator) -> Candidate:
-        network = TracedNetwork(self._coding, self._whole.rows, rng)
-        traced = network.circuit(self._largest, 1.0)
-
-        def circuit(rows: Rows | None) -> Circuit:
-            return traced if rows is None else TracedNetwork(self._coding, rows, rng).circuit(self._largest, 1.0)
-
-        flow = FlowPass(traced)
-        train, valid = (flow.log_weights(rows.cells) for rows in (self._scored, self._valid))
-        return Candidate("Bayesian network", traced.size, train, valid, 0.0, circuit)
-
     def _learnspn(self, min_rows: int, seed: int) -> Candidate:
-        coding = self._coding
         rng = np.random.default_rng(seed)
-        tree = learnspn(coding, self._whole.rows, min_rows, SIGNIFICANCE, rng)
+        name = f"LearnSPN, min_rows {min_rows}"
+        return self._candidate(name, lambda rows: learnspn(self._coding, rows, min_rows, SIGNIFICANCE, rng))
 
-        def circuit(rows: Rows | None) -> Circuit:
-            return tree if rows is None else learnspn(coding, rows, min_rows, SIGNIFICANCE, rng)
+    def _network(self, seed: int) -> Candidate:
+        rng = np.random.default_rng(seed)
+        return self._candidate("Bayesian network", lambda rows: traced_network(self._coding, rows, self._max_size, rng))
 
-        flow = FlowPass(tree)
+    def _candidate(self, name: str, learn: Callable[[Rows], Circuit]) -> Candidate:
+        """A model that is learned in one go. Its work is not counted: the size of the table bounds that."""
+        first = learn(self._whole.rows)
+        flow = FlowPass(first)
         train, valid = (flow.log_weights(rows.cells) for rows in (self._scored, self._valid))
-        work = 1e6 * len(tree.sums) + tree.size * len(train)
-        return Candidate(f"LearnSPN, min_rows {min_rows}", tree.size, train, valid, work, circuit)
+        return Candidate(name, first.size, train, valid, 0.0, lambda rows: first if rows is None else learn(rows))

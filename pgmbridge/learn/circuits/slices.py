@@ -19,7 +19,6 @@ _ROUNDS = 12
 _SETTLED = 0.01  # clustering ends once EM moves less than this share of the cases
 _ENOUGH_CASES = 1000  # per cluster, to place it
 _INHERITED_CASES = 8.0  # how many cases the distribution of a slice is worth to each of its clusters
-_SMOOTHING = 3.0
 
 
 class Slice:
@@ -93,9 +92,7 @@ class Slice:
         leaves = counts + (0.1 if inherited is None else 0.02 + _INHERITED_CASES * inherited[:, None])
         leaves /= np.add.reduceat(leaves, self._start[:-1])[self.owner]
         if (binned := self.coding.is_binned[self.variables]).any():
-            leaves[binned[self.owner]] = self.coding.smoothed(
-                counts[binned[self.owner]], self.variables[binned], _SMOOTHING
-            )
+            leaves[binned[self.owner]] = self.coding.smoothed(counts[binned[self.owner]], self.variables[binned])
         return leaves
 
 

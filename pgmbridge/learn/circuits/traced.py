@@ -22,58 +22,48 @@ from pgmbridge.learn.networks.greedy import Parents, Rules
 from pgmbridge.learn.networks.scores import Families
 from pgmbridge.learn.networks.structure import greedy
 
-_PRUNED = 0.1  # the share of the arcs in the largest cliques that one round removes
+_PRUNED = 0.1  # the share of the arcs at the largest cliques that one round removes
 
 
-class TracedNetwork:
-    """The network that the greedy search finds for some rows. A numeric variable enters it as its levels."""
+def traced_network(coding: Coding, rows: Rows, max_size: float, rng: np.random.Generator) -> Circuit:
+    """What `learn.bayesian_network` finds, traced. A numeric variable enters the network as its levels."""
+    codes, cards = coding.coarse(rows.codes, np.arange(len(coding.cards)))
+    domain = Domain(Variable(str(v), tuple(range(card))) for v, card in enumerate(cards.tolist()))
+    filling = Filling(domain, Cases.of(Rows(codes, rows.counts).cells, rows.counts), rng)
+    rules = Rules([()] * len(cards), np.zeros((len(cards), len(cards)), np.bool_), len(cards))
+    graph, _ = greedy(filling, rules, "bic", 1.0, rounds=5)
+    plan = _narrow(graph, domain, filling.cases, max_size)
+    network = counted(uniform_network(domain, graph), filling.cases, prior=1.0)
+    return _refined(replace(trace(network.tables, plan), log_scale=0.0), coding)
 
-    def __init__(self, coding: Coding, rows: Rows, rng: np.random.Generator) -> None:
-        self._coding = coding
-        codes, cards = coding.coarse(rows.codes, np.arange(len(coding.cards)))
-        self._domain = Domain(Variable(str(v), tuple(range(card))) for v, card in enumerate(cards.tolist()))
-        filling = Filling(self._domain, Cases.of(Rows(codes, rows.counts).cells, rows.counts), rng)
-        rules = Rules([()] * len(cards), np.zeros((len(cards), len(cards)), np.bool_), len(cards))
-        self._graph = greedy(filling, rules, "bic", 1.0, rounds=5)[0]
-        self._cases = filling.cases
 
-    def circuit(self, max_size: float, prior: float) -> Circuit:
-        """The network with a BDeu prior, traced. If that would take over `max_size` edges, it first loses some arcs."""
-        plan = self._prune(max_size)
-        network = counted(uniform_network(self._domain, self._graph), self._cases, prior)
-        return self._refined(replace(trace(network.tables, plan), log_scale=0.0))
+def _narrow(graph: Parents, domain: Domain, cases: Cases, max_size: float) -> Plan:
+    """Remove the weakest arcs at the largest cliques, round after round, until tracing stays within `max_size`."""
+    families = Families(cases, domain.cards, "bic", 1.0)
+    while True:
+        plan = plan_elimination(Hypergraph.of(uniform_network(domain, graph).tables))
+        if edges_and_bytes(plan, plan.sizes)[0] <= max_size or not any(graph):
+            return plan
+        is_large = plan.sizes >= min(plan.sizes.max(), max_size) / 8
+        crowded = set(plan.members[is_large[owners(plan.start)]].tolist())
+        arcs = [(u, v) for v, parents in enumerate(graph) for u in parents]
+        arcs = [(u, v) for u, v in arcs if u in crowded or v in crowded] or arcs
+        arcs.sort(key=lambda arc: -families.gains(arc[1], graph[arc[1]], may_grow=False)[1][arc[0]])
+        for u, v in arcs[: int(_PRUNED * len(arcs)) + 1]:
+            graph[v] = tuple(parent for parent in graph[v] if parent != u)
 
-    def _prune(self, max_size: float) -> Plan:
-        """Remove the weakest arcs at the largest cliques, round after round, until the graph is narrow enough."""
-        graph: Parents = self._graph
-        families = None
-        while True:
-            plan = plan_elimination(Hypergraph.of(uniform_network(self._domain, graph).tables))
-            if edges_and_bytes(plan, plan.sizes)[0] <= max_size or not any(graph):
-                return plan
-            families = families or Families(self._cases, self._domain.cards, "bic", 1.0)
-            crowded = set(
-                plan.members[(plan.sizes >= min(plan.sizes.max(), max_size) / 8)[owners(plan.start)]].tolist()
-            )
-            losses = [
-                (-families.gains(v, parents, may_grow=False)[1][u], u, v)
-                for v, parents in enumerate(graph)
-                for u in parents
-                if u in crowded or v in crowded
-            ]
-            for _, u, v in sorted(losses)[: int(_PRUNED * len(losses)) + 1]:
-                graph[v] = tuple(parent for parent in graph[v] if parent != u)
 
-    def _refined(self, circuit: Circuit) -> Circuit:
-        """The circuit with the indicator of each level replaced by the column's histogram within that level."""
-        coding = self._coding
-        kind = circuit.kind.copy()
-        at = circuit.at.copy()
-        tables: list[Floats] = [np.empty(0)]
-        for leaf in circuit.leaves[coding.is_binned[circuit.variable[circuit.leaves]]]:
-            v = circuit.variable[leaf]
-            shares = coding.shares[coding.start[v] : coding.start[v + 1]] * (coding.levels(v) == circuit.at[leaf])
-            kind[leaf] = CATEGORICAL
-            at[leaf] = sum(map(len, tables))
-            tables.append(shares / shares.sum())
-        return replace(circuit, cards=coding.cards, kind=kind, at=at, tables=Weights(np.concatenate(tables)))
+def _refined(circuit: Circuit, coding: Coding) -> Circuit:
+    """The circuit with the indicator of each level replaced by the column's histogram within that level."""
+    kind = circuit.kind.copy()
+    at = circuit.at.copy()
+    tables: list[Floats] = [np.empty(0)]
+    first = 0
+    for leaf in circuit.leaves[coding.is_binned[circuit.variable[circuit.leaves]]]:
+        v = circuit.variable[leaf]
+        shares = coding.shares[coding.start[v] : coding.start[v + 1]] * (coding.levels(v) == circuit.at[leaf])
+        tables.append(shares / shares.sum())
+        kind[leaf] = CATEGORICAL
+        at[leaf] = first
+        first += len(shares)
+    return replace(circuit, cards=coding.cards, kind=kind, at=at, tables=Weights(np.concatenate(tables)))

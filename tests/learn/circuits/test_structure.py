@@ -68,7 +68,7 @@ def test_a_hidden_tree_is_the_circuit_that_it_becomes(group, states):
     coding = Coding(domain, cases)
     rows = coding.rows(cases)
     skeleton = Skeleton(coding, Slice.whole(coding, rows).information(), (rows.codes >= 0).all(axis=1), group, 2)
-    trainer = Trainer(skeleton, rows, states, 1.0, 1.0)
+    trainer = Trainer(skeleton, rows, states, 1.0)
     numbers = trainer.train(10, np.random.default_rng(0)).numbers
     spn = pb.SPN.from_structure(domain, as_histograms(skeleton.circuit(numbers), coding.bins))
     spn.check()
