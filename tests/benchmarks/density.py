@@ -86,9 +86,7 @@ def main():
         row(title, f"{figures['variables']:,}", *ours, *theirs, f"{figures['edges']:,}", duration(figures["seconds"]))
         seconds += figures["seconds"]
     wins, ties = margins.count(1), margins.count(0)
-    print(
-        f"\nOf {len(names)}, it beats the best published figure on {wins} and ties on {ties}, in {seconds / 60:.1f} minutes."
-    )
+    print(f"\nOf {len(names)}, it beats the best figure on {wins} and ties on {ties}, in {seconds / 60:.1f} minutes.")
 
 
 if __name__ == "__main__":

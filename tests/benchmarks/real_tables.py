@@ -150,7 +150,7 @@ def networks(names, seed):
         train, test = truth.sample(DRAWS, seed=seed), truth.sample(DRAWS, seed=seed + 1)
         seconds, spn = once(pb.learn.spn, train, seed=0)
         own, other = (np.mean(truth.log_prob(test) - m.log_prob(test)) for m in (spn, pb.learn.bayesian_network(train)))
-        ratio = marked(f"{own / other:.2f}", own <= 1.1 * other)
+        ratio = marked(f"{own / other:.2f}", own <= other + 0.1 * abs(other))
         row(name, f"{own:.4f}", f"{other:.4f}", ratio, f"{spn.size:,}", duration(seconds))
 
 

@@ -69,7 +69,7 @@ class Ensemble:
             without = weights * (1 - np.eye(len(members))) / (1 - weights[:, None])
             sizes = np.array([member.size + 1 for member in members])
             gains, prices = self._gains_and_prices(np.log(weights @ likelihoods / (without @ likelihoods)), sizes)
-            too_large = (gains < prices) & (prices > self.worthwhile) & (sizes > 0.75 * sizes.sum())
+            too_large = (gains < prices) & (prices > self.worthwhile)
             worst = int(np.argmax(too_large) if too_large.any() else np.argmin((gains - prices) / sizes))
             if gains[worst] >= prices[worst] and sizes.sum() <= self._max_size:
                 break
@@ -86,7 +86,7 @@ class Ensemble:
     def _gains_and_prices(self, gains: Floats, sizes: Ints) -> tuple[Floats, Floats]:
         """What each member adds on average, from what it adds to each case, and the least that it must.
 
-        A member that outweighs all the others must add up to two standard errors more. So of two mixtures that the
+        A member that far outweighs all the others must add two standard errors more. So of two mixtures that the
         validation cases cannot tell apart, the smaller is kept.
         """
         cases = self._counts.sum()
@@ -94,7 +94,7 @@ class Ensemble:
         if sizes.sum() <= self._free_size:
             return means, np.full(len(means), -self.worthwhile)
         errors = np.sqrt((gains - means[:, None]) ** 2 @ self._counts) / cases
-        return means, self.worthwhile + 2 * errors * np.maximum(2 * sizes / sizes.sum() - 1, 0)
+        return means, self.worthwhile + 2 * errors * (sizes > 0.75 * sizes.sum())
 
     def score(self, part: str, counts: Floats) -> float:
         """The mixture's mean log-likelihood of the "train" or the "valid" cases."""

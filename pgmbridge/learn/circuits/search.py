@@ -98,8 +98,6 @@ class Search:
                 sizes = slice_sizes(self._train.counts.sum())
                 self._offer([partial(self._learnspn, size, new_key(self._rng)) for size in sizes])
             best = self._climb()
-            if len(self._whole.rows) * variables**2 <= self._budget:
-                self._offer([partial(self._network, new_key(self._rng.spawn(1)[0]))])
             if can_imagine(self._coding, self._whole.rows):
                 for group, states in ((math.inf, 128), (1, 32), (4, 32)):
                     self._try([self._plain(Recipe(group, 1.0, False, states, _EPOCHS, imagined=True))], shaken=False)
@@ -112,6 +110,8 @@ class Search:
                 self._try([same, untried[self._rng.integers(len(untried))]], shaken=True)
                 enough = max(3 * self.ensemble.worthwhile, 1e-4 * variables)
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
+            if len(self._whole.rows) * variables**2 <= self._budget:
+                self._offer([partial(self._network, new_key(self._rng))])
 
     def _climb(self) -> Recipe:
         """Change one setting after another, each for as long as that helps."""

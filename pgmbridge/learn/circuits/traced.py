@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from pgmbridge.converters.bn_to_spn import edges_and_bytes, trace
-from pgmbridge.core.arrays import Floats, owners
+from pgmbridge.core.arrays import Floats, flatten, owners
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.core.weights import Weights
-from pgmbridge.graphs.elimination import plan_elimination
+from pgmbridge.graphs.elimination import improve, plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.coding import Coding, Rows
@@ -41,7 +41,10 @@ def _narrow(graph: Parents, domain: Domain, cases: Cases, max_size: float) -> Pl
     """Remove the weakest arcs at the largest cliques, round after round, until tracing stays within `max_size`."""
     families = Families(cases, domain.cards, "bic", 1.0)
     while True:
-        plan = plan_elimination(Hypergraph.of(uniform_network(domain, graph).tables))
+        scopes = Hypergraph(domain.cards, *flatten([(*parents, v) for v, parents in enumerate(graph)]))
+        plan = plan_elimination(scopes, heuristic="weighted-min-fill")
+        if plan.size < 10 * max_size:  # a longer search for an order may be enough
+            plan = improve(plan, uses=10)
         if edges_and_bytes(plan, plan.sizes)[0] <= max_size or not any(graph):
             return plan
         is_large = plan.sizes >= min(plan.sizes.max(), max_size) / 8
