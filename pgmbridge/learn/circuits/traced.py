@@ -23,6 +23,7 @@ from pgmbridge.learn.networks.scores import Families
 from pgmbridge.learn.networks.structure import greedy
 
 _PRUNED = 0.1  # the share of the arcs at the largest cliques that one round removes
+_MOST_RESTORED = 1000
 
 
 def traced_network(coding: Coding, rows: Rows, max_size: float, rng: np.random.Generator) -> Circuit:
@@ -38,22 +39,40 @@ def traced_network(coding: Coding, rows: Rows, max_size: float, rng: np.random.G
 
 
 def _narrow(graph: Parents, domain: Domain, cases: Cases, max_size: float) -> Plan:
-    """Remove the weakest arcs at the largest cliques, round after round, until tracing stays within `max_size`."""
+    """Take arcs out of the graph until tracing it stays within `max_size` edges, and give the plan for that.
+
+    The weakest arcs at the largest cliques go first. Then those that fit after all are put back, strongest first.
+    """
     families = Families(cases, domain.cards, "bic", 1.0)
+
+    def scopes() -> Hypergraph:
+        return Hypergraph(domain.cards, *flatten([(*parents, v) for v, parents in enumerate(graph)]))
+
+    def fits(plan: Plan) -> bool:
+        return edges_and_bytes(plan, plan.sizes)[0] <= max_size
+
+    removed: list[tuple[float, int, int]] = []
     while True:
-        scopes = Hypergraph(domain.cards, *flatten([(*parents, v) for v, parents in enumerate(graph)]))
-        plan = plan_elimination(scopes, heuristic="weighted-min-fill")
-        if plan.size < 10 * max_size:  # a longer search for an order may be enough
-            plan = improve(plan, uses=10)
-        if edges_and_bytes(plan, plan.sizes)[0] <= max_size or not any(graph):
-            return plan
+        plan = plan_elimination(scopes(), heuristic="weighted-min-fill")
+        if plan.size < 10 * max_size and not fits(plan):  # a longer search for an order may be enough
+            plan = improve(plan, uses=30)
+        if fits(plan) or not any(graph):
+            break
         is_large = plan.sizes >= min(plan.sizes.max(), max_size) / 8
         crowded = set(plan.members[is_large[owners(plan.start)]].tolist())
         arcs = [(u, v) for v, parents in enumerate(graph) for u in parents]
         arcs = [(u, v) for u, v in arcs if u in crowded or v in crowded] or arcs
-        arcs.sort(key=lambda arc: -families.gains(arc[1], graph[arc[1]], may_grow=False)[1][arc[0]])
-        for u, v in arcs[: int(_PRUNED * len(arcs)) + 1]:
+        losses = sorted((-families.gains(v, graph[v], may_grow=False)[1][u], u, v) for u, v in arcs)
+        for loss, u, v in losses[: int(_PRUNED * len(arcs)) + 1]:
             graph[v] = tuple(parent for parent in graph[v] if parent != u)
+            removed.append((loss, u, v))
+    for _, u, v in sorted(removed, reverse=True)[:_MOST_RESTORED]:
+        graph[v] += (u,)
+        if fits(wider := Plan.of(scopes(), plan.order)):
+            plan = wider
+        else:
+            graph[v] = graph[v][:-1]
+    return plan
 
 
 def _refined(circuit: Circuit, coding: Coding) -> Circuit:
