@@ -61,10 +61,12 @@ def first_gum_questions(path, inputs, kind, threads):
     def ask():
         engine = gum_engine(kind, bn, threads)
         names = bn.names()
-        return [gum_marginals(engine, names, given) for given in inputs]
+        for given in inputs:
+            answer = gum_marginals(engine, names, given)
+        return engine, answer  # the engine owns the posteriors' memory
 
-    seconds, answers = once(ask)
-    return seconds, answers[-1]
+    seconds, (_engine, answer) = once(ask)
+    return seconds, {name: posterior.toarray().copy() for name, posterior in answer.items()}
 
 
 def fastest_route(peer, names, inputs):
@@ -90,7 +92,7 @@ def all_marginals(paths):
         our_first, answer = first_questions(path, inputs[:FIRST])
         their_first, expected = first_gum_questions(path, inputs[:FIRST], *FASTEST[name])
         for variable, posterior in expected.items():
-            np.testing.assert_allclose(answer[variable], posterior.toarray(), atol=1e-4)
+            np.testing.assert_allclose(answer[variable], posterior, atol=1e-4)
         our_warm = warmed(lambda given: our_marginals(bn, given), inputs, 4)
         ratios.append((their_first / our_first, their_warm / our_warm))
         first = duration(our_first), duration(their_first), ratio(ratios[-1][0])

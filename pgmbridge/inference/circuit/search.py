@@ -20,7 +20,8 @@ from pgmbridge.inference.circuit.narrowing import GaussianNarrowing
 from pgmbridge.inference.optimum import beats
 
 _TOLERANCE = 1e-12  # a share of the bound that counts as nothing
-_CONTINUOUS_GAP = 1e-6  # boxes of real numbers never become points, so a bound this near the best counts as met
+_CONTINUOUS_GAP = 1e-6  # boxes of real numbers never become points, so a bound this near the best counts as met,
+_POLISHING = 0.2  # once the search has tried for so many seconds to close the gap altogether
 _MOST_CORNERED = 3  # continuous variables, up to which a box is also bounded at each of its corners
 
 
@@ -70,21 +71,17 @@ class _BoxSearch:
         self._whole = bounds.low[part.variables], bounds.high[part.variables]
         self._climber = Climber(bounds, part)
         self._narrowing = GaussianNarrowing(bounds, part)
-        self._allowed_gap = _CONTINUOUS_GAP if self._narrowing.is_continuous.any() else 0.0
+        self._content_at = allowance.spent + _POLISHING if self._narrowing.is_continuous.any() else math.inf
         self._ticket = itertools.count(0, -1)  # of two equal bounds the later goes first, which leads to an assignment
         self._boxes: list[tuple[float, int, Floats, Floats, int, float]] = []
         self._climb(self._climber.tree(*self._whole, noise=0.0))
         self._examine(*self._whole)
 
     @property
-    def _floor(self) -> float:
-        """The log weight that a box's bound must pass for it to be kept."""
-        return beats(self._log_weight) + self._allowed_gap
-
-    @property
     def gap(self) -> float:
         bound = -self._boxes[0][0] if self._boxes else -math.inf
-        return bound - self._log_weight if bound > self._floor else 0.0
+        slack = _CONTINUOUS_GAP if self._allowance.spent > self._content_at else 0.0
+        return bound - self._log_weight if bound > beats(self._log_weight) + slack else 0.0
 
     @property
     def can_go_on(self) -> bool:
@@ -124,7 +121,7 @@ class _BoxSearch:
         bounds = self._bounds
         variables = self.part.variables
         self._allowance.spend(2 * self._pass_seconds)
-        if (bound := bounds.bound(self.part, low, high)) <= self._floor:
+        if (bound := bounds.bound(self.part, low, high)) <= beats(self._log_weight):
             return
         bounds.vote(self.part)
         leaders = bounds.leader[variables]
@@ -148,7 +145,7 @@ class _BoxSearch:
                 self._offer(point, log_weight)
                 self._climb(point)
             bound = min(bound, self._bound_at_corners(low, high, disputed & continuous))
-        if splittable[k] and bound > self._floor:
+        if splittable[k] and bound > beats(self._log_weight):
             value = middle[k] if continuous[k] else leaders[k]
             heapq.heappush(self._boxes, (-bound, next(self._ticket), low, high, k, value))
 
