@@ -14,11 +14,13 @@ def figures() -> dict[str, pb.drawing.Picture]:
         parents={"fever": ["flu"], "cough": ["flu"]},
         tables={"flu": [0.9, 0.1], "fever": [[0.95, 0.05], [0.2, 0.8]], "cough": [[0.8, 0.2], [0.3, 0.7]]},
     )
+    traced = pb.convert(flu, "spn")
     return {
         "hero": beside(
-            flu.draw(given={"fever": "yes"}),
-            pb.convert(flu, "spn").draw(),
-            titles=["A Bayesian network, given a fever", "The same distribution as a sum-product network"],
+            flu.draw(),
+            traced.draw(),
+            pb.convert(traced, "bn", minimal=True).draw("tables"),
+            titles=["A Bayesian network", "… as a sum-product network", "… and back, from the numbers alone"],
         ),
         "kinds": beside(
             *(pb.convert(sprinkler, kind).draw() for kind in ("bn", "mn", "fg")),

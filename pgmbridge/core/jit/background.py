@@ -1,7 +1,7 @@
 """Compiling kernels in another process, while this one goes on interpreting them.
 
-The other process takes a batch of jobs on its standard input, fills the cache, and ends. It gives way to other work,
-and finishes its batch even if this one ends first, so that the next run finds the kernels.
+The other process takes a batch of jobs on its standard input, fills the cache, and ends. It finishes its batch even if
+this one ends first, so that the next run finds the kernels.
 """
 
 from __future__ import annotations
@@ -81,8 +81,6 @@ def _worker(batch: bytes) -> subprocess.Popen[bytes]:
 
 def work() -> None:
     """What the other process does."""
-    if hasattr(os, "nice"):
-        os.nice(19)
     for kernel, signature in pickle.loads(sys.stdin.buffer.read()):
         compiler().compile_signature(kernel, signature)
 
