@@ -29,17 +29,20 @@ def complete(engine: Engine, cells: Floats, columns: Sequence[int]) -> Floats:
         return filled
     gaps = np.isnan(cells) & wanted[:, None]
     cases = np.flatnonzero(gaps.any(axis=0))
-    if len(cases):
-        known = cells.take(cases, axis=1)
-        filled[:, cases] = np.where(gaps[:, cases], engine.best_guesses(known), known)
-    guessed = gaps & (engine.structure.cards > 0)[:, None] & ~np.isnan(filled)
-    doubtful = np.flatnonzero(guessed.sum(axis=0) > 1)
-    if not len(doubtful):
+    if not len(cases):
         return filled
-    clashing = doubtful[engine.log_weights(np.where(guessed, filled, cells).take(doubtful, axis=1)) == -np.inf]
+    known = cells.take(cases, axis=1)
+    guesses = engine.best_guesses(known)
+    guesses[~wanted] = np.nan
+    filled[:, cases] = guesses
+    is_number = engine.structure.cards == 0
+    guesses[is_number] = known[is_number]  # a mean need not be a possible value
+    guessed = np.isnan(known) & ~np.isnan(guesses)
+    doubtful = np.flatnonzero(guessed.sum(axis=0) > 1)
+    clashing = doubtful[engine.log_weights(guesses.take(doubtful, axis=1)) == -np.inf] if len(doubtful) else doubtful
     with progress("Filling in cells that depend on each other", len(clashing)) as advance:
-        for case in clashing.tolist():
-            over = np.flatnonzero(guessed[:, case])
+        for column, case in zip(clashing, cases[clashing], strict=True):
+            over = np.flatnonzero(guessed[:, column])
             filled[over, case], _ = max_product(engine, over, Evidence(cells[:, case].copy()))
             advance(1)
     return filled

@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 from pgmbridge import InvalidModel
 from pgmbridge.core import leaves
-from pgmbridge.core.jit import lean_kernel
+from pgmbridge.core.jit import kernel, lean_kernel
 from pgmbridge.core.leaves import Gaussians, Histograms, Poissons
 from pgmbridge.core.leaves.bins import Bins
 
@@ -48,10 +48,9 @@ def expectation(name, function, low, high):
     return total + sum(integrate.quad(lambda x: function(x) * density(name, x), a, b)[0] for a, b in pieces)
 
 
-@lean_kernel
+@kernel
 def draws(kind, numbers, out):
-    for i in range(len(out)):
-        out[i] = leaves.draw(kind, numbers, 5, i)
+    leaves.draw(kind, numbers, 5, 0, np.arange(len(out)), out)
 
 
 @lean_kernel

@@ -1,6 +1,7 @@
 """The families of leaves over numbers. A new one is a module with a `Family`, and a line in `FAMILIES`.
 
-The kernels here take a leaf's kind, and then the arguments of its family's kernel of the same name.
+The kernels here are for other kernels to call. They take a leaf's kind, and then the arguments of its family's kernel
+of the same name.
 """
 
 from __future__ import annotations

@@ -30,7 +30,8 @@ class Family(ABC):
         add_log_densities: `(numbers, xs, unit, logs)` adds `unit` times that to `logs` for each x that is not NaN.
         add_statistics: `(numbers, xs, flows, totals)` adds what `fitted` needs to know of cases that reach the leaf.
             A leaf has twice as many totals as numbers.
-        draw: `(numbers, key, counter)` gives one draw, as in `core.random`.
+        draw: `(numbers, key, counter, cases, values)` writes draw number `counter + case` of the stream `key` (see
+            `core.random`) to `values[case]`, for each case.
         numbers: The leaves' stored numbers, a row each.
     """
 
@@ -40,7 +41,7 @@ class Family(ABC):
     log_density: ClassVar[Callable[[Floats, float], float]]
     add_log_densities: ClassVar[Callable[[Floats, Floats, float, Floats], None]]
     add_statistics: ClassVar[Callable[[Floats, Floats, Floats, Floats], None]]
-    draw: ClassVar[Callable[[Floats, int, int], float]]
+    draw: ClassVar[Callable[[Floats, int, int, Ints, Floats], None]]
 
     def __init__(self, numbers: Floats, low: float = -math.inf, high: float = math.inf) -> None:
         self.numbers = numbers

@@ -36,8 +36,11 @@ def _add_log_densities(numbers: Floats, xs: Floats, unit: float, logs: Floats) -
 
 
 @inline_kernel
-def _draw(numbers: Floats, key: int, counter: int) -> float:
-    return numbers[0] + numbers[1] * normal(key, counter)
+def _draw(numbers: Floats, key: int, counter: int, cases: Ints, values: Floats) -> None:
+    mean = numbers[0]
+    std = numbers[1]
+    for i in range(len(cases)):
+        values[cases[i]] = mean + std * normal(key, counter + cases[i])
 
 
 @lean_kernel

@@ -47,7 +47,13 @@ def _add_counts(numbers: Floats, xs: Floats, flows: Floats, totals: Floats) -> N
 
 
 @lean_kernel
-def _draw(numbers: Floats, key: int, counter: int) -> float:
+def _draw(numbers: Floats, key: int, counter: int, cases: Ints, values: Floats) -> None:
+    for i in range(len(cases)):
+        values[cases[i]] = _draw_one(numbers, key, counter + cases[i])
+
+
+@inline_kernel
+def _draw_one(numbers: Floats, key: int, counter: int) -> float:
     left = uniform(key, counter)
     code = 0
     for k in range(int(numbers[COUNT])):

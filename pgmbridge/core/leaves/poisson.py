@@ -42,7 +42,13 @@ def _add_log_densities(numbers: Floats, xs: Floats, unit: float, logs: Floats) -
 
 
 @lean_kernel
-def _draw(numbers: Floats, key: int, counter: int) -> float:
+def _draw(numbers: Floats, key: int, counter: int, cases: Ints, values: Floats) -> None:
+    for i in range(len(cases)):
+        values[cases[i]] = _draw_one(numbers, key, counter + cases[i])
+
+
+@inline_kernel
+def _draw_one(numbers: Floats, key: int, counter: int) -> float:
     """By inversion for a small rate, and otherwise by transformed rejection (Hörmann, 1993)."""
     rate = numbers[0]
     stream: Any = np.int64(scramble(key, counter))

@@ -115,8 +115,9 @@ def _draw_within(dag: Dag, leaves: Ints, rows: Ints, intervals: Floats, rng: np.
 @kernel
 def _draw_each(kind: Ints, at: Ints, params: Floats, leaves: Ints, key: int) -> Floats:
     values = np.empty(len(leaves))
+    one_case = np.zeros(1, np.uint16)
     for i in range(len(leaves)):
-        values[i] = draw(kind[leaves[i]], params[at[leaves[i]] :], key, i)
+        draw(kind[leaves[i]], params[at[leaves[i]] :], key, i, one_case, values[i:])
     return values
 
 
@@ -206,9 +207,7 @@ def _draw_leaf(
         for i in range(len(cases)):
             row[cases[i]] = choices[i]
     elif kind >= NUMERIC and not keep_leaves:
-        numbers = nodes.params[at:]
-        for i in range(len(cases)):
-            row[cases[i]] = draw(kind, numbers, key, counter + cases[i])
+        draw(kind, nodes.params[at:], key, counter, cases, row)
     else:
         value = at if kind == INDICATOR else leaf
         for i in range(len(cases)):
