@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -24,7 +24,9 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import INDICATOR, PRODUCT, SUM, TEST, Dag
 from pgmbridge.core.diagrams import Diagrams
 
-_MOST_STATES = (np.inf, 64, 16, 8, 4, 2)  # of a region, tried in turn
+_CUTS = ((np.inf, np.inf), (64, np.inf), (16, np.inf), (8, np.inf), (4, np.inf), (16, 16), (4, 4), (2, 2))
+"""Tried in turn: the states past which a region takes in no new ones, and the most children that a sum may keep."""
+
 _CERTAIN = np.zeros(1)
 
 
@@ -58,7 +60,7 @@ class Nodes:
 
 def wire_circuit(normal: Circuit, most_entries: float) -> Wiring:
     """The network for a circuit in normal form, with the largest regions that keep it within `most_entries`."""
-    return _coarsest(partial(_circuit_nodes, normal), most_entries)
+    return _coarsest(lru_cache(1)(partial(_circuit_nodes, normal)), most_entries)
 
 
 def wire_diagram(diagram: Diagrams, most_entries: float) -> Wiring:
@@ -71,8 +73,8 @@ def wire_diagram(diagram: Diagrams, most_entries: float) -> Wiring:
 def _coarsest(nodes_for: Callable[[float], Nodes], limit: float) -> Wiring:
     """Try ever smaller regions. Variables with very many states can put the limit out of reach, which then grows."""
     while True:
-        for most in _MOST_STATES:
-            if (wiring := _wire(nodes_for(most), most, limit)) is not None:
+        for most_states, most_children in _CUTS:
+            if (wiring := _wire(nodes_for(most_children), most_states, limit)) is not None:
                 return wiring
         limit *= 4
 
@@ -116,14 +118,18 @@ def _multiplicands(nodes: Nodes, root: int) -> Iterator[int]:
 
 
 def _regions(nodes: Nodes, callers: list[Caller], most: float) -> list[tuple[list[Caller], list[int]]]:
-    """Group the nodes that are called, with at most `most` outcomes to a group. Returns its callers and outcomes."""
+    """Group the nodes that are called, and return each group's callers and outcomes.
+
+    A node opens a new group if it would take the last past `most` outcomes. Sums with the same children stay together.
+    """
     outcomes: list[dict[int, None]] = []
     region_of = {}
     for group in _connected(callers):
         outcomes.append({})
         for node in group:
             own = dict.fromkeys(nodes.outcomes(node).values)
-            if outcomes[-1] and len(outcomes[-1]) + len(own.keys() - outcomes[-1].keys()) > most:
+            new = len(own.keys() - outcomes[-1].keys())
+            if outcomes[-1] and new and len(outcomes[-1]) + new > most:
                 outcomes.append({})
             outcomes[-1] |= own
             region_of[node] = len(outcomes) - 1

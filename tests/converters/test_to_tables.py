@@ -38,11 +38,11 @@ def test_any_spn_keeps_each_weight(seed, kind):
 
 
 @settings(max_examples=60)
-@given(seed=seeds, most=st.sampled_from([2, 3]))
-def test_regions_of_any_size_keep_each_weight(seed, most):
+@given(seed=seeds, cut=st.sampled_from([(2, 2), (3, 3), (2, math.inf)]))
+def test_regions_of_any_size_keep_each_weight(seed, cut):
     spn = tangled_spn(seed, most_variables=4)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pgmbridge.converters.regions._MOST_STATES", [most])
+        patch.setattr("pgmbridge.converters.regions._CUTS", [cut])
         patch.setattr("pgmbridge.converters.relays._WORTH_A_VARIABLE", 0)
         factors = wire_circuit(normal_form(spn.structure), math.inf).factors()
     oracle = Oracle(spn)

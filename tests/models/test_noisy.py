@@ -136,7 +136,7 @@ def test_a_diagram_by_regions(seed, most):
         patch.setattr("pgmbridge.converters.to_tables.SMALL_TABLE", -1)
         patch.setattr("pgmbridge.converters.to_tables.long_chains", lambda _: {})
         patch.setattr("pgmbridge.converters.to_tables.ENTRIES_PER_EDGE", 0.01)
-        patch.setattr("pgmbridge.converters.regions._MOST_STATES", [most])
+        patch.setattr("pgmbridge.converters.regions._CUTS", [(most, most)])
         tables = pb.convert(bn, "bn", tables=True)
     assert tables.latent
     np.testing.assert_allclose(tables.query(bn.visible).values, table / 12, atol=1e-12)
