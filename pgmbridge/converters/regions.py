@@ -71,12 +71,18 @@ def wire_diagram(diagram: Diagrams, most_entries: float) -> Wiring:
 
 
 def _coarsest(nodes_for: Callable[[float], Nodes], limit: float) -> Wiring:
-    """Try ever smaller regions. Variables with very many states can put the limit out of reach, which then grows."""
-    while True:
-        for most_states, most_children in _CUTS:
-            if (wiring := _wire(nodes_for(most_children), most_states, limit)) is not None:
-                return wiring
-        limit *= 4
+    """Whole regions if they are within the limit, since they keep the network narrow, and else ever smaller ones.
+
+    Once they are cut little is gained by larger tables, so those aim lower. Variables with very many states can put
+    the limit out of reach, and it then grows.
+    """
+    wiring = _wire(nodes_for(_CUTS[0][1]), _CUTS[0][0], limit)
+    limit /= 2
+    while wiring is None:
+        attempts = (_wire(nodes_for(most_children), most_states, limit) for most_states, most_children in _CUTS)
+        wiring = next(filter(None, attempts), None)
+        limit *= 2
+    return wiring
 
 
 def _wire(nodes: Nodes, most: float, limit: float) -> Wiring | None:

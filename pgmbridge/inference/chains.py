@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.chains import Chained, chained
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.data import code_type
@@ -19,7 +19,11 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.results import Posterior
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.junction.engine import FactorEngine
+from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.optimum import Optimum
+from pgmbridge.inference.search.noisy import best_with_noisy
+
+_MOST_COMBINATIONS = 2**20  # of the causes of a noisy-MAX, that a junction tree is left to maximise over
 
 
 class ChainEngine(Engine):
@@ -76,8 +80,33 @@ class ChainEngine(Engine):
         start, scope = diagrams.flat_scopes
         is_settled = np.logical_and.reduceat(settled[scope], start[:-1])
         determined = self._count + np.flatnonzero((is_settled & ~diagrams.is_noisy)[self.tables.serves])
-        optimum = self._tree.search(np.append(over, determined), self._extended(evidence), allowance)
+        chosen = np.append(over, determined)
+        extended = self._extended(evidence)
+        noisy = np.intersect1d(self.tables.serves, np.flatnonzero(is_settled & diagrams.is_noisy))
+        optimum = None
+        if diagrams.table_sizes[noisy].max(initial=0) > _MOST_COMBINATIONS:
+            optimum = self._search_by_tangents(noisy, chosen, extended, allowance)
+        optimum = optimum or self._tree.search(chosen, extended, allowance)
         return optimum._replace(values=optimum.values[: len(over)])
+
+    def _search_by_tangents(self, noisy: Ints, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum | None:
+        """A search without the chains of these noisy-MAX diagrams. None if more than barren nodes are summed out."""
+        diagrams = self.structure.diagrams
+        assert diagrams is not None
+        factors, _, serves = self.tables
+        settled = evidence.observed
+        settled[over] = True
+        is_helper = np.append(np.zeros(self._count, np.bool_), np.isin(serves, noisy))
+        is_link = np.diff(offsets(is_helper[factors.scope])[factors.scope_start]) > 0
+        potentials = Potentials(factors, self.structure.directed)
+        is_relevant = potentials.relevant(settled | evidence.touched)
+        summed = ~settled & ~is_helper
+        summed[potentials.child[~is_relevant]] = False
+        if summed.any():
+            return None
+        effects = {int(diagrams.targets[d]): diagrams.noisy_causes(d) for d in noisy.tolist()}
+        optimum = best_with_noisy(factors.take(np.flatnonzero(is_relevant & ~is_link)), effects, evidence, allowance)
+        return optimum._replace(values=optimum.values[over])
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         cells = self._tree.sample(count, self._extended(evidence), rng)[: self._count]

@@ -20,6 +20,7 @@ def always_chains():
         patch.setattr("pgmbridge.core.chains.SMALL_TABLE", 0)
         patch.setattr("pgmbridge.core.chains.Chain.size", lambda *_: 0.0)
         patch.setattr("pgmbridge.core.chains._UNORDERED_TABLE", 0)
+        patch.setattr("pgmbridge.inference.chains._MOST_COMBINATIONS", 12)
         yield
 
 

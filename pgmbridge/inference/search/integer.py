@@ -8,24 +8,29 @@ be whole numbers anyway, but saying so lets HiGHS find clique cuts and finish se
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Ints, offsets, owners, spans
+from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, spans
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.factors import Factors
 
 _OPTIMAL = 0
 _INFEASIBLE = 2
 _OVERRUN = 6  # HiGHS cannot count its work before it branches, so the clock stops a run that is far over the guess
-_SLACK = 1e-6  # HiGHS's tolerance
+SLACK = 1e-6
+"""HiGHS's tolerance."""
 
 
 def program_seconds(factors: Factors) -> float:
     """A guess at the time that HiGHS takes before it first branches, which grows with the square of the program."""
-    return costs.seconds(entries=3 * _coefficients(factors) ** 2)
+    return _root_seconds(_coefficients(factors))
+
+
+def _root_seconds(coefficients: float) -> float:
+    return costs.seconds(entries=3 * coefficients**2)
 
 
 def _coefficients(factors: Factors) -> float:
@@ -43,24 +48,43 @@ def solve_program(factors: Factors, seconds: float, allowance: Allowance) -> tup
     matrix, sides = local_polytope(factors, entries)
     state_start = offsets(factors.cards)
     is_state = entries < state_start[-1]
-    node_seconds = costs.seconds(calls=5 * _coefficients(factors))
+    equations = optimize.LinearConstraint(matrix, sides, sides)
+    program = Program(logs[entries], np.ones(len(entries), np.bool_), optimize.Bounds(0, 1), [equations])
+    solution, bound = run_program(program, _coefficients(factors), seconds, allowance)
+    states = None if solution is None else entries[is_state & (solution > 0.5)] - state_start[:-1]
+    return states, factors.log_scale + bound
+
+
+class Program(NamedTuple):
+    """Maximise `gains` times the unknowns, which cannot come to more than 0. The rest is as SciPy takes it."""
+
+    gains: Floats
+    integrality: Bools
+    bounds: Any
+    constraints: list[Any]
+
+
+def run_program(program: Program, size: float, seconds: float, allowance: Allowance) -> tuple[Floats | None, float]:
+    """The best solution that HiGHS finds, if any, and a bound on the others, which is -inf if it has a proof.
+
+    `size` is the number of coefficients, by which the work is priced.
+    """
+    from scipy import optimize
+
+    root_seconds = _root_seconds(size)
+    node_seconds = costs.seconds(calls=5 * size)
     if allowance.by_clock:
         limits = {"time_limit": seconds}
     else:
-        nodes = 1 + int((seconds - program_seconds(factors)) / node_seconds)
+        nodes = 1 + int(max(seconds - root_seconds, 0) / node_seconds)
         limits = {"node_limit": nodes, "time_limit": _OVERRUN * allowance.total}
-    result = optimize.milp(
-        -logs[entries],
-        integrality=np.ones(len(entries)),
-        bounds=optimize.Bounds(0, 1),
-        constraints=optimize.LinearConstraint(matrix, sides, sides),
-        options={"mip_rel_gap": 0, **limits},
-    )
-    allowance.spend(program_seconds(factors) + node_seconds * (result.get("mip_node_count") or 0))
-    states = None if result.x is None else entries[is_state & (result.x > 0.5)] - state_start[:-1]
+    gains, integrality, bounds, constraints = program
+    options = {"mip_rel_gap": 0, **limits}
+    result = optimize.milp(-gains, integrality=integrality, bounds=bounds, constraints=constraints, options=options)
+    allowance.spend(root_seconds + node_seconds * (result.get("mip_node_count") or 0))
     if result.status in (_OPTIMAL, _INFEASIBLE):
-        return states, -math.inf
-    return states, factors.log_scale - max((result.get("mip_dual_bound") or 0.0) - _SLACK, 0.0)
+        return result.x, -math.inf
+    return result.x, -max((result.get("mip_dual_bound") or 0.0) - SLACK, 0.0)
 
 
 def local_polytope(factors: Factors, entries: Ints) -> tuple[Any, np.ndarray]:
