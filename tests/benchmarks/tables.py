@@ -13,7 +13,7 @@ import numpy as np
 import pgmbridge as pb
 from tests.benchmarks.harness import DATA, duration, network_path, once, table, typical
 
-TRACED = "asia sachs child alarm hailfinder hepar2 pathfinder water andes pigs mildew munin2 munin".split()
+TRACED = "asia sachs child alarm hailfinder hepar2 pathfinder water andes pigs mildew munin2 munin".split()  # noqa: SIM905
 MOST_SAVED = 1_000_000  # entries of a network that is also saved and read back
 
 

@@ -83,7 +83,7 @@ def test_the_spn_is_linear(noisy):
 
 @pytest.mark.parametrize("linked", [False, True])
 def test_a_list_of_decisions(linked):
-    """The last cause that is present decides. If the causes are `linked`, they have parents, which no SPN gives them."""
+    """The last cause that is present decides. With an arc between two causes, the network spells out no circuit."""
     node = [0.99, 0.01]
     for cause, strength in zip(CAUSES, STRENGTHS, strict=True):
         node = pb.Decision(cause, [node, [1 - strength, strength]])
