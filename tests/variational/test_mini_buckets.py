@@ -80,16 +80,22 @@ def test_impossible_evidence_has_no_weight():
 def test_linkage_problems_in_little_memory(shared_data, name):
     problem = shared_data / "uai" / "wide" / f"{name}.uai"
     model = pb.load(problem.with_suffix(".uai.gz"))
-    model.log_partition(method="mini-bucket", entries=8, n=10, check=False)  # loads the kernels
-    tracemalloc.start()
     with pb.settings.using(memory=1e8):
         found = model.log_partition(method="mini-bucket", n=20_000, seed=0, check=False)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
     exact, _ = published.log_partition(problem)
     assert found.diagnostics.lower < exact < found.diagnostics.upper
     assert abs(found - exact) < 0.1 * math.log(10)
-    assert peak < 1e8
+
+
+def test_the_tables_keep_to_the_memory_budget():
+    model = pb.catalog.random_rbm(24, 24)
+    model.log_partition(method="mini-bucket", entries=8, n=10, check=False)  # loads the kernels
+    tracemalloc.start()
+    with pb.settings.using(memory=2e7):
+        model.log_partition(method="mini-bucket", n=10, seed=0, check=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 2e6 < peak < 2e7
 
 
 def test_loopy_does_not_call_it_converged_far_outside_a_bound():
