@@ -13,7 +13,7 @@ from pgmbridge.inference.approximate.diagnostics import Diagnostics, counted
 from pgmbridge.inference.approximate.options import whole
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.tabulation import Tabulated
-from pgmbridge.inference.boltzmann.engine import Rest
+from pgmbridge.inference.boltzmann.enumeration import ConditionedMachine
 from pgmbridge.variational.ascent import LayerAscent, TableAscent, both_states
 from pgmbridge.variational.iterations import Iterations
 from pgmbridge.variational.modes import certain, explore
@@ -69,7 +69,7 @@ class MeanField:
         return model.expand(model.problem, self._fit.beliefs)
 
     def _fit_layers(self, machine: Boltzmann) -> Floats:
-        conditioned = Rest(machine, self._question.evidence).possible()
+        conditioned = ConditionedMachine(machine, self._question.evidence).possible()
         self._fit = explore(LayerAscent(conditioned.machine), self._starts, self._limit, self._rng)[0]
         on = conditioned.values.copy()
         on[conditioned.free] = self._fit.beliefs[1::2]

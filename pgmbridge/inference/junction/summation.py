@@ -18,6 +18,8 @@ from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.slicing import SlicedTree, is_small
 from pgmbridge.inference.simplification import agreeing_states, simplify
 
+_TINY = 50_000  # entries, below which a tree takes less time than one more greedy pass
+
 
 class Summed(NamedTuple):
     """The log weight of the evidence, the wanted tables' posteriors if it has any, and the predicted time it took."""
@@ -57,6 +59,8 @@ def summed(
 ) -> Summed:
     """Sum a problem under some evidence. Planning goes on from `plan`, as far as is worth while for `uses` runs."""
     plan = plan or problem.plan(uses=0)
+    if plan.size < _TINY and not problem.potentials.are_extreme:
+        return _propagated(problem, plan, evidence, wanted, counting)
     if is_worth_simplifying(problem, plan):
         whole = _with_marginals(problem, evidence)
         values = np.nan_to_num(evidence.values)  # a barren node may have any state

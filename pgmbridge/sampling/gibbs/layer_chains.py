@@ -11,7 +11,7 @@ from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.inference.approximate.reach import is_easy
-from pgmbridge.inference.boltzmann.engine import Rest
+from pgmbridge.inference.boltzmann.enumeration import ConditionedMachine
 from pgmbridge.inference.engine import Engine
 from pgmbridge.sampling.gibbs.chains import Chains, Grouping
 from pgmbridge.sampling.gibbs.layers import Layers, Matrix, fire
@@ -36,7 +36,7 @@ class LayerChains(Chains, Layers):
         if grouping.blocks or grouping.entries:
             raise InvalidQuery("An RBM is sampled a layer at a time. To choose other blocks, convert it to 'mn' first.")
         super().__init__(engine, evidence, rng)
-        self.conditioned = Rest(engine.structure, evidence).possible()
+        self.conditioned = ConditionedMachine(engine.structure, evidence).possible()
         machine = self.conditioned.machine
         sizes = np.abs(machine.weights)
         fields = np.concatenate([sizes.sum(axis=1), sizes.sum(axis=0), machine.visible_bias, machine.hidden_bias])
