@@ -116,7 +116,7 @@ class LayerPath(Path, Layers):
         return heavy_modes(self.ascent, seconds, self._rng, both_states(self._settled.astype(np.float64)))
 
     def hidden_fields(self, visible: Matrix) -> Matrix:
-        fields = (self._beta * visible) @ self._weights
+        fields = np.dot(self._beta * visible, self._weights)
         fields += self._hidden_base + self._beta * self._hidden_rest
         return fields
 
