@@ -8,6 +8,7 @@ from . import (
     learn as learn,
     sampling as sampling,
 )
+from .approximation.closest import approximate as approximate
 from .catalog.arrows import network as network
 from .comparison.compare import compare as compare
 from .comparison.distance import distance as distance

@@ -13,7 +13,19 @@ import typer
 
 from pgmbridge.core.errors import PGMError
 
-COMMANDS = ("info", "query", "decide", "steps", "convert", "sample", "independent", "draw", "learn", "compare")
+COMMANDS = (
+    "info",
+    "query",
+    "decide",
+    "steps",
+    "convert",
+    "approximate",
+    "sample",
+    "independent",
+    "draw",
+    "learn",
+    "compare",
+)
 """Each is the function of that name in the module of that name."""
 
 _SPELT_OUT = "pgmbridge-spelt-out"

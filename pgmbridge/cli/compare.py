@@ -43,6 +43,9 @@ def compare(
     reference: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A published .MAR or .PR answer. Repeat it for both.")
     ] = None,
+    approximate: Annotated[
+        int | None, typer.Option(metavar="SIZE", help="Add the closest model of each kind within this size.")
+    ] = None,
     draws: Annotated[int, typer.Option("--draws", "-n", help="How many draws each sampler takes.")] = DRAWS,
     seconds: Annotated[float, typer.Option(help="The time budget of the whole comparison.")] = SECONDS,
     seed: SeedOption = 0,
@@ -67,6 +70,7 @@ def compare(
         methods=_listed(methods),
         also=_listed(also) or (),
         reference=reference or (),
+        approximate=approximate,
         n=draws,
         seconds=seconds,
         seed=seed,

@@ -37,6 +37,7 @@ def compare(
     methods: Names | None = None,
     also: Names = (),
     reference: PathLike | Sequence[PathLike] = (),
+    approximate: int | None = None,
     n: int = DRAWS,
     seconds: float = SECONDS,
     seed: Seed = 0,
@@ -58,6 +59,8 @@ def compare(
             exact answer, log Z is always compared, and bracketed by guaranteed bounds.
         reference: A .MAR file, a .PR file or both, as the UAI competitions publish them. Errors are then measured
             against those answers.
+        approximate: A size. The report then also has the closest model of each formalism within it, marked as
+            approximate, with its KL. Finding those is not charged to `seconds`.
         n: The draws that each sampler takes, unless its share of the time runs out first.
         seconds: The time budget of the whole comparison. The compiling and loading of kernels does not count.
         seed: Given to every run. With None, one is drawn and reported.
@@ -88,6 +91,7 @@ def compare(
         raise InvalidQuery("A published answer belongs to one model, so give `reference` with only that model.")
     studies[0].published = read_published(_as_list(reference or ()), studies[0].model.variables)
     n = whole("n", n)
+    approximate = None if approximate is None else whole("approximate", approximate)
     seconds = positive("seconds", seconds)
     key = new_key(generator(seed))
     seed = seed if isinstance(seed, int) else key % 2**32
@@ -104,6 +108,11 @@ def compare(
     refusals = [next((row.detail for row in study.rows if row.status == "impossible"), None) for study in studies]
     if all(refusals):
         raise ImpossibleEvidence(refusals[0])
+    if approximate is not None:
+        from pgmbridge.comparison.approximations import approximations  # loads the learners
+
+        for study in studies:
+            study.approximations = approximations(study, kinds or [study.model.kind], approximate, given, key)
     return Comparison(studies, given, n, seed, spent, clock.is_true)
 
 

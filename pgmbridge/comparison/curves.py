@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pgmbridge.comparison.records import AGREEMENT, APPROXIMATE, METHODS, Representation, Study
-from pgmbridge.drawing.plots import error_curves
+from pgmbridge.drawing.plots import error_curves, kl_against_size
 from pgmbridge.drawing.style import INK, MUTED, SERIES, shortened
+from pgmbridge.models.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,12 +79,34 @@ def draw_grid(figure: Figure, shown: Sequence[Panel], across: Sequence[str]) -> 
 
 
 def to_bytes(shown: Sequence[Panel], format: str, transparent: bool = False) -> bytes:
-    """Both rows of panels as an "svg", "png" or "pdf" file. It touches no state of pyplot's."""
+    """Both rows of panels as an "svg", "png" or "pdf" file."""
+    return _saved(lambda figure: draw_grid(figure, shown, ("draws", "seconds")), format, transparent)
+
+
+def closeness_svg(models: Sequence[Model]) -> bytes:
+    """The KL of some approximate models against their size."""
+
+    def draw(figure: Figure) -> None:
+        figure.set_size_inches(9, 3.4)
+        figure.set_layout_engine("constrained")
+        ax = figure.subplots()
+        ax.tick_params(which="both", color=MUTED, labelcolor=INK)
+        ax.spines[:].set_color(MUTED)
+        ax.xaxis.label.set_color(INK)
+        ax.yaxis.label.set_color(INK)
+        kl_against_size(*models, ax=ax)
+
+    return _saved(draw, "svg", transparent=True)
+
+
+def _saved(draw: Callable[[Figure], object], format: str, transparent: bool) -> bytes:
+    """What `draw` puts on a new figure, as a file. It touches no state of pyplot's."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
     with style.context("default"), io.BytesIO() as file:
-        figure = draw_grid(Figure(), shown, ("draws", "seconds"))
+        figure = Figure()
+        draw(figure)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type")) if format == "svg" else None
         figure.savefig(file, format=format, dpi=160, transparent=transparent, metadata=metadata)
         return file.getvalue()

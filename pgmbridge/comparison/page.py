@@ -36,6 +36,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(wording=wording, tasks=TASKS, picture=_picture, plots=_plots, bar=_bar, answers=_answers)
+    environment.globals.update(closeness=_closeness)
     return environment
 
 
@@ -52,7 +53,17 @@ def _plots(study: Study) -> str:
     """The curves as SVG that takes its greys from the page. It holds none of the user's text."""
     if not (shown := curves.panels([study])):
         return ""
-    svg = curves.to_bytes(shown, "svg", transparent=True).decode()
+    return _themed(curves.to_bytes(shown, "svg", transparent=True))
+
+
+def _closeness(study: Study) -> str:
+    """Likewise the KL of the closest models against their size."""
+    models = [one.form.model for one in study.approximations if one.form.model is not None]
+    return _themed(curves.closeness_svg(models)) if models else ""
+
+
+def _themed(plot: bytes) -> str:
+    svg = plot.decode()
     for colour, name in (INK, "ink"), (MUTED, "muted"), (FAINT, "rule"):
         svg = svg.replace(f": {colour}", f": var(--{name})")
     return svg[svg.index("<svg") :]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgmbridge import sampling
 from pgmbridge.comparison.choices import EXPLANATION, LOG_PARTITION, PEER, PUBLISHED
@@ -61,6 +61,16 @@ class Representation:
     @property
     def size(self) -> str:
         return "" if self.model is None else f"{format_count(self.model.size)} {UNITS[self.kind]}"
+
+
+class Approximation(NamedTuple):
+    """The closest model of one formalism within a size. `largest` is the largest error of its exact marginals."""
+
+    form: Representation
+    tone: str
+    verdict: str
+    kl: float = math.nan
+    largest: float = math.nan
 
 
 @dataclass(eq=False)
@@ -133,6 +143,7 @@ class Study:
     reference: Row | None = None
     published: Published = field(default_factory=Published)
     tasks: dict[str, list[Row]] = field(default_factory=dict)
+    approximations: list[Approximation] = field(default_factory=list)
 
     @property
     def is_exact(self) -> bool:

@@ -20,6 +20,7 @@ from pgmbridge.core.evidence import Given
 from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.core.results import Marginals
 from pgmbridge.data.writing import save_data
+from pgmbridge.models.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,6 +78,21 @@ class Comparison:
     def explanations(self) -> pd.DataFrame:
         """The log weight of each method's most probable explanation, where that task was run."""
         return self._task_table(EXPLANATION, "log_weight", [])
+
+    @property
+    def approximations(self) -> list[Model]:
+        """The closest models that `approximate=` asked for. `pgmbridge.drawing.kl_against_size` plots them."""
+        return [one.form.model for study in self.studies for one in study.approximations if one.form.model is not None]
+
+    @property
+    def closeness(self) -> pd.DataFrame:
+        """The size of each of those, its KL from the model, and the largest error of its marginals."""
+        records = [
+            (study.name, form.kind, math.nan if form.model is None else form.model.size, kl, largest, verdict)
+            for study in self.studies
+            for form, _, verdict, kl, largest in study.approximations
+        ]
+        return pd.DataFrame(records, columns=["model", "representation", "size", "kl", "max_error", "verdict"])
 
     @property
     def brackets(self) -> dict[str, tuple[float, float]]:
@@ -216,6 +232,7 @@ class Comparison:
             "log_partitions": _plain(self.log_partitions),
             "brackets": self.brackets,
             "explanations": _plain(self.explanations),
+            "closeness": _plain(self.closeness),
             "exact_marginals": {study.name: _plain_marginals(study.answer) for study in self.studies if study.is_exact},
         }
 

@@ -5,6 +5,7 @@ from .picture import Picture as Picture, side_by_side as side_by_side
 from .plots import (
     autocorrelation as autocorrelation,
     error_curves as error_curves,
+    kl_against_size as kl_against_size,
     learning_curve as learning_curve,
     size_against_treewidth as size_against_treewidth,
     traces as traces,

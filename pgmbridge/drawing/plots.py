@@ -151,6 +151,45 @@ def size_against_treewidth(sizes: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return _with_legend(ax)
 
 
+def kl_against_size(*approximations: Any, ax: Axes | None = None) -> Axes:
+    """How close each formalism can get to a model in a given size, with a line per formalism.
+
+    Args:
+        *approximations: Results of `pgmbridge.approximate`, whose `history` has the best smaller models too, or a
+            comparison that holds some.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes. The scale of KL is logarithmic down to 0.001, and linear from there to 0.
+
+    Raises:
+        InvalidQuery: If an argument is neither.
+
+    Examples:
+        >>> import pgmbridge as pb
+        >>> from matplotlib.figure import Figure
+        >>> smaller = pb.approximate(pb.catalog.asia(), "bn", max_size=30)
+        >>> kl_against_size(smaller, ax=Figure().subplots()).get_xlabel()
+        'size'
+    """
+    models = [model for one in approximations for model in getattr(one, "approximations", [one])]
+    if not models or not all("kl" in getattr(getattr(model, "history", None), "columns", ()) for model in models):
+        raise InvalidQuery("This plots results of pgmbridge.approximate, or a comparison with `approximate=`.")
+    ax = _axes(ax, "size", "KL from the source (nats)")
+    for model, colour, marker in zip(models, cycle(SERIES), cycle(_MARKERS)):
+        sizes, divergences = model.history["size"], model.history["kl"]
+        look: dict[str, Any] = {"color": colour, "linewidth": 1.8, "marker": marker, "markevery": [-1]}
+        ax.step(sizes, divergences, where="post", label=f" {model.title}", clip_on=False, **look)
+    ax.set_xscale("log")
+    ax.set_yscale("symlog", linthresh=1e-3, linscale=0.5)
+    ax.set_ylim(0, 1.5 * max(ax.dataLim.y1, 1e-3))
+    if ax.dataLim.x1 < 100 * ax.dataLim.x0:
+        ax.locator_params(axis="x", subs=(1, 2, 5))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_minor_formatter("")
+    return _with_legend(ax)
+
+
 def learning_curve(history: Any, ax: Axes | None = None) -> Axes:
     """The training and validation figures of a learned model, or of its `history`, by iteration.
 
