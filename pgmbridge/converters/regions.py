@@ -65,7 +65,7 @@ def wire_circuit(normal: Circuit, most_entries: float) -> Wiring:
 
 def wire_diagram(diagram: Diagrams, most_entries: float) -> Wiring:
     """Like `wire_circuit`, for one decision diagram on a discrete variable."""
-    layer = [(step,) for step in diagram.test_steps().tolist()]
+    layer: list[tuple[int, ...]] = [(step,) for step in diagram.test_steps().tolist()]
     nodes = Nodes(diagram, diagram.kind.tolist(), unflatten(diagram.start, diagram.child), {}, layer)
     return _coarsest(lambda _: nodes, most_entries)
 

@@ -16,7 +16,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -37,7 +37,6 @@ from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.graphs.treewidth import width_bound
 from pgmbridge.models.bayesian import BayesianNetwork
-from pgmbridge.models.markov import MarkovNetwork
 from pgmbridge.models.model import Model
 from pgmbridge.models.spn import SPN
 
@@ -54,7 +53,7 @@ def with_tables(model: M) -> M:
     """The model as a file format or a library that has only tables needs it. It may gain latent variables."""
     if not has_diagrams(model):
         return model
-    return Tabulate(model, type(model), first=Keep(model, type(model))).run()  # type: ignore[return-value]
+    return cast(M, Tabulate(model, type(model), first=Keep(model, type(model))).run())
 
 
 class Form(NamedTuple):
@@ -118,11 +117,11 @@ def _from_spn(spn: SPN) -> Form:
     normal = numbered_normal_form(circuit)
     wiring = wire_circuit(normal, limit)
     if wiring.has_off and _may_be_within(normal, wiring.size):
-        diagrams = AddDiagrams(spn, MarkovNetwork)
-        model = diagrams.run()
+        diagrams = AddDiagrams(spn, BayesianNetwork)
+        model = cast(BayesianNetwork, diagrams.run())
         if model.structure.written_size <= wiring.size:
-            steps = [*AddDiagrams(spn, BayesianNetwork).steps(), _WRITE_OUT]
-            return Form(model.variables, model.latent, model.structure.tabulated(), steps, diagrams.hidden_sums())
+            factors = model.structure.tabulated().scaled(normal.log_scale)
+            return Form(model.variables, model.latent, factors, [*diagrams.steps(), _WRITE_OUT], diagrams.hidden_sums())
     steps = ["Group the sums into regions, and give each a hidden variable whose state is the child that is taken."]
     if wiring.relays:
         steps.append("Pass the choice of a sum or a leaf from region to region through relay variables.")

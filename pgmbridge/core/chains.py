@@ -146,7 +146,7 @@ def _test_links(diagrams: Diagrams, d: int, chain: Chain) -> list[Floats]:
         table[*np.nonzero(moves), np.searchsorted(after, nodes[moves])] = 0.0
         if not moves.all():
             rows = diagram.leaf_rows(nodes[~moves]).logs
-            table[*np.nonzero(~moves), len(after) :] = rows.reshape(np.count_nonzero(~moves), -1)
+            table[: len(before), :, len(after) :][~moves] = rows.reshape(np.count_nonzero(~moves), -1)
         kept = np.arange(len(table) - len(before))  # a value that is drawn already
         table[len(before) + kept, :, len(after) + kept] = 0.0
         tables.append(table)

@@ -82,7 +82,8 @@ class Diagrams(Dag):
 
         The tested ones come in the model's order, but the causes of a noisy-MAX in its own.
         """
-        tests, span = np.flatnonzero(self.kind == TEST), len(self.cards) + 1
+        tests = np.flatnonzero(self.kind == TEST)
+        span = len(self.cards) + 1
         tested = owners(self.first)[tests] * span + self.variable[tests]
         diagram, scope = np.divmod(np.unique(np.append(tested, np.arange(1, self.count + 1) * span - 1)), span)
         start = offsets(np.bincount(diagram, minlength=self.count))

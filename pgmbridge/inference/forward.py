@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Floats, Ints, last_of, offsets, owners, take_rows
+from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, take_rows
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST, DagBuilder, post_order
 from pgmbridge.core.data import code_type
 from pgmbridge.core.diagrams import MAXIMUM, Network
@@ -161,17 +161,8 @@ def oriented(network: Network) -> Network:
 
     Any other network comes back as it is.
     """
-    if network.directed or network.diagrams is None:
-        return network
-    start, scope = network.flat_scopes
-    count = len(network.cards)
-    if not np.diff(start).all() or not np.array_equal(np.sort(last_of(start, scope)), np.arange(count)):
-        return network
-    directed = replace(network, directed=True)
-    rank = np.argsort(parents_first(network))
-    acyclic = (rank[scope] <= rank[last_of(start, scope)][owners(start)]).all()
-    totals = np.add.reduceat(network.tables.weights.linear, row_starts(network.tables)[:-1])
-    return directed if acyclic and (np.abs(totals - 1) < 1e-9).all() else network
+    is_reread = not network.directed and network.diagrams is not None and network.is_conditional
+    return replace(network, directed=True) if is_reread else network
 
 
 def row_starts(tables: Factors) -> Ints:

@@ -95,7 +95,8 @@ class RecoveredEngine(Engine):
     def marginals(self, evidence: Evidence) -> Posterior:
         engine, given, off_tree_logs = self._question(evidence)
         flow = engine.flow(given)
-        on_tree = np.bincount(self.embedding.states, flow.edges[self.embedding.edges], len(self._owner))
+        on_tree = np.zeros(len(self._owner))
+        np.add.at(on_tree, self.embedding.states, flow.edges[self.embedding.edges])
         off_tree = 1 - self._totals(on_tree)
         hidden = on_tree + np.where(off_tree < _ROUNDING, 0.0, off_tree) * np.exp(off_tree_logs)
         visible = engine.posterior(flow, given)

@@ -75,7 +75,7 @@ def best_with_noisy(
             raise impossible()
         if taken is None:
             return best
-        values = 1.0 * (np.flatnonzero(taken) - offsets(cards)[:-1])
+        values = (np.flatnonzero(taken) - offsets(cards)[:-1]).astype(np.float64)
         reached = {k: level.at(taken) for k, level in enumerate(levels) if taken[level.state]}
         log_weight = float(factors.log_values(values[:, None])[0]) + sum(map(_f, reached.values()))
         if log_weight >= best.log_weight:
