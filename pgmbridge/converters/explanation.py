@@ -16,10 +16,12 @@ from pgmbridge.converters.route import Route
 from pgmbridge.converters.routes import Kind, route
 from pgmbridge.converters.spn_to_bn import Recover
 from pgmbridge.core.budget import format_count
+from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing.picture import Picture
 from pgmbridge.graphs.equivalence import Independence
 from pgmbridge.graphs.skeleton import Edge, Skeleton, skeleton_of
 from pgmbridge.graphs.triangulation import Order, plan_fill
+from pgmbridge.models import lessons
 from pgmbridge.models.model import Model
 
 _EXAMPLES = 5
@@ -114,6 +116,13 @@ class Conversion(Report):
             and not self.model.independent(*statement)
         )
         return list(islice(lost, _EXAMPLES))
+
+    @cached_property
+    def slides(self) -> list[Picture]:
+        """A picture of each elimination in `order`."""
+        if not self.order or self.source.kind == "spn":
+            raise InvalidQuery(f"The route from {self.source.title} to {self.model.title} eliminates no variables.")
+        return [step.draw() for step in lessons.eliminations(self.source, self.order, traced=self.model.kind == "spn")]
 
     def draw(self, steps: bool = False) -> Picture:
         """A picture of the two models side by side or, with `steps`, of the elimination one variable at a time."""

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
 from typing import Any, Protocol
 
-from pgmbridge.core.errors import InvalidQuery, TooLarge
+from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.circuits import fits
 from pgmbridge.drawing.layout import arranged
 from pgmbridge.drawing.networks import compared, highlighted
-from pgmbridge.drawing.picture import Picture, panels
-from pgmbridge.drawing.rendering import arrowhead, captioned, figure, shapes
-from pgmbridge.drawing.scene import Path, Scene, bounds, column, paragraph, row
+from pgmbridge.drawing.picture import Picture, padded, panels, stacked
+from pgmbridge.drawing.rendering import arrowhead, captioned, figure
+from pgmbridge.drawing.scene import Path, Scene
 from pgmbridge.drawing.sketch import Edge, Sketch
-from pgmbridge.drawing.style import FAINT, INK, LINE, MUTED, PAPER, name_list, shortened, tint
+from pgmbridge.drawing.style import LINE, MUTED, shortened, tint
 from pgmbridge.drawing.subjects import Drawable, Extent, Marks, NodeMarks, heading
 from pgmbridge.drawing.views import model_sketch
 
 _USUAL_STEPS = 10
-_MOST_STEPS = 40
-_ELIMINATED = "#f6b352"  # not among the tints, which stand for scopes in the same picture
 
 
-class Conversion(Protocol):
+class Explained(Protocol):
     """What `pgmbridge.explain` returns."""
 
     @property
@@ -42,12 +38,12 @@ class Conversion(Protocol):
     @property
     def arbitrary_arcs(self) -> Sequence[Sequence[str]]: ...
     @property
-    def order(self) -> Sequence[str]: ...
+    def slides(self) -> Sequence[Picture]: ...
     @property
     def hidden(self) -> Mapping[str, Iterable[int]]: ...
 
 
-def conversion(explained: Conversion) -> Picture:
+def conversion(explained: Explained) -> Picture:
     """The source beside the target.
 
     Added edges are highlighted, and so are the arbitrary directions of a minimal network. A hidden variable has the
@@ -130,8 +126,10 @@ def round_trip(first: Drawable, *later: Any) -> Picture:
     return Picture(scene, sketches, f"round trip of a {first.title}")
 
 
-def elimination(explained: Conversion, step: int | None = None) -> Picture:
-    """Each step of an elimination on the graph and, if the target is an SPN, the part of it that exists by then.
+def elimination(explained: Explained, step: int | None = None) -> Picture:
+    """Each step of an elimination, as `Model.steps` shows it: the graph, the tables and any SPN that grows.
+
+    Past the limits of `steps`, the SPN is left out, and then the tables.
 
     Args:
         explained: The result of `pgmbridge.explain`, for a route that eliminates variables.
@@ -147,34 +145,15 @@ def elimination(explained: Conversion, step: int | None = None) -> Picture:
     Examples:
         >>> import pgmbridge as pb
         >>> elimination(pb.explain(pb.catalog.asia(), "spn"), step=3)
-        <Picture: elimination>
+        <Picture: 3. Sum out asia: 2 sums>
     """
-    (source, target) = _ends(explained)
-    order = explained.order
-    if not order or source.kind == "spn":
-        raise InvalidQuery(f"The conversion from {source.title} to {target.title} eliminates no variables.")
-    if len(order) > _MOST_STEPS:
-        raise TooLarge(f"An elimination is drawn for at most {_MOST_STEPS} variables, and this has {len(order):,}.")
-    if step is not None and step not in range(1, len(order) + 1):
-        raise InvalidQuery(f"The steps of this elimination are 1 to {len(order)}, not {step!r}.")
-    graph = _interaction_graph(explained)
-    circuit = arranged(_sketch(target)) if target.kind == "spn" else None
-    circuit = _framed(circuit) if circuit and step else circuit
-    numbers = [int(step)] if step else range(1, min(len(order), _USUAL_STEPS) + 1)
-    graphs = [_graph_at(graph, explained, number) for number in numbers]
-    circuits = [_circuit_at(circuit, target, order[:number]) for number in numbers] if circuit else []
-    scenes = [figure(sketch) for sketch in graphs]
-    grown = [figure(sketch) for sketch in circuits]
-    for i, part in enumerate(grown):
-        scenes[i] = row([scenes[i], part.framed(max(other.width for other in grown), part.height)], 36)
-    rows = math.ceil(len(scenes) / max(1040 // (max(scenes[0].width, 180) + 44), 1))
-    scene = panels(scenes, [sketch.title for sketch in graphs], math.ceil(len(scenes) / rows))
-    sketches = [sketch for parts in zip(*filter(None, (graphs, circuits)), strict=True) for sketch in parts]
-    note = f"Showing {len(numbers)} of {len(order)} steps." if len(numbers) < len(order) and not step else ""
-    note += f" {circuit.note}" if circuit else ""
-    key = glyphs.node_key("eliminated in this step", _ELIMINATED)
-    legend = [key, *graph.legend, *(circuit.legend if circuit else ())]
-    return Picture(column([scene, paragraph(note, 400)], 14), sketches, "elimination", legend=legend)
+    _ends(explained)
+    slides = explained.slides
+    if step is None:
+        return stacked(slides[:_USUAL_STEPS], len(slides), "elimination")
+    if step not in range(1, len(slides) + 1):
+        raise InvalidQuery(f"The steps of this elimination are 1 to {len(slides)}, not {step!r}.")
+    return padded(slides[int(step) - 1], slides)
 
 
 def _in_turn(scenes: Sequence[Scene], sketches: Sequence[Sketch]) -> Scene:
@@ -183,7 +162,7 @@ def _in_turn(scenes: Sequence[Scene], sketches: Sequence[Sketch]) -> Scene:
     return panels(scenes, [sketch.title for sketch in sketches], between=arrow)
 
 
-def _ends(explained: Conversion) -> tuple[Drawable, Drawable]:
+def _ends(explained: Explained) -> tuple[Drawable, Drawable]:
     if not hasattr(explained, "source"):
         raise InvalidQuery(
             f"This draws the result of pgmbridge.explain(model, kind), not a {type(explained).__name__}."
@@ -201,62 +180,9 @@ def _skeleton(sketch: Sketch) -> Sketch:
     return Sketch(sketch.nodes, [Edge(edge.tail, edge.head) for edge in sketch.edges], "spring", sketch.places)
 
 
-def _moral_edges(explained: Conversion) -> Sequence[Sequence[str]]:
+def _moral_edges(explained: Explained) -> Sequence[Sequence[str]]:
     return () if explained.crowded else explained.moral_edges
 
 
-def _with_added(sketch: Sketch, explained: Conversion) -> Sketch:
+def _with_added(sketch: Sketch, explained: Explained) -> Sketch:
     return highlighted(highlighted(sketch, _moral_edges(explained), "moral"), explained.fill_edges, "fill")
-
-
-def _interaction_graph(explained: Conversion) -> Sketch:
-    """The source's variables, laid out, with every edge that the elimination meets."""
-    source = explained.source
-    names = source.variables.names
-    marks = Marks(hidden=source.latent, names=source.variables.names)
-    scopes = (source.structure.factors() if source.kind == "rbm" else source.structure).scopes
-    pairs = dict.fromkeys((names[a], names[b]) for scope in scopes for a, b in combinations(sorted(scope), 2))
-    sketch = Sketch({name: marks.glyph(name) for name in names}, [Edge(*pair) for pair in pairs], "spring")
-    own = arranged(_sketch(source) if source.kind == "bn" else sketch)
-    places = own.places if own.nodes.keys() == sketch.nodes.keys() else {}
-    return _framed(arranged(highlighted(replace(sketch, places=places), explained.fill_edges, "fill")))
-
-
-def _framed(sketch: Sketch) -> Sketch:
-    frame = bounds(shapes(sketch))
-    return replace(sketch, frame=replace(frame, width=frame.width + 16, height=frame.height + 16))
-
-
-def _graph_at(graph: Sketch, explained: Conversion, number: int) -> Sketch:
-    """The graph during one step. A fill-in edge appears, highlighted, in the step that makes it."""
-    fill = {frozenset(pair) for pair in explained.fill_edges}
-    present = {frozenset((edge.tail, edge.head)) for edge in graph.edges} - fill
-    *earlier, current = explained.order[:number]
-    for at, name in enumerate(explained.order[:number]):
-        gone = set(earlier[:at])
-        bucket = [other for other in graph.nodes if other not in gone and frozenset((name, other)) in present]
-        new = {frozenset(pair) for pair in combinations(bucket, 2)} - present
-        present |= new
-    edges = [
-        edge if ends in new else Edge(edge.tail, edge.head, route=edge.route)
-        for edge in graph.edges
-        if (ends := frozenset((edge.tail, edge.head))) in present
-    ]
-    edges = [replace(edge, colour=FAINT) if gone & {edge.tail, edge.head} else edge for edge in edges]
-    nodes = graph.nodes | {name: glyphs.faded(graph.nodes[name]) for name in gone}
-    nodes[current] = glyphs.variable(current, fill=_ELIMINATED).outlined(INK, 2)
-    nodes |= {other: nodes[other].outlined(INK, 2) for other in bucket}
-    left = f", leaving a table over {', '.join(name_list(bucket, 5))}" if bucket else ""
-    return replace(graph, nodes=nodes, edges=edges, title=f"{number}. Eliminate {shortened(current)}{left}")
-
-
-def _circuit_at(circuit: Sketch, model: Drawable, eliminated: Sequence[str]) -> Sketch:
-    """The nodes whose scopes have been eliminated. Those that were made in earlier steps are left white."""
-    done = set(model.variables.positions(eliminated))
-    last = model.variables.position(eliminated[-1])
-    nodes = {}
-    for key, glyph in circuit.nodes.items():
-        if done.issuperset(scope := model.structure.scopes.of(key)):
-            nodes[key] = glyph if last in scope else replace(glyph, body=replace(glyph.body, fill=PAPER))
-    edges = [edge for edge in circuit.edges if edge.tail in nodes and edge.head in nodes]
-    return replace(circuit, nodes=nodes, edges=edges, note="")

@@ -15,7 +15,7 @@ from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.drawing.layout import arranged
 from pgmbridge.drawing.placement import Placement
 from pgmbridge.drawing.rendering import captioned, figure
-from pgmbridge.drawing.scene import Box, Scene, column, row
+from pgmbridge.drawing.scene import Box, Scene, column, paragraph, row
 from pgmbridge.drawing.sketch import Sketch
 from pgmbridge.drawing.style import PAPER
 from pgmbridge.drawing.svg import to_svg
@@ -207,6 +207,20 @@ def side_by_side(*shown: Any, titles: Sequence[str] = (), columns: int | None = 
     sketches = [sketch for part in parts for sketch in part._sketches]
     description = "; ".join(picture.description for picture in pictures)
     return Picture(panels(bodies, [part._title for part in parts], columns), sketches, description, legend=shared)
+
+
+def stacked(slides: Sequence[Picture], total: int, description: str) -> Picture:
+    """The first slides of `total`, one below the other."""
+    note = paragraph(f"Showing {len(slides)} of {total} steps." if len(slides) < total else "", 400, 13)
+    scene = column([*(slide._scene for slide in slides), note], 44, align=0)
+    return Picture(scene, [sketch for slide in slides for sketch in slide._sketches], description)
+
+
+def padded(slide: Picture, series: Sequence[Picture]) -> Picture:
+    """One slide of a series, in the room that the largest needs."""
+    width = max(other._scene.width for other in series)
+    height = max(other._scene.height for other in series)
+    return Picture(Scene(slide._scene.shapes, width, height), slide._sketches, slide.description)
 
 
 def panels(

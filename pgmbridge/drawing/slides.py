@@ -10,8 +10,7 @@ from pathlib import Path
 from pgmbridge.core.errors import FormatError
 from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.core.table import Table
-from pgmbridge.drawing.picture import Picture
-from pgmbridge.drawing.rendering import figure
+from pgmbridge.drawing.rendering import captioned, figure
 from pgmbridge.drawing.scene import Box, Scene, Shape, Text, column, flow, row
 from pgmbridge.drawing.sketch import Sketch
 from pgmbridge.drawing.style import INK, MUTED, PAPER, printable, shortened, text_width, wrapped
@@ -36,10 +35,9 @@ svg {{ display: block; width: 100vw; height: 100vh !important; scroll-snap-align
 """
 
 
-def slide(heading: str, formula: str, tables: Sequence[Table], cost: str, sketch: Sketch) -> Scene:
-    """The heading, the graph, and beside or below that the formula, the tables and the cost."""
-    drawn = figure(sketch)
-    graph = column([drawn, flow(sketch.legend, max(drawn.width, 260), 16, 6)], 12)
+def slide(heading: str, formula: str, tables: Sequence[Table], cost: str, sketches: Sequence[Sketch]) -> Scene:
+    """The heading, the graphs, and beside or below them the formula, the tables and the cost."""
+    graph = board(sketches)
     is_beside = graph.width <= _WIDEST_BESIDE
     width = _WORKING_WIDTH if is_beside else max(graph.width, _WORKING_WIDTH)
     cards = [Scene.of(table_glyph(table).shapes) for table in tables[-_MOST_TABLES:]]
@@ -49,6 +47,11 @@ def slide(heading: str, formula: str, tables: Sequence[Table], cost: str, sketch
     working = column([formula_scene(formula, width), flow(cards, width, 14, 14, 0, 0), remark], 18, align=0)
     body = row([graph, working], 36, align=0) if is_beside else column([graph, working], 22, align=0)
     return column([Scene.of([Text(0j, shortened(heading, 90), 18, INK, "start", bold=True)]), body], 20, align=0)
+
+
+def board(sketches: Sequence[Sketch]) -> Scene:
+    """A step's graphs, side by side above their legend."""
+    return captioned(row(map(figure, sketches), 36), legend=[key for sketch in sketches for key in sketch.legend])
 
 
 def formula_scene(formula: str, width: float) -> Scene:
@@ -76,12 +79,6 @@ def _subscripted(line: str, at: complex) -> list[Text]:
     subscript = Text(at + 0.5 + 5j, found[2].strip("{}"), 0.72 * _SIZE, INK, "start")
     after = Text(at + 1.12 * subscript.width + 5, line[found.end() :].strip(), _SIZE, INK, "start")
     return [Text(at, before, _SIZE, INK, "end"), subscript, *([after] if after.text else [])]
-
-
-def stacked(slides: Sequence[Scene], sketches: Sequence[Sketch], description: str, note: str = "") -> Picture:
-    """Slides one below the other, as a notebook shows them."""
-    last = Scene.of([Text(0j, note, 13, MUTED, "start")] if note else [])
-    return Picture(column([*slides, last], 44, align=0), sketches, description)
 
 
 def save_slides(slides: Sequence[Scene], titles: Sequence[str], path: PathLike) -> list[Path]:

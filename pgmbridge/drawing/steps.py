@@ -55,11 +55,11 @@ _MESSAGE_KEYS = [glyphs.line_key("sent now", ORANGE), glyphs.line_key("used now"
 
 def step_sketches(
     model: Drawable, marks: Marks, board: Board, steps: Sequence[Focus], placement: Placement | None
-) -> list[Sketch]:
-    """A finished sketch for each step. `marks` has the evidence."""
+) -> list[tuple[Sketch, ...]]:
+    """For each step its finished sketch, or two for tracing. `marks` has the evidence."""
     match board:
         case InteractionBoard():
-            return _eliminating(model, marks, steps, placement)
+            return [(sketch,) for sketch in _eliminating(model, marks, board, steps, placement)]
         case ModelBoard(near):
             own = model_sketch(model, marks, Extent(MOST_NODES))
             sketches = [_sampling(own, marks, focus, near) for focus in steps]
@@ -69,11 +69,12 @@ def step_sketches(
             sketches = [_factor_graph(factors, marks, focus) for focus in steps]
         case CircuitBoard(labels):
             sketches = [_passing(model.structure, model.variables, labels, focus) for focus in steps]
-        case TracingBoard(circuit, names, labels):
+        case TracingBoard(graph, circuit, names, labels):
             domain = model.variables.take(model.variables.positions(names))
             whole = _circuit(circuit, domain, labels, Focus())
-            return _aligned([_grown(_circuit(circuit, domain, labels, focus), focus) for focus in steps], whole)
-    return _aligned(sketches, sketches[0], placement)
+            circuits = _aligned([_grown(_circuit(circuit, domain, labels, focus), focus) for focus in steps], whole)
+            return list(zip(_eliminating(model, marks, graph, steps, placement), circuits, strict=True))
+    return [(sketch,) for sketch in _aligned(sketches, sketches[0], placement)]
 
 
 def _aligned(sketches: Sequence[Sketch], base: Sketch, placement: Placement | None = None) -> list[Sketch]:
@@ -116,35 +117,32 @@ def _variable_keys(marks: Marks, near: str) -> list[Scene]:
 # Elimination and sampling
 
 
-def _eliminating(model: Drawable, marks: Marks, steps: Sequence[Focus], placement: Placement | None) -> list[Sketch]:
+def _eliminating(
+    model: Drawable, marks: Marks, graph: InteractionBoard, steps: Sequence[Focus], placement: Placement | None
+) -> list[Sketch]:
     """Variables that share a table are joined. They lie where the model's own picture has them."""
-    names = model.variables.names
-    pairs = {link: (min(link, key=names.index), max(link, key=names.index)) for focus in steps for link in focus.links}
-    links = sorted(pairs, key=lambda link: model.variables.positions(pairs[link]))
+    domain = model.variables
+    fill = {link for focus in steps for link in focus.fill}
+    pairs = sorted(sorted(domain.positions(link)) for link in (*graph.links, *fill))
+    every = [Edge(domain.names[a], domain.names[b]) for a, b in pairs]
     legend = _variable_keys(marks, "shares a table with it")
-    if len(links) > len(steps[0].links):
+    if fill:
         legend.append(glyphs.line_key("fill-in edge", BLUE, dashed=True))
     sketches = []
     for focus in steps:
-        edges = [
-            Edge(
-                *pairs[link],
-                colour=FAINT if link & {*focus.done} else LINE if link in steps[0].links else BLUE,
-                thickness=1.3 if link in steps[0].links else 2.2,
-                dashed=link not in steps[0].links,
-            )
-            for link in links
-            if link in focus.links
-        ]
-        sketches.append(Sketch({name: _variable(name, marks, focus) for name in names}, edges, "spring", legend=legend))
+        edges = []
+        for edge in every:
+            link = frozenset((edge.tail, edge.head))
+            if link in focus.fill:
+                edge = replace(edge, colour=BLUE, thickness=2.2, dashed=True)
+            if link in focus.fill or link not in fill:
+                edges.append(edge if link.isdisjoint(focus.done) else replace(edge, colour=FAINT))
+        nodes: dict[Hashable, Glyph] = {name: _variable(name, marks, focus) for name in domain}
+        sketches.append(Sketch(nodes, edges, "spring", legend=legend))
     own = model_sketch(model, marks, Extent(MOST_NODES))
-    own = _aligned([replace(own, nodes=own.nodes | sketch.nodes) for sketch in sketches], _roomier(own), placement)[0]
-    places: dict[Hashable, complex] = {name: own.places[name] for name in names}
-    return _aligned(sketches, replace(sketches[0], edges=[Edge(*pairs[link]) for link in links], places=places))
-
-
-def _roomier(sketch: Sketch) -> Sketch:
-    return replace(sketch, gaps=(sketch.gaps[0] + 14, sketch.gaps[1] + 6))
+    roomier = replace(own, gaps=(own.gaps[0] + 14, own.gaps[1] + 6))
+    own = _aligned([replace(own, nodes=own.nodes | sketch.nodes) for sketch in sketches], roomier, placement)[0]
+    return _aligned(sketches, replace(sketches[0], edges=every, places={name: own.places[name] for name in domain}))
 
 
 def _sampling(own: Sketch, marks: Marks, focus: Focus, near: str) -> Sketch:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ import numpy as np
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import InvalidQuery, NotConverged, NotRepresentable, check_choice, listing
+from pgmbridge.core.errors import InvalidQuery, NotConverged, NotRepresentable, TooLarge, check_choice, listing
 from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.factors import table_size
 from pgmbridge.core.random import Seed, generator
@@ -23,6 +24,7 @@ from pgmbridge.core.variables import Names
 from pgmbridge.core.weights import SAFE_LOG
 from pgmbridge.drawing.placement import Placement
 from pgmbridge.drawing.subjects import Marks
+from pgmbridge.graphs.skeleton import skeleton_of
 from pgmbridge.inference.circuit.leaves import node_logs
 from pgmbridge.models import pictures, queries
 from pgmbridge.models.bayesian import BayesianNetwork
@@ -32,7 +34,8 @@ from pgmbridge.models.spn import SPN
 from pgmbridge.models.steps import Steps
 from pgmbridge.textbook import elimination, junction_tree, loopy, passes, sampling, tracing
 from pgmbridge.textbook.exercise import MOST_EDGES, MOST_ENTRIES, MOST_VARIABLES, Exercise, require_small
-from pgmbridge.textbook.lesson import Lesson
+from pgmbridge.textbook.lesson import InteractionBoard, Lesson
+from pgmbridge.textbook.notation import links
 
 if TYPE_CHECKING:
     from pgmbridge.drawing.sketch import Sketch
@@ -122,7 +125,7 @@ def steps(model: Model, targets: Names, given: Given, method: str | None, order:
     """Run a method on a model, and keep what is needed to draw it later."""
     method = _checked_method(model, method)
     placement = pictures.placement_of(model, *(options.pop(name, None) for name in ("positions", "rows", "like")))
-    if placement is not None and method in ("junction-tree", "tracing", "passes"):
+    if placement is not None and method in ("junction-tree", "passes"):
         raise InvalidQuery(f"The pictures of {method!r} have no node per variable, so they cannot be placed.")
     parameters = inspect.signature(METHODS[method]).parameters.values()
     for name in options:
@@ -140,7 +143,20 @@ def steps(model: Model, targets: Names, given: Given, method: str | None, order:
     return result
 
 
-def _sketches(model: Model, marks: Marks, lesson: Lesson, placement: Placement | None) -> list[Sketch]:
+def eliminations(model: Model, order: Sequence[str], traced: bool) -> Steps:
+    """A step for each variable of a conversion's order, with as much of the working as can be written out."""
+    require_small(len(order), MOST_VARIABLES, "This model has {} variables")
+    scopes = ([model.variables.names[v] for v in scope] for scope in skeleton_of(model).scopes)
+    lesson = elimination.outline(InteractionBoard(links(scopes)), order)
+    with suppress(TooLarge, NotRepresentable, InvalidQuery):  # the last is for a variable that is not discrete
+        exercise = _exercise(model, (), None, order)
+        for work in (elimination.sum_lesson, tracing.lesson) if traced else (elimination.sum_lesson,):
+            whole = work(exercise)
+            lesson = whole._replace(moves=whole.moves[1:-1])
+    return Steps(lesson, partial(_sketches, model, pictures.marks_of(model, None), lesson, None))
+
+
+def _sketches(model: Model, marks: Marks, lesson: Lesson, placement: Placement | None) -> list[tuple[Sketch, ...]]:
     from pgmbridge.drawing.steps import step_sketches  # loads Graphviz
 
     return step_sketches(model, marks, lesson.board, [move.focus for move in lesson.moves], placement)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 from pgmbridge.core.files import PathLike
 from pgmbridge.core.table import Table
 from pgmbridge.drawing import slides
-from pgmbridge.drawing.picture import Picture
+from pgmbridge.drawing.picture import Picture, stacked
 from pgmbridge.textbook.lesson import Arithmetic, Lesson, Move
 
 if TYPE_CHECKING:
@@ -29,10 +29,10 @@ _TERMINAL_WIDTH = 100
 class _Pictures:
     """The graphs of all the steps, which are laid out together when the first one is wanted."""
 
-    make: Callable[[], Sequence[Sketch]]
+    make: Callable[[], Sequence[Sequence[Sketch]]]
 
     @cached_property
-    def sketches(self) -> Sequence[Sketch]:
+    def sketches(self) -> Sequence[Sequence[Sketch]]:
         return self.make()
 
 
@@ -63,8 +63,8 @@ class Step:
 
     @property
     def picture(self) -> Picture:
-        """The graph alone, as it stands in this step."""
-        return Picture.of(self._sketch, self._heading)
+        """The graph alone, with the SPN if one is being traced, as it stands in this step."""
+        return Picture(slides.board(self._sketches), self._sketches, self._heading)
 
     def draw(self) -> Picture:
         """The step as a slide.
@@ -77,10 +77,10 @@ class Step:
             >>> pb.catalog.student().steps("L")[0].draw()
             <Picture: 1. Start from the factors>
         """
-        return Picture(self._slide(), [self._sketch], self._heading)
+        return Picture(self._slide(), self._sketches, self._heading)
 
     @property
-    def _sketch(self) -> Sketch:
+    def _sketches(self) -> Sequence[Sketch]:
         return self._pictures.sketches[self.number - 1]
 
     @property
@@ -89,7 +89,7 @@ class Step:
 
     def _slide(self) -> Scene:
         cost = str(self.cost) if any(self.cost) else ""
-        return slides.slide(self._heading, self.formula, self.tables, cost, self._sketch)
+        return slides.slide(self._heading, self.formula, self.tables, cost, self._sketches)
 
     def __repr__(self) -> str:
         parts = [self.formula, *_beside(self.tables), f"Cost: {self.cost}." if any(self.cost) else ""]
@@ -113,7 +113,7 @@ class Steps(Sequence[Step]):
         (['Sum out D', 'Sum out S'], 0.502)
     """
 
-    def __init__(self, lesson: Lesson, sketches: Callable[[], Sequence[Sketch]]) -> None:
+    def __init__(self, lesson: Lesson, sketches: Callable[[], Sequence[Sequence[Sketch]]]) -> None:
         self.title = lesson.title
         self.result: Any = lesson.result
         pictures = _Pictures(sketches)
@@ -135,9 +135,7 @@ class Steps(Sequence[Step]):
             >>> pb.catalog.student().steps("L").draw()
             <Picture: Variable elimination in 6 steps>
         """
-        shown = self._steps[:_MOST_SHOWN]
-        note = f"Showing {len(shown)} of {len(self)} steps. `save` writes them all." if len(shown) < len(self) else ""
-        return slides.stacked([step._slide() for step in shown], [step._sketch for step in shown], self._heading, note)
+        return stacked([step.draw() for step in self[:_MOST_SHOWN]], len(self), self._heading)
 
     def save(self, path: PathLike) -> list[Path]:
         """Write a slide for each step.

@@ -16,8 +16,8 @@ from pgmbridge.core.table import Table, conditional_table, table_of
 from pgmbridge.core.variables import Domain
 from pgmbridge.graphs.elimination import THOROUGH, plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
-from pgmbridge.textbook.lesson import Focus, Move
-from pgmbridge.textbook.notation import called, ones, probability, product, written
+from pgmbridge.textbook.lesson import InteractionBoard, Move
+from pgmbridge.textbook.notation import called, links, ones, probability, product, times, written
 
 MOST_VARIABLES = 40
 MOST_ENTRIES = 1000  # in any one table
@@ -67,6 +67,11 @@ class Exercise:
         mentioned = {name for factor in factors for name in factor.variables}
         return factors + [called(ones([self.domain[name]]), "1") for name in self.free if name not in mentioned]
 
+    @cached_property
+    def graph(self) -> InteractionBoard:
+        """The graph on which the `factors` are eliminated."""
+        return InteractionBoard(links(factor.variables for factor in self.factors))
+
     def reduced(self, table: Table, states: Mapping[str, Hashable]) -> Table:
         """One of `tables` at these states, which show in its name."""
         if not any(name in states for name in table.variables):
@@ -90,12 +95,12 @@ class Exercise:
             return "Z"
         return probability(self.evidence) if self.directed else f"Z({self.evidence})"
 
-    def opening(self, focus: Focus) -> Move:
+    def opening(self) -> Move:
         """The first move of most lessons, which lists the factors."""
         title = "Reduce the factors to the evidence" if self.evidence else "Start from the factors"
         joint = probability(written(self.domain, self.observed))
         sign = "=" if self.directed and not self.likelihoods else "∝"
-        return Move(title, f"{joint} {sign} {' · '.join(f.name for f in self.factors)}", self.factors, focus=focus)
+        return Move(title, f"{joint} {sign} {times(self.factors)}", self.factors)
 
     def answer(self, table: Table, targets: Sequence[str]) -> Table:
         """The posterior of the targets, from a table in proportion to that of the unobserved ones."""

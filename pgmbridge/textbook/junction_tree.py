@@ -48,7 +48,7 @@ def lesson(exercise: Exercise) -> Lesson:
     formula = "\n".join(f"{potentials[i].name} = {times(assigned[i])}" for i in cliques)
     cost = Arithmetic.total(map(Arithmetic.of, assigned.values()))
     moves = [
-        exercise.opening(Focus()),
+        exercise.opening(),
         Move("Multiply each factor into one clique", formula, [*potentials.values()], cost, Focus(current=cliques)),
         *_sending(potentials, messages),
         *_believing(potentials, messages, beliefs),

@@ -11,6 +11,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.table import Table
 
 Arrow = tuple[Any, Any]
+Link = frozenset[str]
 
 
 class Arithmetic(NamedTuple):
@@ -48,7 +49,7 @@ class Focus:
         near: Those that take part.
         done: Those that are finished with.
         states: The state at which each variable now stands, apart from the evidence.
-        links: The pairs of variables that share a table.
+        fill: The pairs of variables that eliminations have joined.
         messages: The latest message along each arrow.
         sent: The arrows whose messages this move makes.
         used: The arrows whose messages go into them.
@@ -60,7 +61,7 @@ class Focus:
     near: Collection[Hashable] = ()
     done: Collection[Hashable] = ()
     states: Mapping[str, Hashable] = field(default_factory=dict)
-    links: Collection[frozenset[str]] = ()
+    fill: Collection[Link] = ()
     messages: Mapping[Arrow, Table] = field(default_factory=dict)
     sent: Collection[Arrow] = ()
     used: Collection[Arrow] = ()
@@ -88,7 +89,9 @@ class Move:
 
 
 class InteractionBoard(NamedTuple):
-    """The variables, joined by each move's `links`."""
+    """The variables, in which the pairs that share a factor are joined."""
+
+    links: Collection[Link]
 
 
 class ModelBoard(NamedTuple):
@@ -117,8 +120,9 @@ class CircuitBoard(NamedTuple):
 
 
 class TracingBoard(NamedTuple):
-    """A circuit that grows, over these variables, with a label for each sum."""
+    """An elimination's graph, and a circuit that grows beside it, over these variables, with a label for each sum."""
 
+    graph: InteractionBoard
     circuit: Circuit
     variables: Sequence[str]
     labels: Mapping[int, str]

@@ -59,7 +59,7 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
     settled = change <= tolerance * (1 - damping)
 
     first = list(_first_round(factors, rounds[0], rounds[1], damping))
-    opening = exercise.opening(Focus())
+    opening = exercise.opening()
     numbering = ", ".join(f"{f} is {factor.name}" for f, factor in factors.items())
     moves = [replace(opening, formula=f"{opening.formula}\nFactor {numbering}. Every message starts even."), *first]
     per_round = Arithmetic.total(move.cost for move in first)

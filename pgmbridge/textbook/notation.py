@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -25,6 +26,11 @@ def marginal(table: Table, names: Iterable[str]) -> Table:
     """The table with all but these variables summed out."""
     kept = list(names)
     return table.sum_out([name for name in table.variables if name not in kept]).transpose(kept)
+
+
+def links(scopes: Iterable[Iterable[str]]) -> set[frozenset[str]]:
+    """The pairs of variables that share a scope."""
+    return {frozenset(pair) for scope in scopes for pair in combinations(scope, 2)}
 
 
 def called(table: Table, symbol: str) -> Table:

@@ -19,7 +19,7 @@ from pgmbridge.core.display import digits
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.table import Table, conditional_table, table_of
 from pgmbridge.core.variables import Domain
-from pgmbridge.textbook.elimination import Bucket, eliminate
+from pgmbridge.textbook.elimination import Bucket, eliminate, on_graph
 from pgmbridge.textbook.exercise import MOST_EDGES, Exercise, require_small
 from pgmbridge.textbook.lesson import Arithmetic, Focus, Lesson, Move, TracingBoard, counted
 from pgmbridge.textbook.notation import called, ones, over, product, times, written
@@ -68,7 +68,8 @@ def lesson(exercise: Exercise) -> Lesson:
     """The circuit of the unobserved variables, whose value is their weight together with the evidence."""
     if exercise.targets or not exercise.free:
         raise InvalidQuery("Tracing gives an SPN over all the unobserved variables, so it needs some, and no targets.")
-    left, buckets = eliminate(exercise.factors, exercise.elimination_order())
+    order = exercise.elimination_order()
+    left, buckets = eliminate(exercise.factors, order)
     require_small(sum(len(bucket.product) for bucket in buckets), MOST_EDGES, "The sums of this trace have {} edges")
     recorder = Recorder(exercise.domain.take(exercise.domain.positions(exercise.free)))
     nodes = trace(buckets, recorder)
@@ -79,21 +80,24 @@ def lesson(exercise: Exercise) -> Lesson:
     recorded = recorder.dag()
     number = {old: new for new, old in enumerate(post_order(recorded.start, recorded.child, np.array([root])).tolist())}
 
-    moves = [exercise.opening(Focus())]
+    moves = [exercise.opening()]
     labels: dict[int, str] = {}
     made = 0
-    for bucket in buckets:
+    for bucket, focus in zip(buckets, on_graph(exercise.graph, order), strict=True):
         tau = bucket.message
         contexts = {int(nodes[tau][context]): written(context, context) for context in assignments(tau)}
         labels |= {number[node]: context for node, context in contexts.items()}
         new = [number[node] for node in range(made, max(contexts) + 1)]
-        moves.append(_summing(bucket, nodes, Focus(new, done=[number[node] for node in range(made)])))
+        old = [number[node] for node in range(made)]
+        moves.append(_summing(bucket, nodes, replace(focus, current=[*focus.current, *new], done=[*focus.done, *old])))
         made = max(contexts) + 1
     formula = f"{exercise.weight} = {times(left)} = {digits(product(left).total)}"
-    focus = Focus([circuit.root], done=range(circuit.root))
+    focus = Focus([circuit.root], done=[*order, *range(circuit.root)], fill=moves[-1].focus.fill)
     title = f"The root, above {counted(len(circuit) - 1, 'node')} and {counted(circuit.size, 'edge')}"
     moves.append(Move(title, formula, left, Arithmetic.of(left), focus))
-    return Lesson("Tracing an elimination", moves, TracingBoard(circuit, exercise.free, labels), circuit)
+    return Lesson(
+        "Tracing an elimination", moves, TracingBoard(exercise.graph, circuit, exercise.free, labels), circuit
+    )
 
 
 def _summing(bucket: Bucket, nodes: dict[Table, Table], focus: Focus) -> Move:

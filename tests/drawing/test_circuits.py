@@ -135,17 +135,26 @@ def test_every_conversion_can_be_drawn(source, target):
     assert explained.model.title.lower() in words
 
 
-def test_the_spn_grows_with_each_step_to_the_whole():
+def test_a_conversion_is_drawn_as_the_steps_of_its_elimination():
     explained = pb.explain(ASIA, "spn")
     steps = [pb.drawing.elimination(explained, step) for step in range(1, 9)]
-    counts = [len(nodes(picture)) - 8 for picture in steps]
-    assert counts == sorted(set(counts))
-    assert counts[-1] == len(nodes(explained.model.draw()))
-    assert [set(pair) for picture in steps for pair in links(picture, color=BLUE)] == list(
-        map(set, explained.fill_edges)
-    )
+    traced = ASIA.steps(method="tracing", order=explained.order)[1:-1]
+    assert [texts(picture)[1:] for picture in steps] == [texts(step.draw())[1:] for step in traced]
+    added = {pair for picture in steps for pair in links(picture, color=BLUE)}
+    assert added == set(map(frozenset, explained.fill_edges))
     assert len({(round(picture.width), round(picture.height)) for picture in steps}) == 1
-    assert f"8. Eliminate {explained.order[-1]}" in prose(explained.draw(steps=True))
+    assert f"8. Sum out {explained.order[-1]}" in prose(explained.draw(steps=True))
+
+
+def test_an_elimination_past_the_limits_of_steps_keeps_its_graph():
+    long = prose(pb.explain(pb.catalog.grid(5), "spn").draw(steps=True))
+    assert "Cost:" in long
+    assert "Showing 10 of 25 steps" in long
+    wide = pb.network("a--b--c--a", states=11)
+    assert "τ1(b, c) is left" in prose(pb.explain(wide, "bn", order=["a", "b", "c"]).draw(steps=True))
+    tables = {"c": [0.4, 0.6], "x": pb.Decision("c", [pb.Gaussian("x", 0, 1), pb.Gaussian("x", 2, 1)])}
+    hybrid = pb.BayesianNetwork({"c": [0, 1], "x": pb.Variable("x", kind="continuous")}, tables=tables)
+    assert "τ1(c) is left" in prose(pb.explain(hybrid, "spn").draw(steps=True))
 
 
 def test_an_elimination_that_cannot_be_drawn_says_why():

@@ -125,7 +125,7 @@ def test_drawing_needs_no_program_and_prints_nothing(tmp_path):
         (["--view", "junction-tree"], "asia, tub"),
         (["--trails", "tub", "smoke", "-g", "dysp=yes"], "Active"),
         (["--to", "mn", "--title", "Moralization"], "moral edge"),
-        (["--to", "spn", "--steps"], "1. Eliminate"),
+        (["--to", "spn", "--steps"], "1. Sum out"),
         (["--around", "tub", "--radius", "1"], "Showing 3 of 8"),
     ],
 )
