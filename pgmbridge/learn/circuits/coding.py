@@ -53,6 +53,7 @@ class Coding:
         cards: The number of states or bins of each variable.
         is_binned: Which variables are numeric.
         start: Where each variable's states begin in `shares`.
+        levels: For each numeric variable, which of at most `LEVELS` quantiles holds each bin.
         shares: The probability of each bin in its whole column; 1 for a state.
     """
 
@@ -69,15 +70,17 @@ class Coding:
         self.shares = np.ones(self.start[-1])
         self._prior = np.zeros(self.start[-1])
         self._scores = np.zeros((3, self.start[-1]))
-        self._levels: dict[int, Ints] = {}
+        self.levels: dict[int, Ints] = {}
         for v, (bins, prior) in self.histograms.items():
             codes = bins.locate(cases.cells[v])[0]
-            counts = prior + np.bincount(np.nan_to_num(codes, nan=-1).astype(int) + 1, cases.weights, len(bins) + 1)[1:]
+            seen = np.bincount(np.nan_to_num(codes, nan=-1).astype(int) + 1, cases.weights, len(bins) + 1)[1:]
             own = slice(self.start[v], self.start[v + 1])
-            self.shares[own] = shares = counts / counts.sum()
+            self.shares[own] = shares = (seen + prior) / (seen + prior).sum()
             self._prior[own] = prior
             self._scores[:, own] = _normal_scores(shares)
-            self._levels[v] = (LEVELS * (shares.cumsum() - shares / 2)).astype(np.int8).clip(max=LEVELS - 1)
+            levels = (LEVELS * (shares.cumsum() - shares / 2)).astype(np.int8)
+            levels = levels.clip(*levels[seen > 0][[0, -1]])  # so that every level holds some of the data
+            self.levels[v] = np.unique(levels, return_inverse=True)[1]
 
     def rows(self, cases: Cases) -> Rows:
         """The different cases, coded."""
@@ -95,17 +98,13 @@ class Coding:
         """The mean normal score of each bin of a numeric variable."""
         return self._scores[1, self.start[variable] : self.start[variable + 1]]
 
-    def levels(self, variable: int) -> Ints:
-        """Which of at most `LEVELS` quantiles of a numeric variable holds each bin."""
-        return np.unique(self._levels[variable], return_inverse=True)[1]
-
     def coarse(self, codes: Ints, variables: Ints) -> tuple[Ints, Ints]:
         """The codes of these variables with each bin replaced by its level, and the number of codes of each."""
         cards = self.cards[variables]
         binned = np.flatnonzero(self.is_binned[variables])
         codes = codes.copy() if len(binned) else codes
         for row in binned:
-            levels = self.levels(variables[row])
+            levels = self.levels[variables[row]]
             codes[row] = np.append(levels, -1)[codes[row]]
             cards[row] = levels[-1] + 1
         return codes, cards

@@ -110,7 +110,7 @@ class Search:
                 self._try([same, untried[self._rng.integers(len(untried))]], shaken=True)
                 enough = max(3 * self.ensemble.worthwhile, 1e-4 * variables)
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
-            if len(self._whole.rows) * variables**2 <= self._budget:
+            if variables * (len(self._whole.rows) * variables + 1e7) <= self._budget:
                 self._offer([partial(self._network, new_key(self._rng))])
 
     def _climb(self) -> Recipe:

@@ -105,7 +105,10 @@ def _auto(
     _, train, valid = table
     everything = None
     if valid is None and (train.total < _LEAST_CASES or len(train) == 1):
-        return _learnspn(table, coding, rng, min_rows=None if max_size > 4 * len(train) * len(coding.cards) else 10**9)
+        tree, history = _learnspn(table, coding, rng)
+        if tree.size > max_size:
+            raise _too_small(max_size, tree.size)
+        return tree, history
     if valid is None:
         everything = coding.rows(train)
         valid, train = train.split(min(_HELD_OUT, _MOST_HELD_OUT / train.total), rng)
@@ -113,8 +116,7 @@ def _auto(
     search.run(effort)
     members = search.ensemble.members
     if not members:
-        least = min(row["candidate_size"] for row in search.tried)
-        raise InvalidQuery(f"`max_size` is {max_size:,}, but the smallest model of these data needs {least:,} edges.")
+        raise _too_small(max_size, min(row["candidate_size"] for row in search.tried))
     circuits = list(thread_map(lambda member: member.circuit(everything), members))
     if sum(circuit.size + 1 for circuit in circuits) > max_size:  # a model can grow when it is given more rows
         circuits = [member.circuit(None) for member in members]
@@ -122,6 +124,10 @@ def _auto(
     history["train"] += coding.log_within(train)
     history[["valid", "candidate_valid"]] += coding.log_within(valid)
     return mixture(circuits, search.ensemble.weights), history
+
+
+def _too_small(max_size: float, least: int) -> InvalidQuery:
+    return InvalidQuery(f"`max_size` is {max_size:,}, but the smallest model of these data needs {least:,} edges.")
 
 
 def _learnspn(

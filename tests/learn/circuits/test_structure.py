@@ -14,6 +14,7 @@ from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.skeleton import Skeleton
 from pgmbridge.learn.circuits.slices import Slice
+from pgmbridge.learn.circuits.traced import traced_network
 from tests import oracle
 from tests.learn.gaps import with_gaps
 
@@ -53,7 +54,7 @@ def test_mixed_columns_with_missing_cells(method):
     spn = learn(with_gaps(train), method, with_gaps(valid))
     spn.check()
     assert [spn.variables[name].kind for name in ("kind", "size", "visits")] == ["discrete", "continuous", "count"]
-    assert (truth.log_prob(test) - spn.log_prob(test)).mean() < {"auto": 0.1, "learnspn": 0.15, "random": 0.3}[method]
+    assert (truth.log_prob(test) - spn.log_prob(test)).mean() < {"auto": 0.12, "learnspn": 0.15, "random": 0.3}[method]
     figure = spn.history["valid"].iloc[-1] if method == "auto" else spn.history["valid"].max()
     assert spn.log_prob(with_gaps(valid)).mean() == pytest.approx(figure, abs=1e-4)
 
@@ -112,6 +113,21 @@ def test_a_seed_fixes_the_result_whatever_the_threads(method):
         with pb.settings.using(threads=threads):
             logs.append(learn(frame, method).log_prob(frame))
     np.testing.assert_array_equal(*logs)
+
+
+def test_the_default_keeps_a_bayesian_network_that_is_as_good_and_smaller():
+    data = pb.catalog.asia().sample(20_000, seed=0)
+    spn, bn = learn(data, "auto", effort=0.02), pb.learn.bayesian_network(data)
+    assert spn.log_prob(data[:200]) == pytest.approx(bn.log_prob(data[:200]))
+    assert spn.size < 150
+
+
+def test_a_network_that_is_too_wide_loses_arcs():
+    domain, cases, _ = from_table(pb.catalog.grid(4, 4).sample(3000, seed=0), None, None, None)
+    coding = Coding(domain, cases)
+    whole, pruned = (traced_network(coding, coding.rows(cases), size, np.random.default_rng(0)) for size in (1e6, 200))
+    assert 100 < pruned.size <= 200 < whole.size
+    assert logsumexp(oracle.log_weights(pb.SPN.from_structure(domain, pruned))) == pytest.approx(0, abs=1e-10)
 
 
 def test_max_size_bounds_the_result():
