@@ -23,4 +23,7 @@ def info(
 
         return print_diagram(subject, as_json)
     summary = Summary(subject, every_variable=variables)
-    print_json(summary.to_dict()) if as_json else print(summary)
+    if as_json:
+        print_json(summary.to_dict())
+    else:
+        print(summary)

@@ -11,10 +11,10 @@ import numpy as np
 from pgmbridge.comparison.overlap import Side, escapes
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count, require_memory
+from pgmbridge.core.display import counted
 from pgmbridge.core.errors import InvalidQuery, TooLarge, check_choice, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Names
-from pgmbridge.inference.approximate.diagnostics import counted
 from pgmbridge.models.model import Model
 from pgmbridge.models.queries import normalizable
 

@@ -11,9 +11,9 @@ from pgmbridge.comparison.choices import PEER
 from pgmbridge.comparison.records import AGREEMENT, APPROXIMATE, SAMPLERS, TITLES, Row, Study
 from pgmbridge.comparison.scoring import Scale, is_stuck, largest_difference, representatives
 from pgmbridge.comparison.wording import capital, error_text, first_sentence, rate_text, series, time_text
+from pgmbridge.core.display import counted
 from pgmbridge.core.evidence import Given
 from pgmbridge.core.variables import Variable
-from pgmbridge.inference.approximate.diagnostics import counted
 
 
 class Finding(NamedTuple):

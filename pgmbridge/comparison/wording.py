@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterable
 
 from pgmbridge.comparison.records import Representation, Row, Study
+from pgmbridge.core.display import counted
 from pgmbridge.core.evidence import Given
 from pgmbridge.drawing.style import name_list
-from pgmbridge.inference.approximate.diagnostics import counted
 
 
 def time_text(seconds: float) -> str:

@@ -21,7 +21,6 @@ from pgmbridge.drawing.picture import Picture
 from pgmbridge.graphs.equivalence import Independence
 from pgmbridge.graphs.skeleton import Edge, Skeleton, skeleton_of
 from pgmbridge.graphs.triangulation import Order, plan_fill
-from pgmbridge.models import lessons
 from pgmbridge.models.model import Model
 
 _EXAMPLES = 5
@@ -120,6 +119,8 @@ class Conversion(Report):
     @cached_property
     def slides(self) -> list[Picture]:
         """A picture of each elimination in `order`."""
+        from pgmbridge.models import lessons  # loads the textbook algorithms
+
         if not self.order or self.source.kind == "spn":
             raise InvalidQuery(f"The route from {self.source.title} to {self.model.title} eliminates no variables.")
         return [step.draw() for step in lessons.eliminations(self.source, self.order, traced=self.model.kind == "spn")]

@@ -104,6 +104,15 @@ def digits(number: float) -> str:
     return f"{number:.0f}" if 1e5 <= abs(number) < 1e12 else f"{number:.6g}"
 
 
+def counted(count: int, what: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "table"), counted(1200, "table")
+    ('1 table', '1,200 tables')
+    """
+    return f"{count:,} {what}" if count == 1 else f"{count:,} {what}s"
+
+
 def latex_text(text: str) -> str:
     """Text that LaTeX prints as it stands."""
     return text.translate(_LATEX)

@@ -65,7 +65,7 @@ def labels_of(values: Any, side: int = 0) -> list[Hashable] | None:
     return None if side >= len(sides) or sides[side].numbered else sides[side].keys
 
 
-class Side(NamedTuple):
+class Labels(NamedTuple):
     """The labels along one dimension of the user's numbers.
 
     Attributes:
@@ -137,15 +137,15 @@ class Labelled:
         return [[next(order) for _ in level] for level in levels]
 
 
-def _sides(values: Any) -> list[Side]:
+def _sides(values: Any) -> list[Labels]:
     if isinstance(values, Mapping):
-        return [Side(list(values), [None])]
+        return [Labels(list(values), [None])]
     if isinstance(getattr(values, "states", None), Mapping):  # a Table
-        return [Side(list(states), [name]) for name, states in values.states.items()]
+        return [Labels(list(states), [name]) for name, states in values.states.items()]
     if hasattr(values, "coords"):  # an xarray
-        return [Side(values.get_index(name).tolist(), [name], name not in values.coords) for name in values.dims]
+        return [Labels(values.get_index(name).tolist(), [name], name not in values.coords) for name in values.dims]
     indexes = getattr(values, "axes", ())  # of a Series or a DataFrame
-    return [Side(index.tolist(), list(index.names), _is_default(index)) for index in indexes]
+    return [Labels(index.tolist(), list(index.names), _is_default(index)) for index in indexes]
 
 
 def _is_default(index: Any) -> bool:
@@ -153,7 +153,7 @@ def _is_default(index: Any) -> bool:
     return getattr(index, "step", 0) > 0 and index.name is None
 
 
-def _codes(side: Side, axes: Sequence[Variable]) -> Ints:
+def _codes(side: Labels, axes: Sequence[Variable]) -> Ints:
     """For each key of a side, the position of its state along each of these axes."""
     shape = [len(axis.states) for axis in axes]
     complete = side.numbered and len(side.keys) == math.prod(shape)

@@ -440,7 +440,7 @@ def grid_of(table: Table, most: int | None = None) -> Grid:
     return Grid(header, rows, len(numbers), len(columns), table.name if wide else "", max(float(numbers.max()), 1.0))
 
 
-def label_index(labels: Sequence[Any], name: str) -> pd.Index:
+def label_index(labels: Sequence[Any], name: str | None = None) -> pd.Index:
     """Labels of mixed types stay as they are, where pandas would turn None into NaN and 1 into 1.0."""
     import pandas as pd
 

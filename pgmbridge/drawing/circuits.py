@@ -17,18 +17,7 @@ from pgmbridge.core.variables import Domain
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.scopes import ScopeKey, leaf_lines
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import (
-    BLUE,
-    FAINT,
-    INK,
-    LINE,
-    PALE,
-    PAPER,
-    RED,
-    from_log,
-    printable,
-    shortened,
-)
+from pgmbridge.drawing.style import BLUE, FAINT, INK, LINE, PALE, PAPER, RED, from_log, printable, shortened
 from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks, NodeMarks, part_note
 
 _USUAL_NODES = 90

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -14,22 +14,14 @@ from pgmbridge.drawing.picture import Picture
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
 from pgmbridge.drawing.style import INK, PAPER, SHADE, name_list, pale_tint, printable, shortened, wrapped
 from pgmbridge.drawing.subjects import Extent, part_note
+from pgmbridge.graphs.junction import JunctionTree
 from pgmbridge.graphs.skeleton import Nodes, positions_in
 
 _USUAL_CLIQUES = 60
 
 
-class CliqueTree(Protocol):
-    """Cliques of names, and the pairs of their positions that are joined."""
-
-    @property
-    def cliques(self) -> Sequence[Collection[Any]]: ...
-    @property
-    def edges(self) -> Iterable[Sequence[int]]: ...
-
-
 def junction_tree(
-    tree: CliqueTree,
+    tree: JunctionTree,
     around: Nodes = (),
     radius: int | None = None,
     limit: int | None = None,
@@ -56,8 +48,7 @@ def junction_tree(
         <Picture: a junction tree>
     """
     observed = observed or {}
-    cliques = [_in_order(clique) for clique in tree.cliques]
-    links = [(link[0], link[1]) for link in tree.edges]
+    cliques = tree.cliques
     names = tuple(dict.fromkeys(name for clique in cliques for name in clique))
     index = {name: i for i, name in enumerate(names)}
 
@@ -65,7 +56,7 @@ def junction_tree(
         wanted = {names[i] for i in positions_in(index, variables)}
         return [i for i, clique in enumerate(cliques) if not wanted.isdisjoint(clique)]
 
-    def in_words(members: list[Any], most: int) -> list[str]:
+    def in_words(members: Sequence[Any], most: int) -> list[str]:
         members = sorted(members, key=lambda name: name not in observed)
         words = name_list(members, most, names)
         for i, name in enumerate(members[: most - 1]):
@@ -76,14 +67,14 @@ def junction_tree(
     with_evidence = holding(list(observed))
     largest = [int(np.argmax([len(clique) for clique in cliques]))] if cliques else []
     extent = Extent(limit, holding(around), radius, with_evidence or largest)
-    shown, left_out = extent.select(len(cliques), *flatten(links), usual=_USUAL_CLIQUES)
+    shown, left_out = extent.select(len(cliques), *flatten(tree.edges), usual=_USUAL_CLIQUES)
     nodes: dict[Hashable, Glyph] = {}
     for i, count in zip(shown, left_out, strict=True):
         lines = wrapped(in_words(cliques[i], 12), 140, 12, ", ")
         fill = SHADE if i in with_evidence else pale_tint(0)
         card = glyphs.card(lines, fill, radius=12, tip=printable(", ".join(map(str, cliques[i]))))
         nodes[i] = glyphs.counted(card, count)
-    forest = nx.Graph(link for link in links if link[0] in nodes and link[1] in nodes)
+    forest = nx.Graph(link for link in tree.edges if link[0] in nodes and link[1] in nodes)
     edges = []
     for part in nx.connected_components(forest):
         for a, b in nx.bfs_edges(forest, min(nx.center(forest.subgraph(part), usebounds=True))):
@@ -93,7 +84,3 @@ def junction_tree(
     legend = [glyphs.node_key("holds evidence", SHADE)] if with_evidence else []
     note = part_note(len(shown), len(cliques), "cliques")
     return Picture.of(Sketch(nodes, edges, gaps=(18, 18), legend=legend, note=note), "a junction tree")
-
-
-def _in_order(clique: Collection[Any]) -> list[Any]:
-    return sorted(clique, key=str) if isinstance(clique, set | frozenset) else list(clique)

@@ -38,10 +38,11 @@ def arranged(sketch: Sketch) -> Sketch:
     graph = nx.DiGraph()
     graph.add_nodes_from(sketch.nodes)
     graph.add_edges_from((edge.tail, edge.head) for edge in sketch.edges if edge.tail != edge.head)
-    if sketch.layout == "ranked" and all(edge.arrow for edge in sketch.edges) and (rows := _unrolled_rows(graph)):
-        return _routed(placed(sketch, rows))
-    if sketch.layout == "ranked" and all(edge.arrow for edge in sketch.edges) and has_two_dense_layers(graph):
-        return as_crossbar(sketch, graph)
+    if sketch.layout == "ranked" and all(edge.arrow for edge in sketch.edges):
+        if rows := _unrolled_rows(graph):
+            return _routed(placed(sketch, rows))
+        if has_two_dense_layers(graph):
+            return as_crossbar(sketch, graph)
     is_long_chain = sketch.layout == "ranked" and len(graph) > 10 and _is_chain(graph)
     if sketch.layout == "spring" or is_long_chain or (passes := _rank_crossings(graph)) > _MOST_RANK_CROSSINGS:
         return _sprung(sketch, graph)

@@ -113,11 +113,11 @@ class Scene:
     height: float = 0.0
 
     @classmethod
-    def of(cls, shapes: Sequence[Shape], margin: float = 0.0) -> Scene:
+    def of(cls, shapes: Sequence[Shape]) -> Scene:
         """These shapes, wherever they are, moved into place."""
         frame = bounds(shapes)
-        shift = complex(margin, margin) - frame.corners()[0]
-        return cls([shape.moved(shift) for shape in shapes], frame.width + 2 * margin, frame.height + 2 * margin)
+        shift = -frame.corners()[0]
+        return cls([shape.moved(shift) for shape in shapes], frame.width, frame.height)
 
     def at(self, corner: complex) -> list[Shape]:
         return [shape.moved(corner) for shape in self.shapes]

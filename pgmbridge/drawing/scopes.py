@@ -10,12 +10,7 @@ from pgmbridge.core.dag import CATEGORICAL, INDICATOR, Dag
 from pgmbridge.core.variables import Domain
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.scene import Scene
-from pgmbridge.drawing.style import (
-    name_list,
-    number,
-    shortened,
-    tint,
-)
+from pgmbridge.drawing.style import name_list, number, shortened, tint
 from pgmbridge.drawing.subjects import Drawable
 
 _LONGEST_TAG = 11

@@ -50,6 +50,7 @@ class Marks:
         fills: Colours that match variables with something in another picture.
         others: Second distributions to set beside the `posteriors`.
         names: All the variables, among which a shortened name must stay distinct.
+        bars: Show bars for this many states, the first ones. By default the likeliest few show.
     """
 
     observed: Mapping[Any, str] = field(default_factory=dict)
@@ -59,12 +60,14 @@ class Marks:
     fills: Mapping[str, str] = field(default_factory=dict)
     others: Mapping[str, Any] = field(default_factory=dict)
     names: Sequence[Hashable] = ()
+    bars: int | None = None
 
     def glyph(self, name: Any) -> Glyph:
         fill = SHADE if name in self.observed else TINTS[0] if name in self.chosen else self.fills.get(name, PAPER)
         is_hidden = name in self.hidden
         if self.posteriors is not None:
-            return glyphs.posterior(name, self.posteriors[name], fill, is_hidden, self.names, self.others.get(name))
+            other = self.others.get(name)
+            return glyphs.posterior(name, self.posteriors[name], fill, is_hidden, self.names, other, self.bars)
         return glyphs.variable(name, self.observed.get(name) or self.chosen.get(name, ""), fill, is_hidden, self.names)
 
     def legend(self, shown: Collection[Hashable]) -> list[Scene]:

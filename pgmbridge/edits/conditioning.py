@@ -18,17 +18,10 @@ from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.ordering import topological_order
 from pgmbridge.core.weights import Weights
-from pgmbridge.edits.parts import (
-    ancestors,
-    followed,
-    joined,
-    joined_diagrams,
-    network_without,
-    taken,
-    without_constants,
-)
+from pgmbridge.edits.parts import followed, joined, joined_diagrams, network_without, taken, without_constants
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
+from pgmbridge.inference.approximate.reach import ancestors
 from pgmbridge.inference.circuit.leaves import leaf_values
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.dispatch import network_engine
@@ -39,10 +32,9 @@ _SMALL = 10_000  # entries that are worth spending to keep the arcs pointing as 
 def condition_network(network: Network, evidence: Evidence) -> Network:
     """The posterior. An undirected one keeps the weight of the evidence as its partition function."""
     observed = evidence.observed
-    own = np.zeros(0, np.int64) if not network.directed else network.tables.own
     sliced = replace(network.tables.given(np.where(network.cards > 0, evidence.values, np.nan)), cards=network.cards)
     diagrams = None if network.diagrams is None else _past_tests(network.diagrams, evidence.values)
-    is_likelihood = np.zeros(len(sliced), np.bool_) if not network.directed else observed[own]
+    is_likelihood = observed[network.tables.own] if network.directed else np.zeros(len(sliced), np.bool_)
     if diagrams is not None:
         is_likelihood = np.append(is_likelihood, observed[diagrams.targets])
     reduced = Network(sliced, diagrams, network.directed)
@@ -79,7 +71,7 @@ def _absorbed(prior: Network, likelihoods: Factors) -> Network:
     likelihoods = without_constants(likelihoods)
     if likelihoods.log_scale == -math.inf:
         raise impossible()
-    changed = ancestors(prior.parents, likelihoods.scope.tolist())
+    changed = ancestors(prior, np.bincount(likelihoods.scope, minlength=len(prior.cards)) > 0)
     if not changed.any():
         return prior
     is_changed = changed[last_of(*prior.flat_scopes)]

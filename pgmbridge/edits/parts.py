@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -72,17 +72,6 @@ def without_constants(factors: Factors) -> Factors:
     is_constant = np.diff(factors.scope_start) == 0
     log_constant = factors.weights[factors.start[:-1][is_constant]].logs.sum()
     return factors.take(np.flatnonzero(~is_constant)).scaled(float(log_constant))
-
-
-def ancestors(parents: Sequence[Sequence[int]], variables: Iterable[int]) -> Bools:
-    """Which variables are these, or lie above them."""
-    found = np.zeros(len(parents), np.bool_)
-    waiting = list(variables)
-    while waiting:
-        if not found[v := waiting.pop()]:
-            found[v] = True
-            waiting += parents[v]
-    return found
 
 
 def followed(link: Ints) -> Ints:

@@ -6,16 +6,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
-from pgmbridge.core.dag import CATEGORICAL, Dag
+from pgmbridge.core.dag import CATEGORICAL
 from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.weights import Weights
-
-D = TypeVar("D", bound=Dag)
+from pgmbridge.edits.parts import AnyDag
 
 _SHIFT = 0.005  # the most probability that rounding a cut may move from one range to the next
 
@@ -40,7 +38,7 @@ def even_cuts(marginal: Mixture, bins: int) -> Floats:
     return cuts
 
 
-def cut_leaves(dag: D, cuts: Mapping[int, Floats]) -> D:
+def cut_leaves(dag: AnyDag, cuts: Mapping[int, Floats]) -> AnyDag:
     """The same nodes, in which each of these variables has a state for each range."""
     cards = dag.cards.copy()
     kind = dag.kind.copy()

@@ -17,12 +17,13 @@ from pgmbridge.core.errors import NotRepresentable
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.ordering import topological_order
 from pgmbridge.core.weights import Weights
-from pgmbridge.edits.parts import ancestors, joined, network_without, taken, without_constants
+from pgmbridge.edits.parts import joined, network_without, taken, without_constants
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph
+from pgmbridge.inference.approximate.reach import ancestors
 
 
-class LogTable(NamedTuple):
+class LogFactor(NamedTuple):
     """The logs of a table, with an axis for each variable of its scope."""
 
     scope: tuple[int, ...]
@@ -38,7 +39,7 @@ def sum_out_network(network: Network, gone: Bools) -> Network:
     """The marginal of the other variables, with the same partition function."""
     summed = gone
     if network.directed:
-        needed = ancestors(network.parents, np.flatnonzero(~gone).tolist())  # the others are barren, and sum to 1
+        needed = ancestors(network, ~gone)  # the others are barren, and sum to 1
         rank = np.argsort(topological_order(network.parents))
         network = taken(network, needed[last_of(*network.flat_scopes)])
         summed = gone & needed
@@ -51,12 +52,12 @@ def sum_out_network(network: Network, gone: Bools) -> Network:
             "Sum it out of pgmbridge.convert(model, 'spn')."
         )
     factors = part.tabulated()
-    tables = [LogTable(scope, factors.log_table(f)) for f, scope in enumerate(factors.scopes)]
+    tables = [LogFactor(scope, factors.log_table(f)) for f, scope in enumerate(factors.scopes)]
     order = _order(factors, summed)
     if network.directed:
         tables = _reversing_arcs(tables, order, rank)
     else:
-        tables = _eliminating(tables + [LogTable((v,), np.zeros(network.cards[v])) for v in order], order)
+        tables = _eliminating(tables + [LogFactor((v,), np.zeros(network.cards[v])) for v in order], order)
     made = Factors.of(network.cards, [table.scope for table in tables], [table.logs for table in tables], in_logs=True)
     made = without_constants(made)
     made = replace(made, weights=Weights.from_logs(made.weights.stored))
@@ -73,12 +74,12 @@ def _order(factors: Factors, summed: Bools) -> list[int]:
     return plan.order[: summed.sum()].tolist()
 
 
-def _eliminating(tables: list[LogTable], order: list[int]) -> list[LogTable]:
+def _eliminating(tables: list[LogFactor], order: list[int]) -> list[LogFactor]:
     """Bucket elimination. Returns the tables that are left."""
     step = {v: i for i, v in enumerate(order)}
-    buckets: defaultdict[int, list[LogTable]] = defaultdict(list)
+    buckets: defaultdict[int, list[LogFactor]] = defaultdict(list)
 
-    def file(table: LogTable) -> None:
+    def file(table: LogFactor) -> None:
         buckets[min((step[v] for v in table.scope if v in step), default=len(order))].append(table)
 
     for table in tables:
@@ -87,11 +88,11 @@ def _eliminating(tables: list[LogTable], order: list[int]) -> list[LogTable]:
         bucket = buckets.pop(i)
         others = sorted({v for table in bucket for v in table.scope} - {variable})
         product = sum(table.over([variable, *others]) for table in bucket)
-        file(LogTable(tuple(others), np.asarray(np.logaddexp.reduce(product, axis=0))))
+        file(LogFactor(tuple(others), np.asarray(np.logaddexp.reduce(product, axis=0))))
     return buckets[len(order)]
 
 
-def _reversing_arcs(tables: list[LogTable], order: list[int], rank: Ints) -> list[LogTable]:
+def _reversing_arcs(tables: list[LogFactor], order: list[int], rank: Ints) -> list[LogFactor]:
     """Turn each variable's arcs round by Bayes' rule until it is barren, and drop it (Shachter 1986).
 
     Its children take their turns in the topological order `rank`, so no cycle can arise.
@@ -112,8 +113,8 @@ def _reversing_arcs(tables: list[LogTable], order: list[int], rank: Ints) -> lis
             marginal = np.logaddexp.reduce(joint, axis=0)
             possible = marginal > -math.inf  # elsewhere any distribution will do
             even = np.full_like(joint, -math.log(len(joint)))
-            posterior = LogTable(scope, np.subtract(joint, marginal, out=even, where=possible))
-            conditional[child] = LogTable(scope[1:], marginal)
+            posterior = LogFactor(scope, np.subtract(joint, marginal, out=even, where=possible))
+            conditional[child] = LogFactor(scope[1:], marginal)
             for parent in parents:
                 children[parent].add(child)
     return list(conditional.values())

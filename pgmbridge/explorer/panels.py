@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 from html import escape
 from typing import NamedTuple, cast
@@ -20,14 +20,14 @@ from pgmbridge.drawing.placement import Placement, placed
 from pgmbridge.drawing.rendering import backdrop, shapes
 from pgmbridge.drawing.scene import Box, bounds, flow
 from pgmbridge.drawing.sketch import Glyph, Sketch
-from pgmbridge.drawing.style import PAPER, SHADE, printable
+from pgmbridge.drawing.style import PAPER, printable
 from pgmbridge.drawing.subjects import Extent, Marks, NodeMarks, heading
 from pgmbridge.drawing.views import model_sketch
 from pgmbridge.models.model import Model
 from pgmbridge.models.pictures import marks_of
 from pgmbridge.models.spn import SPN
 
-_MOST_STATES = 24  # that a card lists, and so that can be clicked
+_MOST_STATES = 24  # that a card lists, in a fixed order so that none moves when it is clicked
 _MOST_CARDS = 40  # under an SPN
 _CIRCUIT_NODES = 70
 _LONG_VALUE = -123.456  # the log of a value that takes much room to write, to lay a circuit out with
@@ -70,8 +70,8 @@ class Panel:
         if is_wide not in self._stages:
             self._stages[is_wide] = self._stage(is_wide, like)
         stage = self._stages[is_wide]
-        marks = replace(marks_of(self.model, given), posteriors=exact, others=estimates or {})
-        nodes = stage.sketch.nodes | self._cards(stage.sketch.nodes, marks)
+        marks = replace(marks_of(self.model, given), posteriors=exact, others=estimates or {}, bars=_MOST_STATES)
+        nodes = stage.sketch.nodes | {key: marks.glyph(key) for key in stage.sketch.nodes if isinstance(key, str)}
         if isinstance(self.model, SPN):
             nodes |= self._circuit(marks, self.model.node_values(given, log=True)).nodes
         groups = (self._group(stage.tags[key], key, glyph, marks) for key, glyph in nodes.items())
@@ -80,13 +80,14 @@ class Panel:
 
     def _stage(self, is_wide: bool, like: Placement | None) -> _Stage:
         prior = self.model.marginals()
-        marks = replace(marks_of(self.model, None), posteriors=prior, others=prior if is_wide else {})
+        marks = replace(
+            marks_of(self.model, None), posteriors=prior, others=prior if is_wide else {}, bars=_MOST_STATES
+        )
         if isinstance(self.model, SPN):
             sketch = arranged(self._circuit(marks, np.full(len(self.model.structure), _LONG_VALUE)))
             sketch = self._with_cards_above(sketch, marks) if self.model is self._source else sketch
         else:
             sketch = model_sketch(self.model, marks, Extent())
-            sketch = replace(sketch, nodes=sketch.nodes | self._cards(sketch.nodes, marks))
             is_like = like is not None and like.points.keys() <= sketch.nodes.keys()
             sketch = arranged(placed(sketch, like if is_like else None))
         sketch = replace(sketch, title=heading(self.model))
@@ -96,18 +97,6 @@ class Panel:
         frame = bounds([graph, *behind])
         frame = replace(frame, width=frame.width + 24, height=frame.height + 24)
         return _Stage(sketch, frame, svg.elements(behind), {key: self._tag(sketch, key) for key in sketch.nodes})
-
-    def _cards(self, keys: Iterable[Hashable], marks: Marks) -> dict[Hashable, Glyph]:
-        """A card for each variable among the keys, with its states in a fixed order so that none moves when clicked."""
-        cards: dict[Hashable, Glyph] = {}
-        for name in keys:
-            if isinstance(name, str) and marks.posteriors is not None:
-                fill = SHADE if name in marks.observed else PAPER
-                other = marks.others.get(name)
-                cards[name] = glyphs.posterior(
-                    name, marks.posteriors[name], fill, name in marks.hidden, marks.names, other, _MOST_STATES
-                )
-        return cards
 
     def _circuit(self, marks: Marks, logs: np.ndarray) -> Sketch:
         """The circuit with its values. A node whose value is zero, so that nothing flows through it, is pale."""
@@ -122,7 +111,7 @@ class Panel:
 
     def _with_cards_above(self, sketch: Sketch, marks: Marks) -> Sketch:
         """A circuit has no node per variable, so its cards stand in rows above it."""
-        cards = self._cards(self.model.variables.names[:_MOST_CARDS], marks)
+        cards: dict[Hashable, Glyph] = {name: marks.glyph(name) for name in marks.names[:_MOST_CARDS]}
         room = np.array([card.room for card in cards.values()]) + 12 + 12j
         width, height = room.real.max(), room.imag.max()
         circuit = bounds(shapes(sketch))

@@ -109,10 +109,9 @@ def mutual_information(model: Model, a: Names, b: Names, given: Names | Given, c
     return max(float(terms[joint > 0].sum()), 0.0)
 
 
-def _hard_values(domain: Domain, given: Names | Given) -> dict[int, float]:
-    """The hard evidence by position, checked."""
-    hard = ((name, value) for name, value in _as_evidence(given).items() if not isinstance(value, Likelihood))
-    return {domain.position(name): domain[name].encode(value) for name, value in hard}
+def _hard_values(domain: Domain, context: Given) -> dict[int, float]:
+    """A context by position, checked."""
+    return {domain.position(name): domain[name].encode(value) for name, value in _as_evidence(context).items()}
 
 
 def _as_evidence(given: Any) -> dict[str, Any]:

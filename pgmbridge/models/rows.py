@@ -14,6 +14,7 @@ from pgmbridge.core.dag import Dag
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, UnknownName, check_choice, listing, nearest
 from pgmbridge.core.events import is_event
 from pgmbridge.core.evidence import Evidence, Likelihood
+from pgmbridge.core.table import label_index
 from pgmbridge.core.variables import Names
 from pgmbridge.inference.imputation import complete
 from pgmbridge.models.queries import normalizable
@@ -69,9 +70,7 @@ def posteriors(model: Model, data: rows.Data, target: str, keep: Names, unseen: 
     cells = _cells(model, frame if is_evidence.all() else frame.loc[:, is_evidence], unseen)
     probabilities = model.engine.posteriors(cells, model.variables.position(target))
     _refuse_impossible(frame, probabilities, f"{target!r} has")
-    is_mixed = len(set(map(type, variable.states))) > 1
-    states = pd.Index(variable.states, dtype=object if is_mixed else None, tupleize_cols=False)
-    result = pd.DataFrame(probabilities.T, frame.index, states, copy=False)
+    result = pd.DataFrame(probabilities.T, frame.index, label_index(variable.states), copy=False)
     return pd.concat([frame.loc[:, is_kept], result], axis=1) if is_kept.any() else result
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.diagrams import Network
+from pgmbridge.core.display import counted
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.inference.approximate.diagnostics import Diagnostics, counted
+from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.options import whole
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.reach import ancestors

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pgmbridge.core.circuit import Circuit
+from pgmbridge.core.display import counted
 from pgmbridge.core.table import Table
 
 Arrow = tuple[Any, Any]
@@ -139,12 +140,3 @@ class Lesson(NamedTuple):
     board: Board
     result: Any
     problem: str = ""
-
-
-def counted(count: int, what: str) -> str:
-    """A number with its noun.
-
-    >>> counted(1, "table"), counted(1200, "table")
-    ('1 table', '1,200 tables')
-    """
-    return f"{count:,} {what}" if count == 1 else f"{count:,} {what}s"

@@ -8,10 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from pgmbridge.core.display import counted
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_count
 from pgmbridge.core.table import Table
 from pgmbridge.textbook.exercise import Exercise
-from pgmbridge.textbook.lesson import Arithmetic, Arrow, FactorBoard, Focus, Lesson, Move, counted
+from pgmbridge.textbook.lesson import Arithmetic, Arrow, FactorBoard, Focus, Lesson, Move
 from pgmbridge.textbook.notation import called, marginal, ones, over, product, times
 
 Messages = dict[tuple[int, str], Table]

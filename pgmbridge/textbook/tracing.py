@@ -15,13 +15,13 @@ import numpy as np
 
 from pgmbridge.core.circuit import CircuitBuilder
 from pgmbridge.core.dag import post_order
-from pgmbridge.core.display import digits
+from pgmbridge.core.display import counted, digits
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.table import Table, conditional_table, table_of
 from pgmbridge.core.variables import Domain
 from pgmbridge.textbook.elimination import Bucket, eliminate, on_graph
 from pgmbridge.textbook.exercise import MOST_EDGES, Exercise, require_small
-from pgmbridge.textbook.lesson import Arithmetic, Focus, Lesson, Move, TracingBoard, counted
+from pgmbridge.textbook.lesson import Arithmetic, Focus, Lesson, Move, TracingBoard
 from pgmbridge.textbook.notation import called, ones, over, product, times, written
 
 
@@ -95,9 +95,8 @@ def lesson(exercise: Exercise) -> Lesson:
     focus = Focus([circuit.root], done=[*order, *range(circuit.root)], fill=moves[-1].focus.fill)
     title = f"The root, above {counted(len(circuit) - 1, 'node')} and {counted(circuit.size, 'edge')}"
     moves.append(Move(title, formula, left, Arithmetic.of(left), focus))
-    return Lesson(
-        "Tracing an elimination", moves, TracingBoard(exercise.graph, circuit, exercise.free, labels), circuit
-    )
+    board = TracingBoard(exercise.graph, circuit, exercise.free, labels)
+    return Lesson("Tracing an elimination", moves, board, circuit)
 
 
 def _summing(bucket: Bucket, nodes: dict[Table, Table], focus: Focus) -> Move:

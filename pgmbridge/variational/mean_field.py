@@ -8,8 +8,9 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.boltzmann import Boltzmann
+from pgmbridge.core.display import counted
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.inference.approximate.diagnostics import Diagnostics, counted
+from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.options import whole
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.tabulation import Tabulated

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.display import counted
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.variables import Domain
 from pgmbridge.inference.approximate.autocorrelation import autocorrelation
@@ -201,7 +202,3 @@ class Estimate(float):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Estimate, (float(self), self.diagnostics)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -18,12 +18,12 @@ import numpy as np
 
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Ints, flatten, offsets, owners, take_rows, unflatten
+from pgmbridge.core.display import counted
 from pgmbridge.core.errors import InvalidModel, TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.approximate.constraints import Constrained
-from pgmbridge.inference.approximate.diagnostics import counted
 from pgmbridge.inference.approximate.reach import ancestors, components, descendants, greedy_plan
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.diagrams import DiagramEngine

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Ints
+from pgmbridge.core.display import counted
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.inference.approximate.diagnostics import counted
 from pgmbridge.inference.engine import Engine
 
 STRONG = math.log(50)

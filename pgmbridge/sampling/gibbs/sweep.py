@@ -18,7 +18,7 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.approximate.constraints import Constrained
 from pgmbridge.inference.approximate.reach import greedy_plan
-from pgmbridge.sampling.gibbs.update import FlatDiagrams, Steps, Workspace, run_sweeps
+from pgmbridge.sampling.gibbs.update import FlatDiagrams, FlatSweep, Workspace, run_sweeps
 
 _PADDING = 16  # keeps the arrays of two threads out of one cache line
 
@@ -79,7 +79,7 @@ class Sweep:
         strides = sources.strides[edges]
         is_own = scope == variable[step][owners(scope_start)]
         inputs = np.bincount(step, minlength=len(variable))
-        self._steps = Steps(
+        self._steps = FlatSweep(
             cards=tables.cards,
             block_start=start,
             variable=variable,

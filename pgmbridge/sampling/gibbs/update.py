@@ -20,7 +20,7 @@ from pgmbridge.core.noisy import FlatNoisy, noisy_log
 from pgmbridge.core.random import scramble, uniform
 
 
-class Steps(NamedTuple):
+class FlatSweep(NamedTuple):
     """A sweep as flat arrays. A *step* draws one variable, and its *inputs* are the factors and messages that it reads.
 
     Attributes:
@@ -69,7 +69,7 @@ class Workspace(NamedTuple):
 
 
 @inline_kernel
-def gibbs_update(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: int, chance: float) -> None:
+def gibbs_update(steps: FlatSweep, diagrams: FlatDiagrams, work: Workspace, step: int, chance: float) -> None:
     """Draw the step's variable given all the others, by this uniform number."""
     v = np.uint64(steps.variable[step])
     _log_conditional(steps, diagrams, work, step)
@@ -82,7 +82,7 @@ def gibbs_update(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: in
 
 
 @inline_kernel
-def _log_conditional(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: int) -> None:
+def _log_conditional(steps: FlatSweep, diagrams: FlatDiagrams, work: Workspace, step: int) -> None:
     """Write the log weight of each state of the step's variable: the sum of its inputs at the blanket's states."""
     card = steps.cards[np.uint64(steps.variable[step])]
     for s in range(card):
@@ -119,8 +119,8 @@ def _accumulate(weights: Floats, card: int) -> float:
 
 @lean_kernel
 def run_sweeps(
-    steps: Steps, diagrams: FlatDiagrams, work: Workspace, given: Ints, key: int, first: int, stop: int, states: Ints,
-    cells: Ints,
+    steps: FlatSweep, diagrams: FlatDiagrams, work: Workspace, given: Ints, key: int, first: int, stop: int,
+    states: Ints, cells: Ints,
 ) -> None:  # fmt: skip
     """Advance these chains from their `states`. Sweeps go to `cells`, where the variables `given` are read."""
     state = work.state
@@ -149,7 +149,7 @@ def run_sweeps(
 
 
 @lean_kernel
-def _eliminate(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: int) -> None:
+def _eliminate(steps: FlatSweep, diagrams: FlatDiagrams, work: Workspace, step: int) -> None:
     """Write the step's message. The block's states are about to be drawn afresh, so they serve as the counter."""
     card = steps.cards[steps.variable[step]]
     for k in range(steps.message_start[step], steps.message_start[step + 1]):
@@ -167,7 +167,7 @@ def _eliminate(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: int)
 
 
 @inline_kernel
-def _add_diagram(steps: Steps, diagrams: FlatDiagrams, work: Workspace, step: int, root: int) -> None:
+def _add_diagram(steps: FlatSweep, diagrams: FlatDiagrams, work: Workspace, step: int, root: int) -> None:
     """Add a decision diagram's log value for each state of the step's variable."""
     v = steps.variable[step]
     if diagrams.kind[root] == MAXIMUM:
