@@ -19,6 +19,8 @@ EDGE_TARGETS = {
     "pigs": 2_100_000,
     "mildew": 1_700_000,
     "munin": 8_000_000,
+    "barley": 62_500_000,  # the most that a budget of 4 GB allows
+    "munin1": 62_500_000,
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.dag import CATEGORICAL, NUMERIC, SUM, leaf_log
-from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
+from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.jit.instructions import tally
 from pgmbridge.core.leaves import add_statistics
 from pgmbridge.core.parallel import over_ranges
@@ -69,7 +69,8 @@ def scan(parts: Template, sequences: Sequences, with_flows: bool = False) -> Flo
     inner = np.flatnonzero(c.variable[:-1] < 0)
     outputs = np.array(np.broadcast_arrays(*parts.outputs))
     numbers = c.weights.linear, c.tables.logs, c.params, _TRUSTED * c.weights.linear.max(initial=1.0)
-    arrays = _Slice(c.graph, c.variable, c.at, c.leaves, inner, outputs, parts.alike, *numbers)
+    nodes = (part.astype(np.uint32) for part in (c.leaves, inner, outputs, parts.alike))  # unsigned indices are quicker
+    arrays = _Slice(c.graph, c.variable.astype(np.uint32), c.at, *nodes, *numbers)
     log_weights = np.empty(len(sequences.start) - 1)
     kept = int(np.diff(sequences.start).max(initial=1)) if with_flows else 1
     require_memory(8 * kept * outputs.shape[1], f"A pass through a sequence of {kept:,} steps", "Cut it into pieces.")
@@ -132,7 +133,7 @@ def _scan(c: _Slice, work: _Work, sequences: Sequences, kept: Floats, with_flows
                     )
 
 
-@lean_kernel
+@inline_kernel
 def _evaluate(c: _Slice, step: Floats, inputs: Floats, work: _Work, with_shares: bool) -> None:
     """The upward pass over one slice, whose `inputs` are the outputs of the slice below."""
     for leaf in c.leaves:
@@ -153,8 +154,8 @@ def _evaluate(c: _Slice, step: Floats, inputs: Floats, work: _Work, with_shares:
 def _dot_product(c: _Slice, node: int, work: _Work, with_shares: bool) -> float:
     """A sum's value beside its largest child's. Sums with the same children, such as the k rows of an HMM's
     transitions, then take k exponentials between them, and not k²."""
-    first = c.graph.start[node]
-    stop = c.graph.start[node + 1]
+    first = np.uint64(c.graph.start[node])
+    stop = np.uint64(c.graph.start[node + 1])
     if c.alike[node] == node:
         top = -math.inf
         for edge in range(first, stop):
@@ -164,7 +165,7 @@ def _dot_product(c: _Slice, node: int, work: _Work, with_shares: bool) -> float:
         work.tops[node] = top
     weights = c.weights[first:stop]
     shares = work.shares[first:stop]
-    values = work.scaled[c.graph.start[c.alike[node]] :]
+    values = work.scaled[np.uint64(c.graph.start[c.alike[node]]) :]
     total = 0.0
     for k in range(len(weights)):
         total = tally(total, weights[k] * values[k])
