@@ -69,15 +69,6 @@ class Simplified(NamedTuple):
         """This simplification followed by one of its factors."""
         return Simplified(later.factors, self.substitution.then(later.substitution), self.entries[later.entries])
 
-    def expand_marginals(self, marginals: Floats, cards: Ints) -> Floats:
-        """The marginals of the old variables, which have these `cards`, from those of the new. Both are flat."""
-        source, start, states = self.substitution
-        variable = owners(start)
-        expanded = np.zeros(cards.sum())
-        new = offsets(self.factors.cards)[source[variable]] + np.arange(start[-1]) - start[variable]
-        expanded[offsets(cards)[variable] + states] = marginals[new]
-        return expanded
-
 
 def agreeing_states(cards: Ints, values: Floats) -> Bools:
     """For each state, variable after variable, whether it agrees with the observed values (NaN if unobserved)."""
@@ -88,23 +79,19 @@ def agreeing_states(cards: Ints, values: Floats) -> Bools:
     return possible
 
 
-def simplify(factors: Factors, possible: Bools | None = None, merge: bool = True) -> Simplified:
+def simplify(factors: Factors, possible: Bools | None = None) -> Simplified:
     """Propagate zeros and merge variables until nothing changes. Raises `ImpossibleEvidence` if no weight is left.
 
-    Args:
-        factors: The product.
-        possible: The states to start from, such as the `agreeing_states` of some evidence. By default all of them.
-        merge: False to only propagate zeros.
+    It starts from the `possible` states, such as the `agreeing_states` of some evidence, or by default from all.
     """
     result = restrict(factors, propagate_zeros(factors, possible))
-    while merge:
+    while True:
         factors = result.factors
         merging = Substitution(*_merge_bijections(factors.flat, factors.weights.positive))
         if (merging.source == np.arange(len(factors.cards))).all():
-            break
+            return result
         merged = substitute(factors, merging)
         result = result.then(merged).then(restrict(merged.factors, propagate_zeros(merged.factors)))
-    return result
 
 
 def propagate_zeros(factors: Factors, possible: Bools | None = None) -> Bools:

@@ -57,8 +57,8 @@ class CaseBatch:
         """Run these cases. `missing` has a column for each."""
         if not len(cases):
             return self
-        always = ~missing.any(axis=1)  # observed
-        never = missing.all(axis=1)
+        always = ~np.asarray(missing.any(axis=1))  # observed
+        never = np.asarray(missing.all(axis=1))
         watched = np.flatnonzero(~always if self._task == GUESS else ~always & ~never)
         problem = Problem.of(self._potentials, always, ~never if self._task == WEIGH else None, watched)
         if not (always | never).all() and (groups := _groups_if_cheaper(problem, missing)):

@@ -99,7 +99,7 @@ class FactorEngine(Engine):
         partial = np.isnan(cells).any(axis=0)
         if not partial.any():
             return self._potentials.factors.log_values(cells)
-        batch = self._batch(WEIGH, cells, partial)
+        batch = self._batch(WEIGH, cells)
         if batch is None:
             return super().log_weights(cells)
         batch.log_weights[~partial] = self._potentials.factors.log_values(cells.compress(~partial, axis=1))
@@ -110,7 +110,7 @@ class FactorEngine(Engine):
 
     def best_guesses(self, cells: Floats) -> Floats:
         filled = cells.copy()
-        return filled if self._batch(GUESS, filled, np.isnan(cells).any(axis=0)) else super().best_guesses(cells)
+        return filled if self._batch(GUESS, filled) else super().best_guesses(cells)
 
     def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
         return best_assignment(self._potentials, over, evidence, allowance)
@@ -159,11 +159,13 @@ class FactorEngine(Engine):
             raise impossible()
         return _normalized(results, self._state_start[targets.start : targets.stop + 1])
 
-    def _batch(self, task: int, cells: Floats, partial: NDArray[np.bool_]) -> CaseBatch | None:
-        """The partial cases run together, or None if each needs to be simplified on its own."""
+    def _batch(self, task: int, cells: Floats) -> CaseBatch | None:
+        """The cases with gaps run together, or None if each needs to be simplified on its own."""
+        missing = np.isnan(cells)
+        partial = np.flatnonzero(missing.any(axis=0))
         if not self._potentials.are_extreme:
             with suppress(TooLarge):
-                return CaseBatch(self._potentials, task, cells).run(partial.nonzero()[0], np.isnan(cells)[:, partial])
+                return CaseBatch(self._potentials, task, cells).run(partial, missing[:, partial])
         return None
 
 

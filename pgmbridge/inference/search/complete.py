@@ -70,6 +70,7 @@ class CompleteSearch:
         self._has_cycles = self._has_tried_program = False
         self._tree_search: Iterator[None] = iter(())
         self._gap_at_root = math.inf
+        self._last_tree = math.inf, 0.0
 
     def run(self) -> Optimum:
         """Search until there is a proof or the allowance is spent."""
@@ -80,8 +81,9 @@ class CompleteSearch:
                 while True:
                     self._drop_dominated(effort)
                     self._relax(effort)
-                    self._try_tree(min(3 * effort, allowance.left))
                     self.local.run(effort)
+                    if self._tree_is_due(effort) and allowance.left > 0:
+                        self._try_tree(min(3 * effort, allowance.left))
                     self._branch(effort)
                     self._try_program(effort)
                     if allowance.left <= 0:
@@ -143,14 +145,23 @@ class CompleteSearch:
         self._bound = min(self._bound, relaxation.bound)
         relaxation.sweep(self._floor)
         self._open = self._open._replace(factors=relaxation.factors).narrowed(self._allowance)
-        if stalled and not self._has_cycles and effort > _CYCLES_FROM:
+        if stalled and not self._has_cycles and effort > _CYCLES_FROM and self._allowance.left > effort:
             self._has_cycles = True
+            self._allowance.spend(costs.seconds(calls=5 * len(self._open.factors)))
             self._open = self._open._replace(factors=with_short_cycles(self._open.factors))
+
+    def _tree_is_due(self, effort: float) -> bool:
+        """Whether the open subproblem has shrunk, or the effort grown, enough since a tree was last planned."""
+        entries = len(self._open.factors.weights)
+        is_due = entries < 0.8 * self._last_tree[0] or effort > 6 * self._last_tree[1]
+        if is_due:
+            self._last_tree = entries, effort
+        return is_due
 
     def _try_tree(self, seconds: float, reach: float = 10) -> None:
         """Finish on a junction tree if one is this quick."""
         problem = Problem.whole(self._open.factors)
-        self._allowance.spend(costs.seconds(calls=200 + 5 * len(problem.free)))
+        self._allowance.spend(costs.seconds(calls=200 + 10 * len(problem.free)))
         with suppress(TooLarge):
             if (plan := affordable_plan(problem, seconds, reach=reach)) is not None:
                 self._offer(MaxTree(problem, plan).best_states())

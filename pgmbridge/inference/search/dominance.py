@@ -20,7 +20,7 @@ def undominated_states(factors: Factors) -> Bools:
 def dominance_seconds(factors: Factors) -> float:
     """The predicted time of `undominated_states`, at most."""
     compared = np.diff(factors.start)[owners(factors.scope_start)] @ (factors.cards[factors.scope] - 1.0)
-    return costs.seconds(calls=20, entries=compared, logs=4 * len(factors.scope))
+    return costs.seconds(calls=20, entries=float(compared), logs=4 * len(factors.scope))
 
 
 @kernel

@@ -58,17 +58,17 @@ class LocalSearch:
             self._maximize_within(possible)
 
     def run(self, seconds: float, until_possible: bool = False) -> None:
-        """Take turns at annealing and at large neighbourhoods, for about this long."""
+        """Take turns at annealing and at large neighbourhoods, for about this long. It anneals at least once."""
         allowance = self._allowance
         stop = allowance.spent + seconds
-        while allowance.spent < stop and allowance.left > 0:
-            if until_possible and self.log_weight > -math.inf:
-                break
+        while not (until_possible and self.log_weight > -math.inf):
             began = allowance.spent
             self.offer(self._annealed(max(seconds / 30, 2 * self._move_seconds)))
             turn = allowance.spent - began
             while allowance.spent < began + 2 * turn and allowance.left > 0:
                 self._move_in_balls()
+            if allowance.spent >= stop or allowance.left <= 0:
+                break
 
     def _annealed(self, seconds: float) -> Ints:
         """The present assignment after it is heated by a random amount and slowly cooled."""

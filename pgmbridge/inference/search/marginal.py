@@ -28,6 +28,8 @@ from pgmbridge.inference.junction.summation import summed
 from pgmbridge.inference.optimum import Optimum, beats
 from pgmbridge.inference.search.complete import CompleteSearch, first_effort
 
+_Node = tuple[float, tuple[int, ...]]  # a negated bound, and the states of the first variables
+
 
 class MarginalSearch:
     """Maximises over the `chosen` variables. An assignment is an array in which the other variables are NaN."""
@@ -41,6 +43,7 @@ class MarginalSearch:
         self._window = 2.0
         self._values = np.where(chosen, 0.0, np.nan)
         self._log_weight = -math.inf
+        self._order = np.flatnonzero(chosen)
         self._nothing = Evidence.none(len(chosen))
         self._whole = Problem.of(self._potentials, self._nothing.observed, None, np.flatnonzero(chosen))
 
@@ -53,7 +56,7 @@ class MarginalSearch:
         joint = CompleteSearch(self._factors, Allowance(min(5 * effort, allowance.left / 4))).run()
         self._offer(np.where(self._chosen, joint.values, np.nan))
         # No sum has more terms than this, and none of them is larger than the best complete assignment.
-        heap = [(-joint.bound - float(np.log(self._factors.cards[~self._chosen]).sum()), ())]
+        heap: list[_Node] = [(-joint.bound - float(np.log(self._factors.cards[~self._chosen]).sum()), ())]
         plan = self._whole.plan(uses=0)
         plan = self._whole.plan(min(allowance.total / max_seconds(plan) / 2, 100), first=plan)
         self._order = self._whole.free[plan.order][self._chosen[self._whole.free[plan.order]]]
@@ -128,10 +131,8 @@ class MarginalSearch:
 
         return bound_of
 
-    def _branch(
-        self, heap: list[tuple[float, tuple[int, ...]]], bound_of: Callable[[tuple[int, ...]], float], stop: float
-    ) -> None:
-        """Best-first branch and bound. The heap holds the first variables' states, after their negated bound."""
+    def _branch(self, heap: list[_Node], bound_of: Callable[[tuple[int, ...]], float], stop: float) -> None:
+        """Best-first branch and bound."""
         allowance = self._allowance
         while heap and -heap[0][0] > beats(self._log_weight) and allowance.spent < stop and allowance.left > 0:
             negated, states = heapq.heappop(heap)

@@ -59,7 +59,7 @@ def compacted(factors: Factors) -> Factors:
     start = offsets(factors.cards)
     summed = np.bincount(spans(start[unary.scope], factors.cards[unary.scope]), unary.weights.logs, start[-1])
     variables = np.arange(len(factors.cards) + 1)
-    own = Factors(factors.cards, variables, variables[:-1], start, Weights(summed * 1.0, True), math.fsum(tops))
+    own = Factors(factors.cards, variables, variables[:-1], start, Weights(summed.astype(float), True), math.fsum(tops))
     return own.times(scaled.take(np.flatnonzero(arity > 1)))
 
 
