@@ -66,11 +66,20 @@ class _Work(NamedTuple):
 def scan(parts: Template, sequences: Sequences, with_flows: bool = False) -> Flows:
     """Each sequence's log weight and, if they are wanted, the flows totalled over all slices."""
     c = parts.circuit
-    inner = np.flatnonzero(c.variable[:-1] < 0)
-    outputs = np.array(np.broadcast_arrays(*parts.outputs))
-    numbers = c.weights.linear, c.tables.logs, c.params, _TRUSTED * c.weights.linear.max(initial=1.0)
-    nodes = (part.astype(np.uint32) for part in (c.leaves, inner, outputs, parts.alike))  # unsigned indices are quicker
-    arrays = _Slice(c.graph, c.variable.astype(np.uint32), c.at, *nodes, *numbers)
+    outputs = np.array(np.broadcast_arrays(*parts.outputs), np.uint32)  # an unsigned index needs no check for its sign
+    arrays = _Slice(
+        c.graph,
+        c.variable.astype(np.uint32),
+        c.at,
+        c.leaves.astype(np.uint32),
+        np.flatnonzero(c.variable[:-1] < 0).astype(np.uint32),
+        outputs,
+        parts.alike.astype(np.uint32),
+        c.weights.linear,
+        c.tables.logs,
+        c.params,
+        _TRUSTED * c.weights.linear.max(initial=1.0),
+    )
     log_weights = np.empty(len(sequences.start) - 1)
     kept = int(np.diff(sequences.start).max(initial=1)) if with_flows else 1
     require_memory(8 * kept * outputs.shape[1], f"A pass through a sequence of {kept:,} steps", "Cut it into pieces.")
