@@ -8,9 +8,11 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+from pgmbridge.core.budget import settings
 from pgmbridge.core.errors import PGMError
 
 COMMANDS = (
@@ -43,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):  # a redirected stream on Windows has a code page, which lacks ⊥ and →
             stream.reconfigure(errors=_SPELT_OUT)
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Query, convert, compare, learn and draw probabilistic graphical models.")(lambda: None)
+    app.callback()(_shared_options)
     for name in [name for name in COMMANDS if arguments[:1] == [name]] or COMMANDS:
         app.command(name)(getattr(importlib.import_module(f"pgmbridge.cli.{name}"), name))
     try:
@@ -56,6 +58,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:
         _fail("The machine ran out of memory.")
+
+
+def _shared_options(
+    context: typer.Context,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The code page of files not in Unicode. By default cp1252.")
+    ] = None,
+) -> None:
+    """Query, convert, compare, learn and draw probabilistic graphical models."""
+    if encoding is not None:
+        context.with_resource(settings.using(encoding=encoding))
 
 
 def _fail(message: str) -> None:

@@ -37,7 +37,7 @@ def _cores() -> int:
 
 @dataclass(slots=True)
 class Settings:
-    """Limits. Assign to a field for the whole process, or use `with settings.using(memory=1e9):` for one thread.
+    """Limits and defaults. Assign to a field, or use `with settings.using(memory=1e9):` for one thread.
 
     Attributes:
         memory: Bytes that one call may plan to allocate. By default half of what the process can have.
@@ -46,6 +46,7 @@ class Settings:
         progress: Whether long work shows a progress bar on standard error.
         interpret: Whether small work may run uncompiled, and so never wait for the compiler. Switch it off to time
             a call at its full speed from the second time on.
+        encoding: The code page of model and data files that are not in Unicode, such as "cp1251" or "shift_jis".
     """
 
     memory: float = field(default_factory=_half_of_memory)
@@ -53,6 +54,7 @@ class Settings:
     threads: int = field(default_factory=_cores)
     progress: bool = True
     interpret: bool = True
+    encoding: str = "cp1252"
 
     @contextmanager
     def using(self, **changes: Any) -> Iterator[None]:

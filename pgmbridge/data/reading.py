@@ -36,7 +36,8 @@ def load_data(
 ) -> pd.DataFrame:
     """Read a CSV or TSV file, which may be gzipped.
 
-    The separator is found from the contents. Empty rows and a title above the header are skipped.
+    The separator is found from the contents. Empty rows and a title above the header are skipped. Text that is not
+    Unicode is read in the code page `pgmbridge.settings.encoding`.
 
     Args:
         path: The file, or several with the same columns, which are read as one table.

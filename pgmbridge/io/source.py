@@ -33,7 +33,6 @@ MAX_SCOPE = 60
 """Variables in one table."""
 
 _BYTES_PER_CHARACTER = 16  # the words of a text, as Python strings
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _NOT_TEXT = {
     b"\x1f\x8b": "It is gzipped. Add .gz to its name.",
     b"PK\x03\x04": "It is a ZIP archive, as Excel workbooks and PyTorch's files are. Export it as text.",
@@ -83,12 +82,19 @@ class Source:
 
     @cached_property
     def decoded(self) -> str:
-        """The contents as text, in the first of `_ENCODINGS` that can read them."""
+        """The contents as text, from Unicode or else from the code page `settings.encoding`."""
         for start, cause in _NOT_TEXT.items():
             if self.data.startswith(start):
                 raise self.error(cause)
-        # With so small a sample and so high a threshold, no guess at the language can outrank valid UTF-8.
-        text = str(charset_normalizer.from_bytes(self.data, 1, 1, 99, _ENCODINGS, preemptive_behaviour=False).best())
+        # An empty sample leaves no guess at the language, which on a few labels often outranks even valid UTF-8.
+        encodings = ["utf_8", "utf_16", "utf_32", settings.encoding]
+        found = charset_normalizer.from_bytes(self.data, 1, 0, cp_isolation=encodings, preemptive_behaviour=False)
+        if not found:
+            raise self.error(
+                f"It is not text in Unicode or in {settings.encoding!r}. Save it as UTF-8, or name its code page with "
+                "pgmbridge.settings.encoding (on the command line, pgmbridge --encoding)."
+            )
+        text = str(found.best())
         if (at := text.find("\0")) >= 0:
             raise self.error("It holds a NUL character, so it is not text.", line=text.count("\n", 0, at) + 1)
         return text
