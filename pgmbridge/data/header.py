@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pgmbridge.core.data import MISSING_TEXT
 from pgmbridge.data.cells import NUMBER, in_quotes, is_numeral, tidy, unguarded
+from pgmbridge.data.slips import slips
 from pgmbridge.io.source import Source
 from pgmbridge.models.model import Model
 
@@ -55,6 +56,14 @@ def table_start(rows: Sequence[Row], model: Model | None, header: bool | None, s
             line=rows[start].line,
         )
     return start, found
+
+
+def with_row_labels(rows: list[Row], separator: str) -> list[Row]:
+    """The rows with an empty name above the row labels "1", "2", …, which R's `write.table` leaves without a cell."""
+    first, *below = rows
+    if below and below[0].text.startswith(f'"1"{separator}') and len(below[0].cells) == len(first.cells) + 1:
+        return [first._replace(cells=["", *first.cells], text=f'""{separator}{first.text}'), *below]
+    return rows
 
 
 def default_names(width: int, model: Model | None) -> list[str]:
@@ -165,5 +174,7 @@ def _has_quoted_names(rows: Sequence[Row]) -> bool:
     if not all(first.quotes(cell) and not ("," in cell and is_numeral(cell)) for cell in first.cells):
         return False
     simple = [(row, cell) for row in below for cell in row.cells if cell.isalnum() or NUMBER.fullmatch(cell)]
-    quoted = [row.quotes(cell) for row, cell in simple if cell not in MISSING_TEXT]
+    labels = list({cell for row in rows[1:] for cell in row.cells})
+    meant = {label for slip in slips(labels) for label in slip.labels}  # quoted for a reason
+    quoted = [row.quotes(cell) for row, cell in simple if cell not in MISSING_TEXT and cell not in meant]
     return not (quoted and all(quoted))

@@ -17,7 +17,7 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import BLANKS
 from pgmbridge.core.files import PathLike
 from pgmbridge.data.cells import NUMBER, is_numeral, numeral
-from pgmbridge.data.header import SAMPLE, Row, default_names, table_start
+from pgmbridge.data.header import SAMPLE, Row, default_names, table_start, with_row_labels
 from pgmbridge.io.source import Source, is_number
 from pgmbridge.models.model import Model
 
@@ -49,6 +49,7 @@ class Sheet:
         self.separator = _separator(self.text)
         if not (sample := list(islice(self.rows(strict=False), SAMPLE))):
             raise self.source.error("It has no rows.")
+        sample = with_row_labels(sample, self.separator)
         start, header = table_start(sample, model, header, self.source)
         self.first = sample[start]
         self.first_line = self.first.last_line + 1 if header else self.first.line

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from pgmbridge.core.data import MISSING_TEXT, column_names
 from pgmbridge.core.errors import FormatError, InvalidQuery, listing
 from pgmbridge.core.files import PathLike, extension, text_output
 from pgmbridge.data.cells import guarded, in_quotes, is_numeral, is_value
-from pgmbridge.data.header import SAMPLE
 from pgmbridge.data.slips import NOTE, slips
 
 _CELLS_AT_ONCE = 1 << 20
@@ -78,13 +77,13 @@ class _Cells(NamedTuple):
     codes: np.ndarray
 
     def part(self, rows: slice = slice(None)) -> list[str]:
-        return self.texts[self.codes[rows]].tolist()
+        return self.texts.take(self.codes[rows]).tolist()
 
 
 def _header(names: list[str], labelled: dict[str, _Cells]) -> list[str]:
-    """Quotes tell names from a case, where one looks like a value or is among its column's first labels."""
+    """Quotes tell names from a case, where one looks like a value or is among its column's labels."""
     cells = [guarded(name, among_numbers="," in name) for name in names]
-    below: list[list[str]] = [labelled[name].texts[:SAMPLE].tolist() if name in labelled else [] for name in names]
+    below: list[list[str]] = [labelled[name].texts.tolist() if name in labelled else [] for name in names]
     like_a_case = any(
         is_numeral(cell) or cell in MISSING_TEXT or cell in texts or in_quotes(cell) in texts
         for cell, texts in zip(cells, below, strict=True)
@@ -93,8 +92,9 @@ def _header(names: list[str], labelled: dict[str, _Cells]) -> list[str]:
 
 
 def _cells(column: pd.Series) -> _Cells:
+    array = column.array
     try:
-        codes, values = pd.factorize(column)
+        codes, values = (array.codes, array.categories) if _uses_every_category(array) else pd.factorize(array)
     except TypeError:
         raise InvalidQuery(f"Column {column.name!r} must hold one plain value in each cell.") from None
     texts = list(map(str, values.tolist()))
@@ -105,6 +105,12 @@ def _cells(column: pd.Series) -> _Cells:
         suspect = {label for slip in slips(texts) for label in slip.labels}
         texts = [_quoted(text, text in suspect or bool(NOTE.match(text))) for text in texts]
     return _Cells(np.array([*texts, ""], dtype=object), codes)
+
+
+def _uses_every_category(array: Any) -> bool:
+    if not isinstance(array, pd.Categorical):
+        return False
+    return bool(np.bincount(array.codes[array.codes >= 0], minlength=len(array.categories)).all())
 
 
 def _quoted(text: str, always: bool = False) -> str:

@@ -30,8 +30,11 @@ _IDENTIFIER = "[A-Za-z][A-Za-z0-9_]*"
 _XML_TEXT = r"(?!\s)[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+(?<!\s)"
 _NO_BIF_WORD = "(?!(?:network|variable|probability|property|type|discrete|table|default)$)"
 _NO_NET_WORD = "(?!(?:net|node|potential|data|class|instance|discrete|continuous|decision|utility|function|temporal)$)"
-_BIF = Spelling(_NO_BIF_WORD + _IDENTIFIER, f"{_NO_BIF_WORD}[A-Za-z_][A-Za-z0-9_.-]*|-?[0-9]+")
-_NET = Spelling(_NO_NET_WORD + _IDENTIFIER, "(?!.*//)[A-Za-z0-9_.<>=+/-]+")
+# pgmpy finds its keywords inside names too, as in `defaulted` and `lymph_node`.
+_BIF_NAME = f"(?!.*(?:table|default)[0-9eE]){_NO_BIF_WORD}{_IDENTIFIER}"
+_NET_NAME = f"(?!.*node$){_NO_NET_WORD}{_IDENTIFIER}"
+_BIF = Spelling(_BIF_NAME, f"{_NO_BIF_WORD}[A-Za-z_][A-Za-z0-9_.-]*|-?[0-9]+")
+_NET = Spelling(_NET_NAME, "(?!.*//)[A-Za-z0-9_.<>=+/-]+")
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ FORMATS = (
 
 def load(path: PathLike, *, order: Sequence[str] | None = None) -> Model | SPMN:
     """Read a model. Loading never runs code, and opens no other file.
+
+    Text that is not Unicode is read in the code page `pgmbridge.settings.encoding`.
 
     Args:
         path: The file. Its extension gives the format, and may be followed by `.gz`.

@@ -22,6 +22,7 @@ _CLASS = re.compile(r"\s*+class\s++\w++\s*+\{")
 _OBJECTS = re.compile(r"\}\s*+(class)\s++\w++\s*+\{|[{};]\s*+(instance)\s++\w++\s*+:")
 _CLASS_ATTRIBUTES = re.compile(r"(?:\s*+\w++\s*+=[^;{}]*+;)*+\s*+")
 _BLOCK = re.compile(r"(?:discrete\s++)?(\w*+)([^{};]*+)\{([^{}]*+)\}")
+_STATEMENT_END = re.compile(";(?![-0-9])")  # pyAgrum writes a state such as [0;1.5[ without quotes
 _ROLES: dict[str, Role] = {"node": "chance", "decision": "decision", "utility": "utility"}
 _OTHER_NODES = ("continuous", "function", "temporal")
 _PUNCTUATION = str.maketrans("(),|", "    ")
@@ -127,7 +128,7 @@ def _unescaped(text: str) -> str:
 def _attributes(draft: Draft, quotations: Quotations, body: str, at: int) -> Attributes:
     """The words of each attribute. The parentheses of a table only repeat what its variables say, so they go."""
     attributes: Attributes = {}
-    for statement in body.split(";"):
+    for statement in _STATEMENT_END.split(body):
         name, equals, value = statement.partition("=")
         here = at + len(statement) - len(statement.lstrip())
         at = at + len(statement) + 1

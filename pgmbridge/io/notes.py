@@ -150,7 +150,8 @@ def _spelled(labels: Sequence[Hashable], pattern: str | None, free: bool) -> lis
     for i, text in enumerate(texts):
         if firsts.get(text) != i:
             stem = _stand_in(text)
-            texts[i] = stem = stem if stem[:1].isalpha() and re.fullmatch(pattern, stem) else f"x{stem}"
+            forms = (stem, f"x{stem}", stem.upper(), f"X{stem.upper()}")  # capitals hide a keyword inside a name
+            texts[i] = stem = next(form for form in forms if form[:1].isalpha() and re.fullmatch(pattern, form))
             while texts[i] in taken:
                 texts[i] = f"{stem}_{next(numbers)}"
             taken.add(texts[i])

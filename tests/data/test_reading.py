@@ -218,3 +218,26 @@ def test_a_long_column_is_typed_by_all_its_cells(load_text, last, expected):
 def test_a_hash_header_above_words_and_a_gap_among_booleans(load_text):
     rows = load_text("a.csv", "# colour,ok\nred,TRUE\nblue,NA\nred,FALSE\nred,FALSE\n", pb.load_data)
     assert cells(rows) == {"# colour": ["red", "blue", "red", "red"], "ok": ["TRUE", None, "FALSE", "FALSE"]}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "label"), [("cp1251", "дождь"), ("windows-1250", "Łódź"), ("shift-jis", "晴れ"), ("gbk", "下雨")]
+)
+def test_a_named_code_page_leaves_unicode_as_it_is(load_text, encoding, label):
+    with pb.settings.using(encoding=encoding):
+        for saved_as in (encoding, "utf-8", "utf-16"):
+            rows = load_text("a.csv", f"§,n\n{label},1\n".encode(saved_as), pb.load_data)
+            assert cells(rows) == {"§": [label], "n": [1]}
+
+
+def test_the_command_takes_a_code_page_and_a_refusal_names_it(tmp_path, command):
+    text = "variable sky { type discrete [2] { 晴れ, 雨、風 }; } probability (sky) { table 0.25, 0.75; }"
+    (path := tmp_path / "a.bif").write_text(text, "shift_jis")
+    assert "雨、風" in command("--encoding", "shift_jis", "query", path, "sky")[1]
+    assert "pgmbridge --encoding" in command("query", path, "sky")[2]
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_row_labels_as_r_writes_a_table(load_text, separator):
+    text = '"kg","pet"\n"1",4.5,"cat"\n"2",NA,"dog"\n'.replace(",", separator)
+    assert cells(load_text("a.csv", text, pb.load_data)) == {"kg": [4.5, None], "pet": ["cat", "dog"]}

@@ -101,3 +101,16 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert stat.S_ISFIFO(path.stat().st_mode)
     assert os.read(reader, 99) == b"a\n1\n"
     os.close(reader)
+
+
+@pytest.mark.parametrize("labels", [["Total"], ["Total", "Total"], ["yes", "Yes"]])
+@pytest.mark.parametrize("name", ["1", "NA", "Total", "yes"])
+def test_a_name_like_a_case_above_quoted_labels(tmp_path, name, labels):
+    pb.save_data(pd.DataFrame({name: labels}), tmp_path / "a.csv")
+    assert cells(pb.load_data(tmp_path / "a.csv")) == {name: labels}
+
+
+def test_a_category_that_no_row_has_changes_nothing(tmp_path):
+    column = pd.Categorical(["NA", "1", None, "2"], ["1", "2", "NA", "other"])
+    pb.save_data(pd.DataFrame({"a": column}), tmp_path / "a.csv")
+    assert cells(pb.load_data(tmp_path / "a.csv")) == {"a": ["NA", "1", None, "2"]}

@@ -15,8 +15,10 @@ from tests.io.examples import assert_same, crop
 from tests.oracle import log_weights
 
 NAMES = ["blood pressure", "âge", "0", "table", "data", "a.b", "a-b", "node", "%", "x<5", "probability", "_"]
+NAMES += ["defaulted", "stable1", "lymph_node"]
 STATES = ["(0, 5]", "<=1.5", "1.5..3", ">3", "12+", "very high", "粘土", "a%b", "default", "property", "a//b", 'a"b']
 STATES += [-3, 0, 1.5, "007", "1e5", True, None, pd.Interval(0, 5), "a;b", "{", "a|b", "Asy/Patch"]
+STATES += ["table1", "defaulted", "a", "b", "node", "lymph_node"]
 
 
 @pytest.fixture(scope="module")
@@ -98,3 +100,10 @@ def test_pyagrum_answers_as_we_do():
     assert pb.from_pyagrum(theirs).parents == crop().parents
     with pytest.raises(pb.NotRepresentable, match="convert"):
         pb.to_pyagrum(pb.convert(crop(), "spn"))
+
+
+def test_intervals_as_pyagrum_writes_them_in_net(tmp_path):
+    gum = pytest.importorskip("pyagrum")
+    theirs = gum.fastBN("cold[-3.0,-1.5,3.0]->ice{no|yes}")
+    gum.saveBN(theirs, str(tmp_path / "a.net"), allowModificationWhenSaving=True)
+    assert_same_tables(pb.from_pyagrum(theirs), pb.load(tmp_path / "a.net"))
