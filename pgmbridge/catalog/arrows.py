@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def network(
 
 def _read(arrows: str) -> tuple[list[str], list[tuple[str, str]], bool]:
     """The names, the distinct links from tail to head, and whether those are arrows."""
-    if not isinstance(arrows, str) or not arrows.strip():
+    if not isinstance(arrows, str) or not arrows.strip(";, \t\r\n"):
         raise InvalidModel(f"A network is written as text, such as 'rain->wet<-sprinkler', not as {arrows!r}.")
     names: dict[str, None] = {}
     links: dict[tuple[str, str], None] = {}
@@ -87,8 +87,13 @@ def _domain(names: list[str], states: int | Iterable[Any] | Mapping[str, Any]) -
         Domain.of(dict.fromkeys(names, (0, 1))).declared(states, "the states")
         chosen = dict.fromkeys(names, 2) | dict(states)
     else:
-        chosen = dict.fromkeys(names, states)
-    return Domain.of({name: range(own) if isinstance(own, int | np.integer) else own for name, own in chosen.items()})
+        chosen = dict.fromkeys(names, list(states) if isinstance(states, Iterator) else states)
+    counts = {name: int(own) for name, own in chosen.items() if isinstance(own, int | np.integer)}
+    require_memory(100 * sum(counts.values()), f"A list of {format_count(sum(counts.values()))} states")
+    domain = Domain.of(chosen | {name: range(count) for name, count in counts.items()})
+    if not domain.cards.all():
+        raise InvalidModel(f"Random tables need discrete variables, and {names[domain.cards.argmin()]!r} is not.")
+    return domain
 
 
 def _shape(domain: Domain, scope: Iterable[str]) -> list[int]:

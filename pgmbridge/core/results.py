@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import settings
 from pgmbridge.core.display import MOST_ROWS, Grid
-from pgmbridge.core.errors import PGMError
+from pgmbridge.core.errors import PGMError, check_count
 from pgmbridge.core.mixture import Components, Mixture
 from pgmbridge.core.table import Table, label_index, table_of
 from pgmbridge.core.variables import Domain
@@ -108,6 +108,7 @@ class Marginals(Mapping[str, Any]):
         return self._grid(most).to_text()
 
     def _grid(self, most: int | None) -> Grid:
+        check_count("most", most or 0, least=0)
         total = len(self.posterior.flat) + 2 * len(self.posterior.mixtures)
         return Grid(["variable", "state", "probability"], list(islice(self._rows(), most)), total)
 

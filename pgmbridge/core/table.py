@@ -13,7 +13,15 @@ import numpy as np
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.display import MOST_ROWS, Grid
-from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, NotRepresentable, listing, nearest, takes_given
+from pgmbridge.core.errors import (
+    ImpossibleEvidence,
+    InvalidQuery,
+    NotRepresentable,
+    check_count,
+    listing,
+    nearest,
+    takes_given,
+)
 from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.frozen import FrozenDict
 from pgmbridge.core.labelled import by_labels
@@ -62,7 +70,7 @@ class Table:
     def __init__(self, states: Mapping[str, Any], values: Any, name: str = "value") -> None:
         self.axes: Sequence[Variable] = Domain.of(states).ordered
         self.values: Floats = as_weights(by_labels(values, self.axes, "A table"), "The entries of a table")
-        self.name = name
+        self.name = str(name)
         self.diagnostics: Any = None
         self._is_conditional = False
 
@@ -226,6 +234,8 @@ class Table:
             >>> Table({"a": [0, 1], "b": [0, 1]}, [[30, 5], [1, 10]]).transpose(["b", "a"]).values.tolist()
             [[30.0, 1.0], [5.0, 10.0]]
         """
+        if isinstance(names, set | frozenset):
+            raise InvalidQuery("A set has no order. Give the names as a list.")
         order = self._positions(names)
         if len(order) < len(self.axes):
             raise InvalidQuery(f"Name all of {listing(self.variables)}, in the order that you want.")
@@ -246,7 +256,7 @@ class Table:
             0  3
             1  1
         """
-        table = table_of(self.axes, self.values.copy(), name, self.diagnostics)
+        table = table_of(self.axes, self.values.copy(), str(name), self.diagnostics)
         table._is_conditional = self._is_conditional
         return table
 
@@ -256,7 +266,7 @@ class Table:
             if name not in self.variables:
                 hint = nearest(name, self.variables)
                 raise InvalidQuery(f"This table is over {listing(self.variables) or 'nothing'}, not {name!r}.{hint}")
-        return Domain(self.axes).positions(wanted)
+        return Domain(self.axes).asked(names if isinstance(names, dict) else wanted)
 
     def _eliminated(self, names: Names, operation: Callable[..., Floats]) -> Table:
         gone = self._positions(names)
@@ -430,6 +440,7 @@ def conditional_table(axes: Sequence[Variable], values: Floats) -> Table:
 
 def grid_of(table: Table, most: int | None = None) -> Grid:
     """The first rows as they are shown: one per entry, or in a conditional table one per combination of parents."""
+    check_count("most", most or 0, least=0)
     wide = table._is_conditional and len(table.axes[-1].states) <= _MOST_COLUMNS
     down = table.axes[:-1] if wide else table.axes
     columns = [f"{table.axes[-1].name}={state}" for state in table.axes[-1].states] if wide else [table.name]

@@ -82,7 +82,7 @@ def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
     given = ", ".join(name_list((domain.names[v] for v in parents), 4, domain.names))
     title = f"P({own} | {given})" if parents else f"P({own})"
     if domain.names[variable] in marks.observed:
-        title += f", observed to be {marks.observed[domain.names[variable]]}"
+        title += f", with {glyphs.statement(own, marks.observed[domain.names[variable]])}"
     note = "A badge counts the branches that are left out." if is_cut else ""
     return Sketch(nodes, edges, "down", gaps=(20, 48), title=title, note=note)
 

@@ -41,18 +41,29 @@ _TRACK = "#e9edf1"
 Posterior = Table | Mixture
 
 
+def statement(name: Hashable, state: str) -> str:
+    """What is known of a variable.
+
+    >>> statement("sky", "sun"), statement("sky", "∈ {sun, rain}"), statement("sky", SOFT)
+    ('sky = sun', 'sky ∈ {sun, rain}', 'sky (soft evidence)')
+    """
+    if state == SOFT:
+        return f"{name} ({SOFT})"
+    return f"{name} {state}" if state.startswith("∈ ") else f"{name} = {state}"
+
+
 def variable(
     name: Hashable, state: str = "", fill: str = PAPER, hidden: bool = False, among: Sequence[Hashable] = ()
 ) -> Glyph:
     """A circle, drawn out to fit a long name, with the variable's state below the name if it has one."""
     lines = [Text(-6j if state else 0j, shortened(name, among=among), tip=printable(name))]
     if state:
-        lines.append(Text(8j, state if state == SOFT or state.startswith("∈ ") else f"= {shortened(state, 26)}", 10.5))
+        lines.append(Text(8j, SOFT if state == SOFT else statement("", shortened(state, 28)).strip(), 10.5))
     height = 42 if state else 34
     width = max(line.width for line in lines) + 20
     width = height if width < height + 9 else width
     body = Box(0j, width, height, height / 2, fill, INK, dashed=hidden)
-    return Glyph(body, lines, f"{name} = {state}" if state else str(name))
+    return Glyph(body, lines, statement(name, state) if state else str(name))
 
 
 def posterior(
@@ -100,8 +111,8 @@ def _bars(table: Table, other: Table | None, shown: list[int], colour: str) -> t
         labels.append(f"{len(states) - len(shown):,} others")
     series = [(table.values, colour)]
     if other is not None:
-        by_label = other.to_dict()
-        series.append((np.array([by_label.get(state, 0.0) for state in states]), ORANGE))
+        codes = [other.axes[0].find(state) for state in states]
+        series.append((np.array([0.0 if code is None else other.values[code] for code in codes]), ORANGE))
     shapes: list[Shape] = []
     lines = []
     thickness = 9 / len(series)

@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 
 from pgmbridge.core.arrays import flatten
+from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.picture import Picture
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
@@ -40,13 +41,15 @@ def junction_tree(
         The picture.
 
     Raises:
-        InvalidQuery: If a variable is in no clique.
+        InvalidQuery: If `tree` is something else, or a variable is in no clique.
 
     Examples:
         >>> import pgmbridge as pb
         >>> junction_tree(pb.junction_tree(pb.catalog.asia()), observed={"xray": "yes"})
         <Picture: a junction tree>
     """
+    if not isinstance(tree, JunctionTree):
+        raise InvalidQuery(f"This draws the result of pgmbridge.junction_tree(model), not a {type(tree).__name__}.")
     observed = observed or {}
     cliques = tree.cliques
     names = tuple(dict.fromkeys(name for clique in cliques for name in clique))
@@ -61,7 +64,7 @@ def junction_tree(
         words = name_list(members, most, names)
         for i, name in enumerate(members[: most - 1]):
             if name in observed:
-                words[i] += f" = {shortened(observed[name])}"
+                words[i] = glyphs.statement(words[i], shortened(observed[name]))
         return words
 
     with_evidence = holding(list(observed))

@@ -33,7 +33,7 @@ class Placement:
     def at(cls, positions: Mapping[Hashable, Sequence[float]]) -> Placement:
         """From (x, y) pairs in any unit, with y growing upwards, as in NetworkX and Matplotlib."""
         try:
-            points = {name: complex(float(x), -float(y)) for name, (x, y) in dict(positions).items()}
+            points = {name: complex(x, -y) for name, (x, y) in dict(positions).items()}
         except (TypeError, ValueError):
             raise InvalidQuery("`positions` maps names to (x, y) pairs, as in {'rain': (0, 1)}.") from None
         if wrong := [name for name, point in points.items() if not np.isfinite(point)]:
@@ -46,11 +46,13 @@ class Placement:
     @classmethod
     def in_rows(cls, rows: Iterable[Iterable[Hashable] | str]) -> Placement:
         """From centred rows of names, top first. None leaves a place empty, and a name alone is a row."""
-        if isinstance(rows, str) or not isinstance(rows, Iterable):
+        if isinstance(rows, str | Mapping | set | frozenset) or not isinstance(rows, Iterable):
             raise InvalidQuery("`rows` is a list of lists of names, as in [['rain', 'sprinkler'], ['wet']].")
         points: dict[Hashable, complex] = {}
         for depth, row in enumerate(rows):
             names = [row] if isinstance(row, str) or not isinstance(row, Iterable) else list(row)
+            if isinstance(row, set | frozenset) or not all(isinstance(name, Hashable) for name in names):
+                raise InvalidQuery(f"Each of `rows` is a list of names from left to right, not {row!r}.")
             for column, name in enumerate(names):
                 if name in points:
                     raise InvalidQuery(f"`rows` lists {name!r} twice.")

@@ -68,7 +68,12 @@ class Marks:
         if self.posteriors is not None:
             other = self.others.get(name)
             return glyphs.posterior(name, self.posteriors[name], fill, is_hidden, self.names, other, self.bars)
-        return glyphs.variable(name, self.observed.get(name) or self.chosen.get(name, ""), fill, is_hidden, self.names)
+        return glyphs.variable(name, self.chosen.get(name) or self.observed.get(name, ""), fill, is_hidden, self.names)
+
+    @property
+    def statements(self) -> list[str]:
+        """The evidence, a variable at a time."""
+        return [glyphs.statement(name, state) for name, state in self.observed.items()]
 
     def legend(self, shown: Collection[Hashable]) -> list[Scene]:
         entries = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from pgmbridge.core.display import counted
 from pgmbridge.drawing.circuits import circuit_sketch, fits
 from pgmbridge.drawing.networks import network_sketch
 from pgmbridge.drawing.picture import Picture
@@ -30,7 +31,7 @@ def model_sketch(model: Drawable, marks: Marks, extent: Extent, notes: NodeMarks
 
 def model_picture(model: Drawable, sketch: Sketch, marks: Marks, extent: Extent, note: str = "") -> Picture:
     """What a model's `draw` returns. A circuit has no node per variable, so what is said of those goes underneath."""
-    description = f"{model.title} of {len(model.variables):,} variables"
+    description = f"{model.title} of {counted(len(model.variables), 'variable')}"
     if model.kind != "spn":
         return Picture.of(replace(sketch, note=f"{sketch.note} {note}"), description)
     names = model.variables.names

@@ -86,9 +86,8 @@ class Exploration:
             return None, str(refusal)
 
     def _evidence_in_words(self, given: Given) -> str:
-        observed = marks_of(self.model, given).observed
-        if not observed:
+        listed = ", ".join(marks_of(self.model, given).statements)
+        if not listed:
             return "No evidence. Click a state to observe it."
-        listed = ", ".join(f"{name} = {state}" for name, state in observed.items())
         log_probability = self.model.log_partition(given) - self.model.log_partition()
         return f"P({listed}) = {from_log(log_probability)}."

@@ -16,6 +16,7 @@ from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, NotConverged, NotRepresentable, TooLarge, check_choice, listing
+from pgmbridge.core.events import event_text, is_event
 from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.factors import table_size
 from pgmbridge.core.random import Seed, generator
@@ -185,10 +186,11 @@ def _exercise(model: Model, targets: Names, given: Given, order: Any) -> Exercis
         raise InvalidQuery("A set has no order. Give `order` as a list.")
     if order is not None and (not isinstance(order, str) or order in domain):
         order = [domain.names[v] for v in domain.positions(order)]
-    tables = _tables(model)
-    return Exercise(
-        domain, tables, model.kind == "bn", model.latent, wanted, _states(model, evidence), likelihoods, order
-    )
+    observed = _states(model, evidence)
+    said = () if given is None else given.items()
+    events = {name: event_text(value) for name, value in said if is_event(value) and name not in observed}
+    directed = model.kind == "bn"
+    return Exercise(domain, _tables(model), directed, model.latent, wanted, observed, likelihoods, events, order)
 
 
 def _tables(model: Model) -> list[Table]:

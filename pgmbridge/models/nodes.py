@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgmbridge.core.arrays import read_only
+from pgmbridge.core.arrays import Floats, read_only
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.frozen import refuse_change
 from pgmbridge.core.labelled import Labelled, by_labels, labels_of
@@ -31,6 +31,7 @@ class Node:
         return self
 
     def __setattr__(self, name: str, value: object) -> None:
+        """The constructors of sums and products, of which there may be millions, go round this check."""
         if hasattr(self, "_is_sealed"):
             refuse_change()
         super().__setattr__(name, value)
@@ -56,8 +57,8 @@ class Node:
     def __add__(self, other: Node) -> Node:
         if not isinstance(other, Node):
             return self if other == 0 else NotImplemented  # the built-in `sum` starts from 0
-        (weights, children) = self._terms()
-        (more, others) = other._terms()
+        weights, children = self._terms()
+        more, others = other._terms()
         return _opened(Sum, children=children + others, weights=np.append(weights, more))
 
     __radd__ = __add__
@@ -91,13 +92,15 @@ class Sum(Node):
         0.25
     """
 
+    weights: Floats
+
     def __init__(self, children: Iterable[Node], weights: ArrayLike | Mapping[Any, float] | None = None) -> None:
-        self.children = _nodes(children, "A Sum")
-        count = len(self.children)
+        nodes = _nodes(children, "A Sum")
+        count = len(nodes)
         given: Any = [1 / count] * count if weights is None else weights
-        if labels_of(given) is not None:
-            given = by_labels(given, [_indicated(self.children)], "The weights of a Sum")
-        self.weights = read_only(as_weights(given, "The weights of a Sum"))
+        if not isinstance(given, (list, tuple, np.ndarray)) and labels_of(given) is not None:
+            given = by_labels(given, [_indicated(nodes)], "The weights of a Sum")
+        vars(self).update(children=nodes, weights=read_only(as_weights(given, "The weights of a Sum")))
         if self.weights.shape != (count,):
             raise InvalidModel(f"A Sum needs one weight per child: it has {count} and {self.weights.size} weights.")
 
@@ -121,7 +124,7 @@ class Product(Node):
     """
 
     def __init__(self, children: Iterable[Node]) -> None:
-        self.children = _nodes(children, "A Product")
+        vars(self).update(children=_nodes(children, "A Product"))
 
     def __repr__(self) -> str:
         return f"<Product of {len(self.children)} nodes>"

@@ -103,7 +103,7 @@ def _checked_view(model: Model, request: Request) -> str:
     """The view, once it is clear that it suits the model and acts on every argument."""
     if hasattr(request.view, "items"):
         raise InvalidQuery("The first argument of `draw` names a view. Pass evidence as draw(given={...}).")
-    against_evidence = hasattr(request.against, "items")
+    against_evidence = hasattr(request.against, "items") and not isinstance(request.against, Table)
     view = request.view or ("posterior" if request.given is not None or against_evidence else "structure")
     check_choice("view", view, VIEWS)
     if view in ("values", "regions") and model.kind != "spn":
@@ -117,7 +117,9 @@ def _checked_view(model: Model, request: Request) -> str:
     if request.radius is not None and view != "junction-tree" and (view == "diagrams" or model.kind in ("rbm", "spn")):
         raise InvalidQuery("`radius` is for the graphs of networks. Use `limit` to show more or less of this picture.")
     if request.against is not None and not against_evidence and not hasattr(request.against, "marginals"):
-        raise InvalidQuery(f"`against` is other evidence or another model, not a {type(request.against).__name__}.")
+        raise InvalidQuery(
+            f"`against` is evidence, a model or a result of `marginals`, not a {type(request.against).__name__}."
+        )
     if request.against is not None and view != "posterior" and not _has_edges_to_compare(model, request.against):
         raise InvalidQuery("Only Bayesian and Markov networks compare their edges. Try draw('posterior', against=...).")
     return view
@@ -166,18 +168,33 @@ def _with_posteriors(model: Model, marks: Marks, request: Request) -> tuple[Mark
         marks = replace(marks, others=model.marginals(request.against, **request.options))
     elif request.against is not None:
         marks = replace(marks, others=request.against.marginals(request.given, **request.options))
+    if request.against is not None:
+        _check_comparable(model, marks.others)
     method = request.options.get("method", "exact")
     return marks, "" if method == "exact" else f"Estimated by {method}."
 
 
+def _check_comparable(model: Model, others: Mapping[str, Any]) -> None:
+    """Second bars go by the names of variables and of states, so some of those must match."""
+    shared = [variable for variable in model.variables.ordered if variable.name in others]
+    if not shared:
+        raise InvalidQuery("The two have no variable in common, so there is nothing to compare.")
+    for variable in shared:
+        other = others[variable.name]
+        states = other.axes[0].states if isinstance(other, Table) else ()
+        if (states or variable.states) and all(variable.find(state) is None for state in states):
+            raise InvalidQuery(f"The two have no state of {variable.name!r} in common, so its bars cannot be matched.")
+
+
 def _with_explanation(model: Model, marks: Marks, request: Request) -> tuple[Marks, NodeMarks | None, str]:
     for name in request.options:
-        check_choice("option for an explanation", name, ("over", "method"))
+        check_choice("option for an explanation", name, ("over", "method", "seconds"))
     best = model.mpe(request.given, **request.options)
     chosen = {name: in_words(model.variables[name], value) for name, value in best.assignment.items()}
     notes = None
     if model.kind == "spn":
-        notes = NodeMarks(tree=cast("SPN", model).selected_tree(request.given, **request.options))
+        explained = {**({} if request.given is None else request.given), **best.assignment}
+        notes = NodeMarks(tree=cast("SPN", model).selected_tree(explained, over=()))
     what = "This assignment and the evidence have" if marks.observed else "This assignment has"
     note = f"{what} probability {from_log(best.log_prob)}." + ("" if best.exact else " Another may have more.")
     return replace(marks, chosen=chosen), notes, note
@@ -192,10 +209,8 @@ def _set_against(model: Model, sketch: Sketch, view: str, request: Request) -> S
     other = request.against
     if view == "posterior":
         if isinstance(other, Marginals):
-            own, theirs = (
-                "this answer",
-                f"the {other.diagnostics.method} estimate" if other.diagnostics else "the other",
-            )
+            own = "this answer"
+            theirs = f"the {other.diagnostics.method} estimate" if other.diagnostics else "the other answer"
         elif hasattr(other, "items"):
             own, theirs = _evidence_in_words(model, request.given), _evidence_in_words(model, other)
         else:
@@ -210,10 +225,8 @@ def _set_against(model: Model, sketch: Sketch, view: str, request: Request) -> S
 
 
 def _evidence_in_words(model: Model, given: Given) -> str:
-    observed = marks_of(model, given).observed
-    if not observed:
-        return "without evidence"
-    return "given " + ", ".join(name_list((f"{name} = {state}" for name, state in observed.items()), 4))
+    statements = marks_of(model, given).statements
+    return f"given {', '.join(name_list(statements, 4))}" if statements else "without evidence"
 
 
 def _with_tables(model: NetworkModel, sketch: Sketch, placement: Placement | None) -> Sketch:
@@ -222,16 +235,24 @@ def _with_tables(model: NetworkModel, sketch: Sketch, placement: Placement | Non
     tables: list[tuple[Sequence[Hashable], Table]] = []
     wanted = 0
     for factor, scope in enumerate(model.structure.scopes):
-        axes = [variables.ordered[v] for v in scope]
-        names = [axis.name for axis in axes]
+        names = [variables.names[v] for v in scope]
         owners: Mapping[str, Sequence[Hashable]] = {"bn": names[-1:], "mn": names, "fg": [(factor,)]}
         if not all(owner in sketch.nodes for owner in owners[model.kind]):
             continue
         wanted += 1
         if 0 < table_size(variables.cards, scope) <= _LARGEST_TABLE and len(tables) < _MOST_TABLES:
-            values = model._table(factor)
-            table = conditional_table(axes, values) if model.kind == "bn" else table_of(axes, values, "φ")
-            tables.append((owners[model.kind], table))
+            tables.append((owners[model.kind], _shown_table(model, factor)))
     if len(tables) < wanted:
         sketch = replace(sketch, note=f"{sketch.note} Showing {len(tables):,} of {wanted:,} tables.")
     return with_tables(sketch, tables, placement)
+
+
+def _shown_table(model: NetworkModel, factor: int) -> Table:
+    """A factor under the name that `steps` gives it. Weights beyond the range of a float show as energies."""
+    axes = model._axes(factor)
+    weights = model._weights(factor)
+    if model.kind == "bn":
+        return conditional_table(axes, model._shaped(factor, weights.linear))
+    if weights.fits:
+        return table_of(axes, model._shaped(factor, weights.linear), f"φ{factor + 1}")
+    return table_of(axes, model._shaped(factor, 0.0 - weights.logs), f"−log φ{factor + 1}")

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from pgmbridge.core.display import counted
 from pgmbridge.core.files import PathLike
 from pgmbridge.core.table import Table
 from pgmbridge.drawing import slides
@@ -172,7 +173,7 @@ class Steps(Sequence[Step]):
 
     @property
     def _heading(self) -> str:
-        return f"{self.title} in {len(self)} steps"
+        return f"{self.title} in {counted(len(self), 'step')}"
 
     def __repr__(self) -> str:
         return "\n\n".join([self._heading, *map(repr, self), f"In all: {self.cost}."])

@@ -43,6 +43,7 @@ class Exercise:
         targets: The variables that are asked about, which may be none.
         observed: The hard evidence.
         likelihoods: The weights of each variable with soft evidence.
+        events: In words, each set or range that a variable is known to lie in.
         order: The user's order of work, a heuristic's name, or None.
     """
 
@@ -53,6 +54,7 @@ class Exercise:
     targets: Sequence[str]
     observed: Mapping[str, Hashable]
     likelihoods: Mapping[str, Table]
+    events: Mapping[str, str]
     order: Sequence[str] | str | None
 
     @cached_property
@@ -86,7 +88,9 @@ class Exercise:
     @property
     def evidence(self) -> str:
         """The evidence as formulas have it."""
-        return ", ".join(filter(None, [written(self.observed, self.observed), *(f"λ({v})" for v in self.likelihoods)]))
+        events = (f"{name}∈{event}" for name, event in self.events.items())
+        soft = (f"λ({name})" for name in self.likelihoods if name not in self.events)
+        return ", ".join(filter(None, [written(self.observed, self.observed), *events, *soft]))
 
     @property
     def weight(self) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from pgmbridge.core.display import counted
 from pgmbridge.core.errors import InvalidQuery, check_amount, check_count
 from pgmbridge.core.table import Table
+from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.textbook.exercise import Exercise
 from pgmbridge.textbook.lesson import Arithmetic, Arrow, FactorBoard, Focus, Lesson, Move
 from pgmbridge.textbook.notation import called, marginal, ones, over, product, times
@@ -75,6 +76,7 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
     answers, reading = _beliefs(exercise, rounds[-1], last if settled else None)
     result = answers[exercise.targets[0]] if exercise.targets else exercise.marginals(answers)
     problem = "" if settled else f"After {counted(last, 'round')} a message still moves by {change:.2g}."
+    result.diagnostics = Diagnostics(exercise.domain, "loopy", problem=problem, iterations=last)
     return Lesson("Loopy belief propagation", [*moves, reading], FactorBoard(factors), result, problem)
 
 

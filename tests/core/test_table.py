@@ -124,3 +124,12 @@ def test_constructors_take_tables_alone():
         pb.BayesianNetwork(tables=[student.cpt("S")])
     with pytest.raises(pb.InvalidModel, match="by keyword"):
         pb.MarkovNetwork(cycle.tables)
+
+
+def test_awkward_arguments_act_or_are_refused():
+    table = pb.Table({"a": [0, 1], "b": [0, 1]}, [[1, 2], [3, 4]], name=7)
+    assert str(table).split()[2] == "7"
+    assert str(table.named(8)).split()[2] == "8"
+    for call in (lambda: table.transpose({"a", "b"}), lambda: table.sum_out({"a": 0}), lambda: table.to_text(-1)):
+        with pytest.raises(pb.InvalidQuery):
+            call()

@@ -46,7 +46,7 @@ def test_an_rbm_has_two_layers_and_a_colour_per_sign():
 
 def test_observed_variables_are_shaded_with_their_states():
     picture = ASIA.draw("structure", {"xray": "yes", "dysp": pb.Likelihood([1, 3])})
-    assert nodes(picture, fillcolor=SHADE) == ["xray", "dysp"]
+    assert nodes(picture, fillcolor=SHADE) == ["xray", "dysp (soft evidence)"]
     assert {"= yes", "soft evidence", "observed"} <= set(texts(picture))
 
 
@@ -235,3 +235,46 @@ def test_any_node_of_a_bare_graph_can_be_named():
             pb.drawing.graph(graph, observed=7.5)
     with pytest.raises(pb.InvalidQuery, match="whole number"):
         pb.drawing.side_by_side(ASIA, columns=1.5)
+
+
+STUDENT = pb.catalog.student()
+
+
+def test_a_set_in_the_evidence_is_written_as_a_set():
+    given = {"G": {"g1", "g2"}}
+    assert "given G ∈ {g1, g2}" in texts(STUDENT.draw(given=given, against={}))
+    for view in ("junction-tree", "diagrams"):
+        assert "G ∈ {g1, g2}" in prose(STUDENT.draw(view, given))
+    assert f"= {STUDENT.mpe(given).assignment['G']}" in texts(STUDENT.draw("mpe", given, method="search", seconds=5))
+
+
+def test_the_result_of_loopy_steps_is_named_as_an_estimate():
+    assert "the loopy estimate" in texts(STUDENT.draw(against=STUDENT.steps(method="loopy").result))
+
+
+def test_second_bars_match_states_that_are_written_alike():
+    own = pb.BayesianNetwork({"a": [0, 1]}, tables={"a": [0.5, 0.5]})
+    read = pb.BayesianNetwork({"a": ["1", "0"]}, tables={"a": [0.25, 0.75]})
+    assert [text for text in texts(own.draw("posterior", against=read)) if "%" in text][1::2] == ["75.0%", "25.0%"]
+
+
+def test_tables_beyond_the_range_of_a_float_show_as_energies():
+    stiff = pb.MarkovNetwork.from_energies({"a": ["x", "y"]}, [("a", [5000, -6000])])
+    assert {"−log φ1", "5000", "-6000"} <= set(texts(stiff.draw("tables")))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"against": ASIA.marginals()}, "no variable in common"),
+        ({"view": "posterior", "against": pb.network("D->G")}, "no state of 'D' in common"),
+        ({"against": STUDENT.cpt("D")}, "not a Table"),
+        ({"rows": {"D": 1, "I": 0}}, "list of lists"),
+        ({"rows": [{"D", "I"}]}, "left to right"),
+        ({"rows": [["D", ["I"]]]}, "left to right"),
+        ({"positions": {"D": "12"}}, "pairs"),
+    ],
+)
+def test_an_argument_that_cannot_act_is_refused(arguments, message):
+    with pytest.raises(pb.InvalidQuery, match=message):
+        STUDENT.draw(**arguments)

@@ -236,3 +236,13 @@ def test_observed_causes_join_the_leak_of_a_wide_noisy_or():
     tables = dict.fromkeys(causes, (0.9, 0.1)) | {"effect": pb.NoisyOr(dict.fromkeys(causes, 0.2))}
     edited = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), tables=tables).condition({"c0": 1, "c1": 1, "c2": 0})
     assert edited.query("effect")[0] == pytest.approx(0.8**2 * 0.98**77)
+
+
+def test_a_network_from_arrows_takes_awkward_states_or_says_why_not():
+    assert pb.network("a->b", states=iter("xy")).variables["b"].states == ("x", "y")
+    with pytest.raises(pb.InvalidModel, match="'b' is not"):
+        pb.network("a->b", states={"b": pb.Variable("b", kind="continuous")})
+    with pytest.raises(pb.InvalidModel, match="written as text"):
+        pb.network(";")
+    with pytest.raises(pb.TooLarge):
+        pb.network("a->b", states=10**12)

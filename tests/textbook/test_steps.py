@@ -4,6 +4,7 @@ import pickle
 import re
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 import pgmbridge as pb
@@ -178,3 +179,9 @@ def test_numbers_that_would_be_lost_are_not_shown_as_zero():
     tiny = pb.MarkovNetwork({"a": [0, 1]}, [("a", [1e-200, 2e-200])] * 2)
     with pytest.raises(pb.NotRepresentable, match="range of a float"):
         tiny.steps("a")
+
+
+def test_formulas_name_the_sets_and_ranges_in_the_evidence():
+    assert STUDENT.steps("I", {"G": {"g1", "g2"}}).result.name == "P(I | G∈{g1, g2})"
+    spn = pb.SPN(sum(pb.Indicator("c", k) * pb.Gaussian("x", k, 1) for k in range(2)))
+    assert spn.steps("c", {"x": pd.Interval(0, 1)}).result.name == "P(c | x∈(0, 1])"
