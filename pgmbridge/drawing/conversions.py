@@ -117,7 +117,7 @@ def round_trip(first: Drawable, *later: Any) -> Picture:
     sketches = [replace(start, legend=[*start.legend, count])]
     for model in later:
         if model.kind in ("bn", "mn") and set(model.variables.names) == set(first.variables.names):
-            edges = [Edge(*link, arrow=model.kind == "bn") for link in model.graph.subgraph(start.nodes).edges]
+            edges = [Edge(a, b, arrow=model.kind == "bn") for a, b in model.graph.subgraph(start.nodes).edges]
             sketch = replace(start, edges=edges, layout="spring", title=heading(model))
             sketches.append(compared(sketch, links, first.kind == "bn", ("gained", "lost")))
         else:

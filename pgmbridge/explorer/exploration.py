@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pgmbridge import sampling
@@ -10,6 +10,7 @@ from pgmbridge.converters.routes import convert
 from pgmbridge.core.budget import settings
 from pgmbridge.core.errors import InvalidQuery, NotConverged, NotRepresentable, TooLarge, check_choice, check_count
 from pgmbridge.core.evidence import Given
+from pgmbridge.core.random import generator
 from pgmbridge.core.results import Marginals
 from pgmbridge.drawing.placement import Placement
 from pgmbridge.drawing.style import from_log
@@ -37,8 +38,10 @@ class Exploration:
             raise InvalidQuery(f"`explore` takes a model, not a {type(model).__name__}.")
         self.model = model
         self.sampler = sampler or ("ancestral" if model.kind in ("bn", "spn") else "gibbs")
-        check_choice("sampler", self.sampler, [name for name in sampling.METHODS if name != "ais"])
+        choices = [name for name, method in sampling.METHODS.items() if "posterior" in method.jobs]
+        check_choice("sampler", self.sampler, choices)
         check_count("n", n)
+        generator(seed)  # so that a wrong seed is refused now, and not at the first click
         self.n = n
         self.seed = seed
         self.left_out: list[str] = []
@@ -46,7 +49,7 @@ class Exploration:
         self.panels = [Panel(form, model) for form in (model, *others)]
 
     def _forms(self, kinds: Sequence[str] | str) -> list[Model]:
-        wanted = dict.fromkeys([kinds] if isinstance(kinds, str) else kinds)
+        wanted = dict.fromkeys([kinds] if isinstance(kinds, str) or not isinstance(kinds, Iterable) else kinds)
         return [convert(self.model, kind) for kind in wanted if kind != self.model.kind]
 
     def _usual_forms(self) -> list[Model]:
@@ -77,7 +80,8 @@ class Exploration:
 
     def _estimates(self, given: Given) -> tuple[Marginals | None, str]:
         """The sampler's marginals, even if it doubts them, and what to say of them."""
-        remark = f"Orange is {self.sampler}, after {self.n:,} draws."
+        draws = f", after {self.n:,} draws" if sampling.METHODS[self.sampler].is_sampler else ""
+        remark = f"Orange is {self.sampler}{draws}."
         try:
             return self.model.marginals(given, method=self.sampler, n=self.n, seed=self.seed), remark
         except NotConverged as doubt:

@@ -95,7 +95,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """The live view, and a picture for whoever reads the stored notebook without running it."""
-        data, metadata = super()._repr_mimebundle_(**options)
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | {"image/svg+xml": self.draw().svg, "text/plain": repr(self)}, metadata
 
     def __repr__(self) -> str:

@@ -181,8 +181,7 @@ def _check_comparable(model: Model, others: Mapping[str, Any]) -> None:
         raise InvalidQuery("The two have no variable in common, so there is nothing to compare.")
     for variable in shared:
         other = others[variable.name]
-        states = other.axes[0].states if isinstance(other, Table) else ()
-        if (states or variable.states) and all(variable.find(state) is None for state in states):
+        if variable.states and isinstance(other, Table) and all(variable.find(state) is None for state in other):
             raise InvalidQuery(f"The two have no state of {variable.name!r} in common, so its bars cannot be matched.")
 
 

@@ -90,3 +90,9 @@ def test_labels_stay_text_and_a_stored_notebook_has_a_picture():
     assert buttons(panels(explorer)["Bayesian network"]) == [f"{name} = </svg>, 30.0%", f'{name} = "><b>, 70.0%']
     stored = explorer._repr_mimebundle_()[0]["image/svg+xml"]
     assert "70.0%" in list(ElementTree.fromstring(stored).itertext())
+
+
+def test_the_status_tells_a_set_and_a_method_without_draws_as_they_are():
+    explorer = pb.explore(pb.catalog.student(), {"G": {"g1", "g2"}}, representations=[], sampler="loopy")
+    explorer._receive({"action": "estimate", "on": True})
+    assert explorer.view["status"] == "P(G ∈ {g1, g2}) = 0.65. Orange is loopy."
