@@ -32,10 +32,9 @@ from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.model import Model
 
 _FIRST_ROWS = 20  # the first search is as sparing with arcs as BIC would be with this many rows
-_GROWTH = 2.0
 _MOST_SEARCHED = 80_000  # draws
 _THINNING_SECONDS = 8.0  # the most predicted time for finding the target's own graph
-_FEW_VARIABLES = 100  # with more, a search is plain hill climbing
+_FEW_VARIABLES = 100  # with more, the searches are fewer, and are plain hill climbing
 _PRIORS = (0.1, 1.0, 10.0, 100.0)
 
 
@@ -86,13 +85,13 @@ class Graphs:
         yield [(u,) if u >= 0 else () for u in tree.tolist()]
         variables = len(self.cards)
         graph: Parents = [()] * variables
+        growth, rounds = (2, 2) if variables <= _FEW_VARIABLES else (4, 0)
         for rung in count():
-            rows = min(_FIRST_ROWS * _GROWTH**rung, train.total)
+            rows = min(_FIRST_ROWS * growth**rung, train.total)
             cases = self.target.some(min(max(20 * rows, 5000), _MOST_SEARCHED))
             weighted = Cases(cases.cells, cases.weights * (rows / cases.total), cases.rows)
             rules = Rules(graph, np.zeros((variables, variables), np.bool_), variables)
             with learning_curve("Searching graphs", None) as curve:
-                rounds = 2 if variables <= _FEW_VARIABLES else 0
                 graph = search(Families(weighted, self.cards, "bic", 1.0), rules, rounds, curve)
             yield list(graph)
             if rows == train.total or self.size(graph) > max_size:
