@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+
+import numpy as np
 
 from pgmbridge.drawing.scene import Box
 
@@ -23,17 +24,8 @@ def is_straight(curve: Curve) -> bool:
 def along(curve: Curve, count: int) -> list[complex]:
     """Points at nearly equal distances, from one end to the other."""
     fine = [_split(curve[i : i + 4], step / 12)[3] for i in range(0, len(curve) - 1, 3) for step in range(13)]
-    lengths = [0.0]
-    for before, after in pairwise(fine):
-        lengths.append(lengths[-1] + abs(after - before) + 1e-9)
-    points = []
-    at = 0
-    for step in range(count):
-        wanted = lengths[-1] * step / (count - 1)
-        while at < len(fine) - 2 and lengths[at + 1] < wanted:
-            at += 1
-        points.append(fine[at] + (fine[at + 1] - fine[at]) * (wanted - lengths[at]) / (lengths[at + 1] - lengths[at]))
-    return points
+    lengths = np.cumsum(np.abs(np.diff(fine, prepend=fine[0])) + 1e-9)
+    return np.interp(np.linspace(lengths[0], lengths[-1], count), lengths, fine).tolist()
 
 
 def leaving(curve: Curve, body: Box, gap: float = 0.0) -> Curve:

@@ -39,7 +39,8 @@ def decision_diagrams(model: Drawable, marks: Marks, extent: Extent) -> Picture:
 
 
 def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
-    network, domain = model.structure, model.variables
+    network = model.structure
+    domain = model.variables
     factor = int(network.factor_of[variable])
     parents = network.parents[variable]
     if factor < len(network.tables):

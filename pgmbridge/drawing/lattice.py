@@ -60,7 +60,8 @@ def packed(pieces: list[Places], rooms: Places) -> Places:
         if corner.real + frame.width > width:
             corner = complex(0, bottom)
         places |= {node: at - frame.corners()[0] + corner for node, at in piece.items()}
-        corner, bottom = corner + frame.width, max(bottom, corner.imag + frame.height)
+        bottom = max(bottom, corner.imag + frame.height)
+        corner += frame.width
     return places
 
 

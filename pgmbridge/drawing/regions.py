@@ -54,7 +54,7 @@ def region_sketch(model: Drawable, extent: Extent) -> Sketch:
 
 
 def _breadth_first(sources: list[int], tails: Ints, heads: Ints, limit: int) -> list[int]:
-    kept, layer = sources[:limit], sources[:limit]
+    kept = layer = sources[:limit]
     while layer and len(kept) < limit:
         layer = np.setdiff1d(heads[np.isin(tails, layer)], kept)[: limit - len(kept)].tolist()
         kept = kept + layer

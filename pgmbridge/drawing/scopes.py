@@ -53,10 +53,10 @@ def scope_names(model: Drawable, node: int, most: int = 10) -> tuple[str, ...]:
 
 def leaf_lines(dag: Dag, domain: Domain, leaf: int) -> list[str]:
     """A leaf in words: its variable and its distribution."""
-    variable, at = domain.ordered[dag.variable[leaf]], dag.at[leaf]
+    variable = domain.ordered[dag.variable[leaf]]
     name = shortened(variable.name, 20, domain.names)
     if dag.kind[leaf] == INDICATOR:
-        state = shortened(variable.states[at], 14, variable.states)
+        state = shortened(variable.states[dag.at[leaf]], 14, variable.states)
         return [f"{name} = {state}"] if len(name) <= 3 and len(state) <= 4 else [name, f"= {state}"]
     if dag.kind[leaf] == CATEGORICAL:
         shown = [f"{p:.2g}" for p in dag.probabilities(leaf)[:5]]

@@ -34,7 +34,7 @@ def untangled(graph: nx.Graph, places: Places, rooms: Places, gap: float) -> Pla
     at = np.array(list(places.values()))
     halves = np.array([rooms[node] for node in places]) / 2
     ends = np.array([(index[a], index[b]) for a, b in graph.edges])
-    search = _Search(at, halves, ends, gap)
+    search = _Untangler(at, halves, ends, gap)
     if not any(search.costs(node, at[node : node + 1])[0].any() for node in range(count)):
         return places
     rng = np.random.default_rng(0)
@@ -45,7 +45,7 @@ def untangled(graph: nx.Graph, places: Places, rooms: Places, gap: float) -> Pla
     return dict(zip(places, at.tolist(), strict=True))
 
 
-class _Search:
+class _Untangler:
     def __init__(self, at: Points, halves: Points, ends: Ints, gap: float) -> None:
         self._at = at
         self._halves = halves
@@ -74,7 +74,7 @@ class _Search:
         near = self._neighbours[node]
         point = tries[:, None]
         others = np.delete(np.arange(len(at)), node)
-        (a, b) = at[self._other_edges[node]]
+        a, b = at[self._other_edges[node]]
         apart = _scaled(point - at[others], halves[node] + halves[others] + 19 + 19j)
         faults = _OVERLAP * _intrusion(np.maximum(np.abs(apart.real), np.abs(apart.imag)))
         faults += _GRAZE * _intrusion(_clearance(point, a, b, halves[node]))
