@@ -129,7 +129,7 @@ def test_a_huge_weight_that_the_evidence_switches_off():
 
 def test_huge_energies_that_cancel_are_refused():
     model = pb.MarkovNetwork.from_energies({"a": [0, 1]}, [("a", [0, 1e15]), ("a", [1e15, 0]), ("a", [0, 0.3])])
-    for call in (model.marginals, lambda: model.sample(1), lambda: model.log_prob({"a": 0})):
+    for call in (model.marginals, model.mpe, lambda: model.sample(1), lambda: model.log_prob({"a": 0})):
         with pytest.raises(pb.InvalidModel, match="biases of size 1e"):
             call()
     assert model.log_partition() == pytest.approx(-1e15)

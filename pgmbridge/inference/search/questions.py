@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pgmbridge.core.arrays import Bools, Ints
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.weights import check_precision
 from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan, max_seconds
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import NONE, Problem
@@ -18,6 +20,7 @@ from pgmbridge.inference.optimum import Optimum
 from pgmbridge.inference.search.complete import CompleteSearch, first_effort
 from pgmbridge.inference.search.marginal import MarginalSearch
 from pgmbridge.inference.search.ranking import Best
+from pgmbridge.inference.search.relaxation import compacted
 from pgmbridge.inference.simplification import agreeing_states, simplify
 
 
@@ -40,7 +43,10 @@ def best_assignment(potentials: Potentials, over: Ints, evidence: Evidence, allo
     if (chosen == free).all():
         optimum = CompleteSearch(simple.factors, allowance).run()
     else:
-        optimum = MarginalSearch(simple.factors, chosen, allowance).run()
+        scaled = compacted(simple.factors)  # its scale is kept apart, since it may be large enough to round the rest
+        optimum = MarginalSearch(replace(scaled, log_scale=0.0), chosen, allowance).run()
+        check_precision(optimum.log_weight)
+        optimum = optimum.scaled(scaled.log_scale)
     states = simple.substitution.expand(np.nan_to_num(optimum.values).astype(np.int64))
     return optimum._replace(values=states[over] * 1.0)
 

@@ -132,7 +132,7 @@ def with_short_cycles(factors: Factors) -> Factors:
 @kernel
 def _subsets(flat: FlatFactors, mention_start: Ints, mention: Ints) -> tuple[Ints, Ints]:
     """Each (child, parent) among compacted factors. A variable is no child of a table that it reaches through one."""
-    children, parents = [0][:0], [0][:0]
+    children, parents = [0][:0], [0][:0]  # empty, but of a type that the compiler knows
     covered = np.zeros(len(flat.scope), np.bool_)
     member_of = np.full(len(flat.cards), -1)
     for child in range(len(flat.start) - 2, -1, -1):
@@ -152,7 +152,7 @@ def _subsets(flat: FlatFactors, mention_start: Ints, mention: Ints) -> tuple[Int
                 parents.append(parent)
                 for k in axes:
                     covered[k] = covered[k] or member_of[flat.scope[k]] == child
-    return np.array(children), np.array(parents)
+    return np.array(children, np.int64), np.array(parents, np.int64)
 
 
 @kernel
