@@ -5,8 +5,10 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 import pgmbridge as pb
+from tests.oracle import Oracle
 
 ASIA = pb.catalog.asia()
 LEVELS = pb.BayesianNetwork(
@@ -127,3 +129,26 @@ def test_predictions_neither_underflow_nor_overflow():
     bayes = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), dict.fromkeys(names, ("y",)), tables)
     split = {name: k < 600 for k, name in enumerate(names)}
     assert bayes.predict_proba([split], "y").iloc[0].tolist() == pytest.approx([0.3, 0.7])
+    gapped = bayes.predict_proba([split, split | {"x0": None}], "y")
+    assert gapped[0].tolist() == pytest.approx([0.3, 0.3 * 0.99 / (0.3 * 0.99 + 0.7 * 0.01)])
+
+
+def test_zeros_far_from_the_target_rule_a_row_out_through_its_gaps():
+    copy = np.eye(2)
+    tables = {"t": [0.3, 0.7], "a": [[0.9, 0.1], [0.2, 0.8]], "b": copy, "c": copy, "d": copy}
+    parents = {child: [parent] for parent, child in itertools.pairwise(tables)}
+    chain = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), parents, tables)
+    rows = [{"a": 0, "d": 0}, {"b": 1, "c": 1}, {}]
+    assert chain.predict_proba(rows, "t")[0].tolist() == pytest.approx([27 / 41, 3 / 59, 0.3])
+    with pytest.raises(pb.ImpossibleEvidence, match="Row 3"):
+        chain.predict_proba([*rows, {"a": 0, "d": 1}], "t")
+
+
+def test_rows_with_too_many_gaps_to_do_one_by_one_are_mixed_with_the_others():
+    rng = np.random.default_rng(0)
+    names = [f"x{k}" for k in range(18)]
+    pairs = [(pair, rng.uniform(0.5, 1, (2, 2))) for pair in itertools.combinations(names, 2)]
+    dense = pb.MarkovNetwork(dict.fromkeys(names, (0, 1)), pairs)
+    rows = [dict.fromkeys(names[2:], 1), {}, dict.fromkeys(names[1:15], 0)]
+    expected = [Oracle(dense).log_table(["x0"], row) for row in rows]
+    np.testing.assert_allclose(dense.predict_proba(rows, "x0"), softmax(expected, axis=1))

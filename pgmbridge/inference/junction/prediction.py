@@ -1,6 +1,7 @@
 """One variable's posterior for many cases: variable elimination on tables that have one more axis, for the cases.
 
 A variable that every case shows is sliced out of the tables. One that only some show gets a table of zeros and ones.
+Cases with few gaps need much less than that, and go to `neighbourhoods` first.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ from pgmbridge.core.arrays import Bools, Floats, Ints, owners
 from pgmbridge.core.budget import settings
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.parallel import for_ranges
+from pgmbridge.graphs.plan import Plan
+from pgmbridge.inference.junction.neighbourhoods import weigh_states
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
 
@@ -47,25 +50,39 @@ def posteriors(
     is_shown = np.logical_not(missing.all(axis=1))
     is_sliced = ~missing.any(axis=1) | (cards == 1)
     cells, copies = _distinct(cells, is_shown, cards)
-    found = None
-    if not is_sliced[target]:
-        with suppress(FloatingPointError, TooLarge):
-            found = _in_blocks(potentials, cells, target, is_shown, is_sliced)
-    return (case_by_case(cells, target) if found is None else found)[:, copies]
-
-
-def _in_blocks(potentials: Potentials, cells: Floats, target: int, is_shown: Bools, is_sliced: Bools) -> Floats | None:
-    cards = potentials.factors.cards
+    if is_sliced[target]:
+        return case_by_case(cells, target)[:, copies]
     needed = is_shown.copy()
     needed[target] = True
     problem = Problem.of(potentials, is_sliced, needed)
-    plan = problem.plan(uses=cells.shape[1] / 8, late=np.array([target]))
+    late = np.array([target])
+    weights = np.empty((cards[target], cells.shape[1]))
+    is_done = np.zeros(cells.shape[1], np.bool_)
+    with suppress(FloatingPointError, TooLarge):
+        plan = problem.plan(uses=0, late=late)
+        if (is_shown & ~is_sliced).any():
+            weights, is_done = weigh_states(problem, plan, cells)
+        if not is_done.all():
+            rest = cells.compress(~is_done, axis=1) if is_done.any() else cells
+            plan = problem.plan(uses=rest.shape[1] / 8, late=late, first=plan)
+            weights[:, ~is_done] = _in_blocks(problem, plan, rest, needed, is_sliced)
+            is_done[:] = True
+    if not is_done.all():
+        weights[:, ~is_done] = case_by_case(cells.compress(~is_done, axis=1), target)
+    with np.errstate(invalid="ignore"):
+        return (weights / weights.sum(axis=0))[:, copies]
+
+
+def _in_blocks(problem: Problem, plan: Plan, cells: Floats, needed: Bools, is_sliced: Bools) -> Floats:
+    """Weights in proportion to the posterior of the plan's last variable."""
+    potentials = problem.potentials
+    cards = potentials.factors.cards
     block = int(min(_BLOCK_ENTRIES, settings.memory / (64 * settings.threads)) // plan.sizes.max())
     if block < _FEWEST_CASES:
-        return None
+        raise TooLarge("The tables of a block of cases do not fit in memory.")
     order = problem.free[plan.order].tolist()
     factors, is_possible = _sort_factors(problem, is_sliced, cells)
-    weights = np.empty((cards[target], cells.shape[1]))
+    weights = np.empty((cards[order[-1]], cells.shape[1]))
 
     def piece(first: int, stop: int) -> None:
         for start in range(first, stop, block):
@@ -75,8 +92,7 @@ def _in_blocks(potentials: Potentials, cells: Floats, target: int, is_shown: Boo
             weights[:, start : start + cases.shape[1]] = _eliminate(tables, order)
 
     for_ranges(piece, cells.shape[1], float(plan.size), "Predicting", min(block, 4096))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(is_possible, weights / weights.sum(axis=0), np.nan)
+    return np.where(is_possible, weights, 0.0)
 
 
 def _eliminate(tables: list[_Table], order: list[int]) -> Floats:
