@@ -48,9 +48,10 @@ def is_numeral(text: str) -> bool:
     return bool(numeral(text, ".") or numeral(text, ","))
 
 
-def is_value(text: str) -> bool:
-    """Whether the text is a number or a Boolean, among which a word such as `NA` can only be a gap."""
-    return is_numeral(text) or text.lower() in ("true", "false")
+def numbers_among(values: Iterable[Any]) -> list[str]:
+    """The texts of a column's numbers or Booleans, if all else in it may stand for a gap; otherwise none."""
+    texts = [str(value) for value in values if value not in MISSING_TEXT]
+    return texts if all(is_numeral(text) or text.lower() in ("true", "false") for text in texts) else []
 
 
 def missing_texts(columns: Collection[Collection[Any]]) -> list[frozenset[str]]:
@@ -66,7 +67,7 @@ def missing_texts(columns: Collection[Collection[Any]]) -> list[frozenset[str]]:
     everywhere = set(BLANKS)
     none_is_a_gap = [False] * len(columns)
     for i, (values, found) in enumerate(zip(columns, markers, strict=True)):
-        if found - BLANKS and (numbers := _values(value for value in values if value not in found)):
+        if found - BLANKS and (numbers := numbers_among(values)):
             everywhere |= found - {"None"} - (DASHES if len(numbers) <= 2 else set())
             none_is_a_gap[i] = not all(number.lstrip("+-").isdecimal() for number in numbers)
     return [
@@ -100,9 +101,3 @@ def _is_misread(label: str, among_numbers: bool) -> bool:
     if among_numbers and is_numeral(label):  # it would come back as a number, so that must be written the same
         return not (re.fullmatch("0|-?[1-9][0-9]*", label) or (NUMBER.fullmatch(label) and label == str(float(label))))
     return among_numbers and label in MISSING_TEXT
-
-
-def _values(values: Iterable[Any]) -> list[str]:
-    """The texts of the values if all are numbers or Booleans, and otherwise none."""
-    texts = list(map(str, values))
-    return texts if all(map(is_value, texts)) else []

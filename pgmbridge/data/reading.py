@@ -74,7 +74,14 @@ def load_parts(
     decimal: str | None = None,
 ) -> tuple[pd.DataFrame, Ints]:
     """Like `load_data`, with the row at which each file begins, and last the number of rows."""
-    _check_arguments(paths, model, header, decimal)
+    if not paths:
+        raise InvalidQuery("There is no file to read.")
+    if not isinstance(model, Model | None):
+        raise InvalidQuery(f"load_data takes a model after the file, not {model!r}. Give several files as a list.")
+    if not isinstance(header, bool | None):
+        raise InvalidQuery(f"`header` is True if the first row holds names and False if not, so not {header!r}.")
+    if decimal is not None:
+        check_choice("decimal mark", decimal, ".,")
     numbers = len(paths) == 1 and missing is None and decimal != ","
     table = _Table([Sheet(path, model, header, numbers) for path in paths], missing, decimal)
     values = {}
@@ -86,17 +93,6 @@ def load_parts(
         else:
             values[name] = table.inferred(name)
     return pd.DataFrame(values, copy=False), table.starts
-
-
-def _check_arguments(paths: Sequence[PathLike], model: object, header: object, decimal: str | None) -> None:
-    if not paths:
-        raise InvalidQuery("There is no file to read.")
-    if not isinstance(model, Model | None):
-        raise InvalidQuery(f"load_data takes a model after the file, not {model!r}. Give several files as a list.")
-    if not isinstance(header, bool | None):
-        raise InvalidQuery(f"`header` is True if the first row holds names and False if not, so not {header!r}.")
-    if decimal is not None:
-        check_choice("decimal mark", decimal, ".,")
 
 
 class _Table:

@@ -12,7 +12,7 @@ import pandas as pd
 from pgmbridge.core.data import MISSING_TEXT, column_names
 from pgmbridge.core.errors import FormatError, InvalidQuery, listing
 from pgmbridge.core.files import PathLike, extension, text_output
-from pgmbridge.data.cells import guarded, in_quotes, is_numeral, is_value
+from pgmbridge.data.cells import guarded, in_quotes, is_numeral, numbers_among
 from pgmbridge.data.slips import NOTE, slips
 
 _CELLS_AT_ONCE = 1 << 20
@@ -99,8 +99,7 @@ def _cells(column: pd.Series) -> _Cells:
         raise InvalidQuery(f"Column {column.name!r} must hold one plain value in each cell.") from None
     texts = list(map(str, values.tolist()))
     if column.dtype.kind not in "iufb":
-        present = [text for text in texts if text not in MISSING_TEXT]
-        among_numbers = bool(present) and all(map(is_value, present))
+        among_numbers = bool(numbers_among(texts))
         texts = [guarded(text, among_numbers) for text in texts]
         suspect = {label for slip in slips(texts) for label in slip.labels}
         texts = [_quoted(text, text in suspect or bool(NOTE.match(text))) for text in texts]

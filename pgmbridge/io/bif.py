@@ -14,7 +14,7 @@ from pgmbridge.core.errors import listing
 from pgmbridge.io.drafts import Draft, Family
 from pgmbridge.io.plain import declarations, row_texts
 from pgmbridge.io.quotations import Quotations
-from pgmbridge.io.source import Source, excerpt
+from pgmbridge.io.source import Source
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _ASIDES = re.compile(
@@ -49,11 +49,11 @@ def write(model: BayesianNetwork, note: str) -> Iterator[str]:
 class _BifReader:
     def __init__(self, source: Source) -> None:
         self.quotations = Quotations(source)
+        self.excerpt = self.quotations.excerpt
         self.draft = Draft(source)
         if any(mark in source.text for mark in ('"', "/", "property")):
             self.quotations.take_out(_ASIDES)
         self.text = source.text
-        self.codes: dict[str, dict[str, int]] = {}
         self.orders: dict[tuple[Any, ...], tuple[list[list[str]], Ints]] = {}
 
     def network(self) -> BayesianNetwork:
@@ -95,7 +95,6 @@ class _BifReader:
                 f"Variable {name!r} declares {count} states, but lists {len(states)}.", found.start(1)
             )
         self.draft.declare(name, states, at)
-        self.codes[name] = dict(zip(states, range(count), strict=True))
         return found.end()
 
     def labels(self, text: str, count: int) -> list[str]:
@@ -107,14 +106,13 @@ class _BifReader:
     def probability(self, head: str, start: int, stop: int) -> None:
         inner = head.strip().removeprefix("(").removesuffix(")").replace("|", ",")
         names = self.quotations.restore(list(map(str.strip, inner.split(","))))
-        if not self.codes.keys() >= set(names):
+        if not self.draft.variables.keys() >= set(names):
             names = self.quotations.restore(inner.replace(",", " ").split())
         family = self.draft.family(names, start)
         try:
-            rows = self.regular_rows(family, self.text[start:stop])
+            self.draft.tables[names[0]] = self.regular_rows(family, self.text[start:stop])
         except (KeyError, ValueError):
-            rows = self.entries(family, start, stop)
-        self.draft.fill(family, rows)
+            self.draft.tables[names[0]] = self.entries(family, start, stop)
 
     def regular_rows(self, family: Family, body: str) -> Floats:
         """The table if it is one row for each assignment of the parents, or else `ValueError` or `KeyError`.
@@ -192,11 +190,8 @@ class _BifReader:
                 at,
             )
         for parent, label in zip(family.parents, labels, strict=True):
-            if (code := self.codes[parent.name].get(label)) is None:
+            if (code := parent.find(label)) is None:
                 valid = f"Its states are {listing(parent.states)}."
                 raise self.draft.error(f"Variable {parent.name!r} has no state {self.excerpt(label)}. {valid}", at)
             row = row * len(parent.states) + code
         return row
-
-    def excerpt(self, text: str) -> str:
-        return excerpt(self.quotations.shown(text.lstrip()))

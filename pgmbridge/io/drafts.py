@@ -45,19 +45,24 @@ class Family(NamedTuple):
 
 
 class Draft:
-    """Collects variables, and then their tables. `line` turns a place into a line; by default it is an offset."""
+    """Collects variables, and then their tables. `line` turns a place into a line; by default it is an offset.
+
+    Attributes:
+        tables: Each node's numbers: a row for each assignment of its parents, with the last changing fastest.
+        utilities: The names of the utility nodes.
+    """
 
     def __init__(self, source: Source, line: Callable[[int], int] | None = None) -> None:
         self.source = source
         self._line = line or source.line
-        self._variables: dict[str, Variable] = {}
+        self.variables: dict[str, Variable] = {}
         self._checked: set[tuple[Hashable, ...]] = set()
         self._declared_at: dict[str, int] = {}
         self._families: dict[str, Family] = {}
-        self._tables: dict[str, Floats] = {}
+        self.tables: dict[str, Floats] = {}
         self._noisy: dict[str, NoisyMax] = {}
         self._decisions: dict[str, tuple[str, ...]] = {}
-        self._utilities: set[str] = set()
+        self.utilities: set[str] = set()
 
     def error(self, cause: str, at: int, kind: type[PGMError] = FormatError) -> PGMError:
         return self.source.error(cause, line=self._line(at), kind=kind)
@@ -67,23 +72,20 @@ class Draft:
 
     def declare(self, name: str, states: Sequence[Hashable], at: int, role: Role = "chance") -> None:
         """Add a node. A utility has one state, so that its table has one number in each row."""
-        if name in self._variables:
+        if name in self.variables:
             raise self.error(f"Variable {name!r} is declared twice.", at)
         if role == "decision":
             self._decisions[name] = ()
         elif role == "utility":
-            self._utilities.add(name)
+            self.utilities.add(name)
         labels = ("",) if role == "utility" else tuple(states)
         if labels not in self._checked:
             try:
                 self._checked.add(discrete(name, labels).states)
             except InvalidModel as error:
                 raise self.error(str(error), at, InvalidModel) from None
-        self._variables[name] = Variable(name, labels)
+        self.variables[name] = Variable(name, labels)
         self._declared_at[name] = at
-
-    def is_utility(self, name: str) -> bool:
-        return name in self._utilities
 
     def define(self, names: Sequence[str], at: int, table: Callable[[Family], Floats]) -> None:
         """Give a node, which is named before its parents, its table. A decision has none, and sees its parents."""
@@ -92,7 +94,7 @@ class Draft:
             self._decisions[names[0]] = tuple(dict.fromkeys([*self._decisions[names[0]], *names[1:]]))
         else:
             family = self.family(names, at)
-            self.fill(family, table(family))
+            self.tables[family.child.name] = table(family)
 
     def define_noisy(self, names: Sequence[str], at: int, noisy: Callable[[Family], NoisyMax]) -> None:
         """Like `define`, for a noisy-MAX. It has no table, so it may have any number of parents."""
@@ -102,9 +104,9 @@ class Draft:
         if not names:
             raise self.error("This table does not name its variable.", at)
         for name in names:
-            if name not in self._variables:
-                raise self.error(f"Variable {name!r} is not declared.{nearest(name, self._variables)}", at)
-        if self._utilities and (utilities := self._utilities.intersection(names[1:])):
+            if name not in self.variables:
+                raise self.error(f"Variable {name!r} is not declared.{nearest(name, self.variables)}", at)
+        if self.utilities and (utilities := self.utilities.intersection(names[1:])):
             raise self.error(f"{names[0]!r} has the utility {min(utilities)!r} as a parent. Utilities only add up.", at)
 
     def family(self, names: Sequence[str], at: int) -> Family:
@@ -121,7 +123,7 @@ class Draft:
             raise self.error(f"Variable {names[0]!r} has a second table.", at)
         if len(set(names)) < len(names):
             raise self.error(f"The table of {names[0]!r} names a variable twice.", at, InvalidModel)
-        child, *parents = [self._variables[name] for name in names]
+        child, *parents = [self.variables[name] for name in names]
         rows = math.prod([len(parent.states) for parent in parents])
         family = self._families[child.name] = Family(child, parents, rows, at)
         return family
@@ -156,30 +158,24 @@ class Draft:
                 )
         return rows
 
-    def fill(self, family: Family, rows: Floats) -> None:
-        """Give a family its table: a row for each assignment of the parents, with the last changing fastest."""
-        self._tables[family.child.name] = rows
-
     def model(self) -> BayesianNetwork | InfluenceDiagram:
         """The network, or the influence diagram if there are decisions or utilities."""
-        if len(self._variables) == len(self._utilities):
+        if len(self.variables) == len(self.utilities):
             raise self.source.error("It declares no variables.")
         for name in self._decisions:
-            card = len(self._variables[name].states)
-            self.fill(self.family([name], self._declared_at[name]), np.full((1, card), 1 / card))
+            card = len(self.family([name], self._declared_at[name]).child.states)
+            self.tables[name] = np.full((1, card), 1 / card)
         for name, at in self._declared_at.items():
-            if name not in self._tables and name not in self._noisy:
+            if name not in self.tables and name not in self._noisy:
                 raise self.error(f"Variable {name!r} has no table. The file may be cut short.", at)
         try:
             network = self._network()
         except InvalidModel:
             network = self._repaired()
-        if not self._decisions and not self._utilities:
+        if not self._decisions and not self.utilities:
             return network
         utilities = {
-            name: (self._parents(name), self._tables[name].ravel())
-            for name in self._variables
-            if name in self._utilities
+            name: (self._parents(name), self.tables[name].ravel()) for name in self.variables if name in self.utilities
         }
         return InfluenceDiagram(network, self._decisions, utilities)
 
@@ -187,18 +183,18 @@ class Draft:
         return tuple([parent.name for parent in self._families[name].parents])
 
     def _network(self) -> BayesianNetwork:
-        domain = Domain([variable for name, variable in self._variables.items() if name not in self._utilities])
-        tabled = [name for name in domain.names if name in self._tables]
+        domain = Domain([variable for name, variable in self.variables.items() if name not in self.utilities])
+        tabled = [name for name in domain.names if name in self.tables]
         scopes = [list(map(domain.position, (*self._parents(name), name))) for name in tabled]
-        factors = Factors.of(domain.cards, scopes, [self._tables[name] for name in tabled])
+        factors = Factors.of(domain.cards, scopes, [self.tables[name] for name in tabled])
         noisy = {domain.position(name): node for name, node in self._noisy.items()}
         diagrams = flatten_diagrams(domain, noisy) if noisy else None
         return BayesianNetwork.from_structure(domain, checked_network(domain, factors, diagrams))
 
     def _repaired(self) -> BayesianNetwork:
         """The network without residues, and with an even row in place of each row of zeros that no case can reach."""
-        tabled = self._tables.keys() - self._utilities
-        tables = {name: self._tables[name] for name in self._variables if name in tabled}
+        tabled = self.tables.keys() - self.utilities
+        tables = {name: self.tables[name] for name in self.variables if name in tabled}
         empty = {}
         for name, rows in tables.items():
             rows[(rows < 0) & (rows > -RESIDUE)] = 0.0

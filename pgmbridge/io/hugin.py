@@ -14,7 +14,7 @@ from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
 from pgmbridge.io.drafts import RESIDUE, Draft, Family, Role, interval_labels
 from pgmbridge.io.plain import Declaration, declarations, row_texts
 from pgmbridge.io.quotations import Quotations
-from pgmbridge.io.source import MAX_SCOPE, Source, excerpt
+from pgmbridge.io.source import MAX_SCOPE, Source
 from pgmbridge.models.bayesian import BayesianNetwork
 
 _ASIDES = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|%[^\n]*', re.DOTALL)
@@ -48,7 +48,7 @@ def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
         elif keyword == "potential":
             potentials.append((block, attributes))
         elif keyword != "net":
-            found = excerpt(quotations.shown(block[1] + block[2]))
+            found = quotations.excerpt(block[1] + block[2])
             raise draft.error(f"Expected net, node or potential, but found {found}.", block.start())
     lengths = set(map(len, declared))
     for block, attributes in potentials:
@@ -107,7 +107,7 @@ def _blocks(draft: Draft, quotations: Quotations) -> Iterator[re.Match[str]]:
     while (attributes := _CLASS_ATTRIBUTES.match(text, at, stop)) and (at := attributes.end()) < stop:
         if not (block := _BLOCK.match(text, at, stop)):
             hint = " The file may be cut short." if "}" not in text[at:stop] or _CLASS.match(text, at) else ""
-            raise draft.error(f"Expected a whole block in braces at {excerpt(quotations.shown(text[at:]))}.{hint}", at)
+            raise draft.error(f"Expected a whole block in braces at {quotations.excerpt(text[at:])}.{hint}", at)
         yield block
         at = block.end()
 
@@ -136,8 +136,7 @@ def _attributes(draft: Draft, quotations: Quotations, body: str, at: int) -> Att
             continue
         name = name.strip()
         if not equals or len(name.split()) != 1 or ("=" in value and name != "model_data"):
-            found = excerpt(quotations.shown(statement.lstrip()))
-            raise draft.error(f"Expected 'name = value;', but found {found}.", here)
+            raise draft.error(f"Expected 'name = value;', but found {quotations.excerpt(statement)}.", here)
         words = value.translate(_PUNCTUATION).split()
         attributes[name.lower()] = words if name == "data" else quotations.restore(words)
     return attributes
@@ -160,7 +159,7 @@ def _table(draft: Draft, attributes: Attributes, family: Family) -> Floats:
             fault = "is given only by an expression. Generate its numbers"
         raise draft.error(f"The table of {family.child.name!r} {fault} in Hugin and save it again.", family.at)
     rows = draft.table(family, attributes["data"])
-    if draft.is_utility(family.child.name):
+    if family.child.name in draft.utilities:
         return rows
     with np.errstate(over="ignore", invalid="ignore"):
         totals = rows.sum(axis=1, keepdims=True)

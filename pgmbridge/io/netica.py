@@ -12,7 +12,7 @@ from pgmbridge.core.arrays import Floats
 from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
 from pgmbridge.io.drafts import Draft, Family, Role, interval_labels
 from pgmbridge.io.quotations import Quotations
-from pgmbridge.io.source import Source, excerpt, is_number
+from pgmbridge.io.source import Source, is_number
 from pgmbridge.models.bayesian import BayesianNetwork
 
 FORBIDDEN = -1e23
@@ -88,7 +88,7 @@ def _blocks(source: Source) -> Iterator[_Block]:
         is_field = mark == ";" and equals and "=" not in value
         if not opened and (text or mark in ("{", "}")):
             if has_begun or mark != "{" or text.split()[:1] != ["bnet"]:
-                shown = excerpt(quotations.shown(text + mark))
+                shown = quotations.excerpt(text + mark)
                 raise source.error(f"Expected one 'bnet NAME {{', but found {shown}.", found.start(1))
             has_begun = True
         if mark == "{":
@@ -96,9 +96,7 @@ def _blocks(source: Source) -> Iterator[_Block]:
         elif is_field:
             opened[-1].fields[field.strip().lower()] = quotations.restore(value.translate(_PUNCTUATION).split())
         elif text and mark and len(opened) <= 2:
-            raise source.error(
-                f"Expected 'name = value;', but found {excerpt(quotations.shown(text))}.", found.start(1)
-            )
+            raise source.error(f"Expected 'name = value;', but found {quotations.excerpt(text)}.", found.start(1))
         elif mark == "}":
             block = opened.pop()
             if len(opened) == 1:

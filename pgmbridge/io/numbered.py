@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -41,9 +42,9 @@ class Words:
 
     def error(self, cause: str, index: int | None = None, kind: type[PGMError] = FormatError) -> PGMError:
         """An error at a word, by default the last one read."""
-        return self.source.error(
-            cause, self.source.word_at(max(self.taken - 1, 0) if index is None else index), 0, kind
-        )
+        index = min(self.taken - 1 if index is None else index, len(self.words) - 1)
+        word = next(islice(re.finditer(r"\S+", self.source.text), max(index, 0), None), None)
+        return self.source.error(cause, word.start() if word else 0, kind=kind)
 
     def take(self, count: int, what: str) -> list[str]:
         if self.taken + count > len(self.words):

@@ -54,7 +54,18 @@ _LAYOUTS: dict[str, Layout] = {
 
 def load_checkpoint(path: PathLike) -> tuple[Model, Any, Arrays]:
     """A `.pgmb` file's model, and the state and arrays saved beside it: None and none if there were none."""
-    return _contents(Source(path))
+    source = Source(path)
+    header, arrays = read_archive(source)
+    try:
+        with source.blamed():
+            model = _model(header, arrays)
+    except PGMError:
+        raise
+    except MALFORMED as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise source.error(f"Its contents do not follow the .pgmb format: {cause}.") from None
+    extra = {name.removeprefix(_EXTRA): array for name, array in arrays.items() if name.startswith(_EXTRA)}
+    return model, header.get("state"), extra
 
 
 def save_checkpoint(
@@ -94,20 +105,6 @@ def _least_version(structure: Network | Circuit | Boltzmann) -> int:
     dag = structure.diagrams if isinstance(structure, Network) else structure
     has_noisy_max = isinstance(dag, Diagrams) and dag.is_noisy.any()
     return 2 if has_noisy_max or (isinstance(dag, Dag) and (dag.kind > Poissons.kind).any()) else 1
-
-
-def _contents(source: Source) -> tuple[Model, Any, Arrays]:
-    header, arrays = read_archive(source)
-    try:
-        with source.blamed():
-            model = _model(header, arrays)
-    except PGMError:
-        raise
-    except MALFORMED as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise source.error(f"Its contents do not follow the .pgmb format: {cause}.") from None
-    extra = {name.removeprefix(_EXTRA): array for name, array in arrays.items() if name.startswith(_EXTRA)}
-    return model, header.get("state"), extra
 
 
 def _model(header: dict[str, Any], arrays: Arrays) -> Model:

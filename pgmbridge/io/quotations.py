@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from pgmbridge.io.source import Source
+from pgmbridge.io.source import Source, excerpt
 
 _STAND_IN = "\0"
 
@@ -28,9 +28,10 @@ class Quotations:
     def restore(self, words: list[str]) -> list[str]:
         return list(map(self._texts.get, words, words)) if self._texts else words
 
-    def shown(self, text: str) -> str:
-        """Some of the text with its quotations back in place, for a message."""
-        return re.sub(f" ?({_STAND_IN}[0-9]+) ?", lambda found: f'"{self._texts.get(found[1], "")}"', text[:200])
+    def excerpt(self, text: str) -> str:
+        """The start of some of the text with its quotations back in place, for a message."""
+        start = text.lstrip()[:200]
+        return excerpt(re.sub(f" ?({_STAND_IN}[0-9]+) ?", lambda found: f'"{self._texts.get(found[1], "")}"', start))
 
     def _word(self, text: str) -> str:
         word = self._words.setdefault(text, f"{_STAND_IN}{len(self._words)}")

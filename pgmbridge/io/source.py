@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -128,11 +127,6 @@ class Source:
     def rewrite(self, pattern: re.Pattern[str], replacement: Callable[[str], str] = lambda _: "") -> None:
         """Replace each match in `text`, such as a comment, without moving anything to another line."""
         self.text = pattern.sub(lambda found: f" {replacement(found[0])} " + "\n" * found[0].count("\n"), self.text)
-
-    def word_at(self, index: int) -> int:
-        """Where a word of `text.split()` begins, or the last one if there are too few."""
-        found = next(islice(re.finditer(r"\S+", self.text), index, None), None)
-        return found.start() if found else len(self.text.rstrip())
 
     def reserve(self, entries: int, fail: Callable[[str], PGMError], rows: int = 0) -> None:
         """Count a table that is about to be made against the limits, with the `rows` whose totals will be checked."""

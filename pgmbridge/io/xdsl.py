@@ -19,7 +19,8 @@ from pgmbridge.io.source import Source
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.noisy import NoisyMax
 
-_ROLES: dict[str, Role] = {"decision": "decision", "utility": "utility"}
+_ROLES: dict[str, Role] = dict.fromkeys(("cpt", "deterministic", "noisymax"), "chance")
+_ROLES |= {"decision": "decision", "utility": "utility"}
 _STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />'
 
 
@@ -36,27 +37,23 @@ def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
     }
     for node in _in_saved_order(nodes, layouts.get("pgmbridge")):
         name = node.attributes.get("id", "")
-        if node.tag not in (*_TABLES, *_ROLES, "noisymax"):
+        if node.tag not in _ROLES:
             raise draft.unsupported(f"Node {name!r} is of the type {node.tag}", node.line)
         if "dynamic" in node.attributes:
             raise draft.unsupported(f"Node {name!r} is part of a dynamic network", node.line)
         if not name:
             raise draft.error("This node has no id.", node.line)
-        draft.declare(name, _states(node), node.line, _ROLES.get(node.tag, "chance"))
+        draft.declare(name, _states(node), node.line, _ROLES[node.tag])
     for slices in root.all("dynamic"):
         if slices.children:
             raise draft.unsupported("This is a dynamic network", slices.line)
     step = -1 if "aGrUM" in layouts else 1  # its tables run through the first parent fastest, and GeNIe's the last
     for node in nodes:
+        names = [node.attributes["id"], *node.words("parents")[::step]]
         if node.tag == "noisymax":
-            draft.define_noisy(
-                [node.attributes["id"], *node.words("parents")], node.line, partial(_noisy_max, draft, node)
-            )
-            continue
-        table = partial(_TABLES.get(node.tag, _listed), draft, node)
-        if node.tag == "utility":
-            table = partial(_utilities, draft, node, weights.get(node.attributes["id"], 1.0))
-        draft.define([node.attributes["id"], *node.words("parents")[::step]], node.line, table)
+            draft.define_noisy(names, node.line, partial(_noisy_max, draft, node))
+        else:
+            draft.define(names, node.line, partial(_table, draft, node, weights.get(names[0], 1.0)))
     return draft.model()
 
 
@@ -120,17 +117,13 @@ def _states(node: Element) -> list[str]:
     return [name or (known[i] if len(known) == len(ids) else str(i)) for i, name in enumerate(ids)]
 
 
-def _listed(draft: Draft, node: Element, family: Family) -> Floats:
-    return draft.table(family, node.words("probabilities"))
-
-
-def _utilities(draft: Draft, node: Element, weight: float, family: Family) -> Floats:
+def _table(draft: Draft, node: Element, utility_weight: float, family: Family) -> Floats:
+    if node.tag == "cpt":
+        return draft.table(family, node.words("probabilities"))
+    if node.tag == "deterministic":
+        return draft.deterministic(family, node.words("resultingstates"))
     with np.errstate(over="ignore", invalid="ignore"):
-        return weight * draft.table(family, node.words("utilities"))
-
-
-def _deterministic(draft: Draft, node: Element, family: Family) -> Floats:
-    return draft.deterministic(family, node.words("resultingstates"))
+        return utility_weight * draft.table(family, node.words("utilities"))
 
 
 def _noisy_max(draft: Draft, node: Element, family: Family) -> NoisyMax:
@@ -156,6 +149,3 @@ def _noisy_max(draft: Draft, node: Element, family: Family) -> NoisyMax:
         rows[parent.name] = causes[first + np.argsort(order)]
         first += count
     return NoisyMax(rows, leak=causes[-1], reverse=True)
-
-
-_TABLES = {"cpt": _listed, "deterministic": _deterministic}
