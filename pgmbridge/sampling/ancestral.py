@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,17 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Floats, offsets, owners
+from pgmbridge.core.arrays import Floats, owners
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, TooLarge
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.core.factors import Factors
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.question import Question
-from pgmbridge.inference.approximate.reach import is_easy
+from pgmbridge.inference.approximate.reach import ancestors, is_easy
+from pgmbridge.inference.approximate.tabulation import Tabulated
 from pgmbridge.inference.circuit.draws import draw_numbers
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.conditionals import directed_form
@@ -32,8 +33,11 @@ from pgmbridge.sampling.gibbs.chains import Reservoir
 from pgmbridge.sampling.gibbs.circuit_chains import tree_draws
 from pgmbridge.sampling.importance import ImportanceRun, Proposal
 from pgmbridge.sampling.runs import Goal, Sampler
+from pgmbridge.variational.ascent import TableAscent
+from pgmbridge.variational.modes import heavy_modes
 
 _PROBES = 2048
+_MODES = 3
 _REJECTION_SECONDS = 1.0  # predicted
 
 _directed_forms: weakref.WeakKeyDictionary[Engine, Network] = weakref.WeakKeyDictionary()
@@ -117,12 +121,14 @@ class _WeightedRun(ImportanceRun):
         self._rng = rng
 
     def _missed(self, error: float) -> float:
-        """The exact probability of the evidence shows it, if that is cheap. If not, extra draws take a few steps, or
-        all, at random."""
+        """The exact probability of the evidence shows it, if that is cheap. If not, extra draws take a few steps at
+        random, or nearly all, or aim at the modes that a search finds."""
         if not isinstance(self.question.engine.structure, Network) or not self.question.evidence.touched.any():
             return 0.0
         if self._exact_log_mean is None:
-            return max(self._probe(min(4 / len(self.question.variables), 0.5)), self._probe(0.9))
+            even = np.ones(self.question.width)
+            probes = [self._probe(even, chance) for chance in (min(4 / len(self.question.variables), 0.5), 0.9)]
+            return max(*probes, sum(self._probe(beliefs, 1.0) for beliefs in self._modes))
         return self._short_of(self._exact_log_mean, error + 1e-9)
 
     @cached_property
@@ -132,14 +138,31 @@ class _WeightedRun(ImportanceRun):
             return engine.log_weight(evidence) - engine.log_partition if is_easy(engine, evidence) else None
         return None
 
-    def _probe(self, chance: float) -> float:
-        """`_missed`, from draws that choose each state uniformly with this chance and are weighted back."""
+    @cached_property
+    def _modes(self) -> list[Floats]:
+        """The beliefs of the heaviest modes, as the question's columns."""
+        with suppress(TooLarge):
+            model = Tabulated(self.question, "likelihood-weighting")
+            tables = replace(model.without_barren(), cards=model.problem.tables.cards)
+            modes = heavy_modes(TableAscent(tables), 0.0, self._rng)[:_MODES]
+            return [model.expand(model.problem, mode.beliefs) for mode in modes]
+        return []
+
+    def _probe(self, beliefs: Floats, chance: float) -> float:
+        """The weight of the cases that are heavier than any drawn so far, relative to the weight found.
+
+        It comes from draws in which each cause of the evidence follows `beliefs` with this chance, weighted back.
+        """
         network = _directed(self.question.engine)
         evidence = self.question.evidence
         tables = network.tables
         own = tables.own[owners(tables.start)]
-        share = np.where(evidence.touched[own], 0.0, chance)
-        mixed = network.with_numbers((1 - share) * tables.weights.linear + share * _even(tables))
+        share = np.where((ancestors(network, evidence.touched) & ~evidence.touched)[own], chance, 0.0)
+        start = row_starts(tables)
+        columns = self.question.first[own] + np.arange(len(own)) - start[owners(start)]
+        aimed = tables.weights.positive * (beliefs[columns] + 1e-12)
+        aimed /= np.repeat(np.add.reduceat(aimed, start[:-1]), np.diff(start))
+        mixed = network.with_numbers((1 - share) * tables.weights.linear + share * aimed)
         count = min(_PROBES, max(2**22 // len(network.cards), 16))
         cells, logs = Forward(mixed, evidence).draw(count, self._rng)
         if not (heavier := logs > self._top + 1e-9).any():
@@ -148,13 +171,6 @@ class _WeightedRun(ImportanceRun):
         logs = logs[heavier]
         logs += tables.log_values(cases) - mixed.tables.log_values(cases) - self.log_mean
         return math.exp(min(np.logaddexp.reduce(logs) - math.log(count), 700))
-
-
-def _even(tables: Factors) -> Floats:
-    """For each row of these conditional tables, the uniform distribution over its positive entries."""
-    start = row_starts(tables)
-    positive = tables.weights.positive
-    return positive / np.repeat(np.diff(offsets(positive)[start]), np.diff(start))
 
 
 def _directed(engine: Engine) -> Network:

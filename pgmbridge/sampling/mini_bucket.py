@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
-from pgmbridge.core.diagrams import Network
 from pgmbridge.core.display import counted
-from pgmbridge.core.factors import Factors
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.options import whole
 from pgmbridge.inference.approximate.question import Question
-from pgmbridge.inference.approximate.reach import ancestors
 from pgmbridge.inference.approximate.tabulation import Tabulated
 from pgmbridge.inference.simplification import simplify
 from pgmbridge.sampling.importance import ImportanceRun, Proposal
@@ -56,7 +52,7 @@ class MiniBucketSampler(Sampler):
         return min(run.log_mean, run.buckets.upper), diagnostics
 
     def _run(self, goal: Goal, rng: np.random.Generator, total_only: bool = False) -> _Run:
-        simplified = simplify(self._without_barren() if total_only else self._model.problem.tables)
+        simplified = simplify(self._model.without_barren() if total_only else self._model.problem.tables)
         seconds = _PASS_SECONDS if goal.seconds == math.inf else goal.seconds / 4 / self._iterations
         buckets = MiniBuckets(simplified.factors, seconds, self._entries)
         for _ in range(self._iterations if buckets.splits else 1):
@@ -79,16 +75,6 @@ class MiniBucketSampler(Sampler):
             starts = np.array([certain(simplified.factors.cards, row) for row in drawn.T[np.argsort(logs)[-4:]]])
             run.lower = lower_bound(simplified.factors, seconds / 4, rng, starts)
         return run
-
-    def _without_barren(self) -> Factors:
-        """The tables, less those of a Bayesian network that sum to 1 because no evidence lies at or below them."""
-        tables = self._model.problem.tables
-        network = self._question.engine.structure
-        if not isinstance(network, Network) or not network.directed or network.diagrams is not None:
-            return tables
-        needed = ancestors(network, self._question.evidence.touched)
-        kept = np.delete(np.arange(len(tables)), np.flatnonzero(~needed[network.tables.own]))
-        return replace(tables.take(kept), cards=np.where(needed, tables.cards, 1))
 
 
 class _Run(ImportanceRun):

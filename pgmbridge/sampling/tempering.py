@@ -94,7 +94,7 @@ class LayerPath(Path, Layers):
     """From independent units with the activities that short Gibbs chains show."""
 
     def __init__(self, question: Question, runs: int, rng: np.random.Generator) -> None:
-        chains = LayerChains(question.engine, question.evidence, Grouping(), rng)
+        chains = LayerChains(question, Grouping(), rng)
         chains.state = np.vstack([chains.spread_starts(192), chains.probable_starts(64, 0.0)])
         for _ in range(25):
             chains.advance(4)

@@ -63,7 +63,6 @@ class Loopy:
 
     def posterior(self) -> tuple[Floats, Diagnostics]:
         run, diagnostics = self._converge(self._model.problem)
-        self._check_bounds(run, diagnostics, with_upper=False)
         columns = self._model.expand(self._model.problem, run.beliefs)
         if self._question.targets:
             runs = math.prod(self._question.sizes[list(self._question.targets[:-1])].tolist())
@@ -74,23 +73,23 @@ class Loopy:
 
     def log_partition(self) -> tuple[float, Diagnostics]:
         run, diagnostics = self._converge(self._model.problem)
-        self._check_bounds(run, diagnostics, with_upper=True)
-        return run.bethe(), diagnostics
-
-    def _check_bounds(self, run: Propagation, diagnostics: Diagnostics, with_upper: bool) -> None:
-        """A fixed point is no answer if its estimate of log Z lies far outside bounds that are quick to find."""
-        if run.is_tree or not diagnostics.converged:
-            return
-        tables = self._model.problem.tables
         bethe = run.bethe()
+        if diagnostics.converged and not run.is_tree:
+            self._check_bounds(bethe, diagnostics)
+        return bethe, diagnostics
+
+    def _check_bounds(self, bethe: float, diagnostics: Diagnostics) -> None:
+        """An estimate of log Z is no answer if it lies far outside bounds that are quick to find."""
+        tables = self._model.problem.tables
+        margin = _WILD + _WILD_EACH * len(tables.cards)
         diagnostics.lower = lower_bound(tables, 0.0, np.random.default_rng(0))
-        if with_upper:
+        if bethe > diagnostics.lower + margin:
             with suppress(TooLarge):
                 buckets = MiniBuckets(tables, costs.seconds(entries=5e7))
                 buckets.tighten()
                 diagnostics.upper = buckets.upper
         nearest = float(np.clip(bethe, diagnostics.lower, diagnostics.upper))
-        if abs(bethe - nearest) > _WILD + _WILD_EACH * len(tables.cards):
+        if abs(bethe - nearest) > margin:
             diagnostics.problem = (
                 f"The messages settled where their estimate of log Z is {bethe:.4g}, but it is known to be at "
                 f"{'least' if bethe < nearest else 'most'} {nearest:.4g}."

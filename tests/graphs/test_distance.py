@@ -103,3 +103,18 @@ def test_bad_pairs(other, options, words):
 def test_an_oversized_enumeration_is_refused():
     with pytest.raises(pb.TooLarge, match="sample"):
         pb.distance(pb.catalog.chain(60), pb.catalog.chain(60, seed=1), method="exact")
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "sample"])
+def test_a_model_too_wide_to_normalise_is_advised_no_method(method):
+    grid = pb.catalog.grid(40, 40)
+    with pytest.raises(pb.TooLarge, match="partition function") as raised:
+        pb.distance(grid, grid, method=method)
+    assert "method" not in str(raised.value)
+
+
+def test_too_many_assignments_are_advised_a_method_that_works():
+    model = chain(60, [[0.5, 0.5], [0.5, 0.5]])
+    with pytest.raises(pb.TooLarge, match="method='sample'"):
+        pb.distance(model, model, method="exact")
+    assert pb.distance(model, model, method="sample", n=10).kl == 0

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import gammaln, logsumexp
 
 import pgmbridge as pb
-from tests.sampling.transitions import friends, memory, potts, shuffled, side_by_side, three_spin
+from tests.sampling.transitions import friends, memory, potts, rare_explanation, shuffled, side_by_side, three_spin
 
 MODELS = {
     "friends": lambda: shuffled(*friends(16, -7.0, 1.6), seed=1),
@@ -33,6 +33,18 @@ def test_ais_is_not_below_the_weight_of_one_assignment(name):
     found = model.log_partition(method="ais", n=30, steps=200, seed=0, check=False)
     assert found + found.diagnostics.error >= model.log_partition(heavy)
     assert not found.diagnostics.converged or found >= model.log_partition(heavy) - 1
+
+
+@pytest.mark.parametrize("method", ["likelihood-weighting", "gibbs", "mini-bucket"])
+@pytest.mark.parametrize(("probability", "noisy"), [(0.2, False), (0.9, True)])
+def test_an_explanation_of_many_rare_causes_is_found_or_refused(method, probability, noisy):
+    model, given, log_evidence = rare_explanation(20, 8, 1.0, probability, noisy)
+    options = {"n": 4000, "seed": 0, "check": False} | ({"entries": 512} if method == "mini-bucket" else {})
+    found = model.marginals(given, method, **options)
+    assert not found.diagnostics.converged or abs(found["x0"][1] - probability) <= found.diagnostics.error
+    if method != "gibbs":
+        estimate = model.log_partition(given, method, **options)
+        assert not estimate.diagnostics.converged or abs(estimate - log_evidence) <= estimate.diagnostics.error
 
 
 def test_ais_weighs_a_mode_of_one_part_though_mean_field_is_loose_on_the_rest():

@@ -4,8 +4,12 @@ Each function gives the model's energies and the states of one heavy assignment.
 """
 
 import itertools
+import math
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import logsumexp, softmax
+from scipy.stats import binom
 
 import pgmbridge as pb
 
@@ -56,6 +60,32 @@ def shuffled(factors, heavy, seed):
     tables = [(tuple(f"x{v}" for v in scope), table[np.ix_(*(orders[v] for v in scope))]) for scope, table in factors]
     model = pb.MarkovNetwork.from_energies({f"x{v}": order.tolist() for v, order in orders.items()}, tables)
     return model, {f"x{v}": state for v, state in enumerate(heavy)}
+
+
+def rare_explanation(count, colours, coupling, probability, noisy):
+    """A Bayesian network whose findings, one for each pair of causes, are likelier if both have the rare state 1.
+
+    Returns it with its evidence and the log probability of that. The prior is set, by counting, so that each cause has
+    state 1 with this posterior probability. With `noisy`, one more finding is a noisy-OR that tells nothing.
+    """
+    k = np.arange(count + 1)
+
+    def logs(rate):
+        return binom.logpmf(k, count, math.exp(rate)) + coupling * k * (k - 1) / 2
+
+    rate = brentq(lambda rate: softmax(logs(rate)) @ k / count - probability, -30, -1)
+    prior = np.where(np.arange(colours) == 1, math.exp(rate), -math.expm1(rate) / (colours - 1))
+    seen = np.full((colours, colours), 0.9 * math.exp(-coupling))
+    seen[1, 1] = 0.9
+    causes = [f"x{v}" for v in range(count)]
+    parents = {f"{a}{b}": [a, b] for a, b in itertools.combinations(causes, 2)}
+    tables = dict.fromkeys(causes, prior) | dict.fromkeys(parents, np.stack([1 - seen, seen], axis=-1))
+    if noisy:
+        tables["or"] = pb.NoisyOr(dict.fromkeys(causes, [0.0] * colours), leak=0.5)
+    given = {name: 1 for name in tables if name not in causes}
+    states = dict.fromkeys(causes, tuple(range(colours))) | dict.fromkeys(given, (0, 1))
+    log_evidence = logsumexp(logs(rate)) + len(parents) * math.log(seen[0, 0]) - noisy * math.log(2)
+    return pb.BayesianNetwork(states, parents, tables), given, log_evidence
 
 
 def memory(visible, hidden, seed):

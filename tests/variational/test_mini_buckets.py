@@ -100,13 +100,20 @@ def test_the_tables_keep_to_the_memory_budget():
 
 def test_loopy_does_not_call_it_converged_far_outside_a_bound():
     model, _ = shuffled(*friends(16, -7.0, 1.6), seed=0)
-    for call in (model.log_partition, model.marginals):
-        with pytest.raises(pb.NotConverged, match="known to be at least 56"):
-            call(method="loopy")
+    with pytest.raises(pb.NotConverged, match="known to be at least 56"):
+        model.log_partition(method="loopy")
     differ = [((str(a), str(b)), np.exp(-8 * np.eye(2))) for a in range(5) for b in range(a)]
     frustrated = pb.MarkovNetwork(dict.fromkeys("01234", (0, 1)), differ)
     with pytest.raises(pb.NotConverged, match="known to be at most"):
         frustrated.log_partition(method="loopy")
+
+
+def test_loopy_keeps_the_right_marginals_of_a_symmetric_fixed_point():
+    agree = [((str(a), str(b)), np.exp(4 * np.eye(2))) for a in range(6) for b in range(a)]
+    magnet = pb.MarkovNetwork(dict.fromkeys("012345", (0, 1)), agree)
+    assert magnet.marginals(method="loopy")["0"][1] == pytest.approx(0.5)
+    with pytest.raises(pb.NotConverged, match="known to be at least"):
+        magnet.log_partition(method="loopy")
 
 
 def test_annealing_keeps_to_a_time_limit():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, offsets, spans
@@ -13,6 +15,7 @@ from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
 from pgmbridge.inference.approximate.constraints import Constrained
 from pgmbridge.inference.approximate.question import Question
+from pgmbridge.inference.approximate.reach import ancestors
 from pgmbridge.inference.circuit.leaves import leaf_values
 
 
@@ -42,6 +45,16 @@ class Tabulated:
             evidence = Evidence(np.where(structure.cards > 0, evidence.values, np.nan), evidence.soft)
         helpers = np.full(len(tables.cards) - len(evidence.values), np.nan)
         self.problem = Constrained(Network(tables), Evidence(np.append(evidence.values, helpers), evidence.soft))
+
+    def without_barren(self) -> Factors:
+        """The tables, less those of a Bayesian network that sum to 1 because no evidence lies at or below them."""
+        tables = self.problem.tables
+        network = self._question.engine.structure
+        if not isinstance(network, Network) or not network.directed or network.diagrams is not None:
+            return tables
+        needed = ancestors(network, self._question.evidence.touched)
+        kept = np.delete(np.arange(len(tables)), np.flatnonzero(~needed[network.tables.own]))
+        return replace(tables.take(kept), cards=np.where(needed, tables.cards, 1))
 
     def cells(self, states: Ints) -> Ints:
         """Draws of the question's variables, from states of `problem.tables` with a column per draw."""

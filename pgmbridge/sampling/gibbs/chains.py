@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Ints
 from pgmbridge.core.display import counted
-from pgmbridge.core.evidence import Evidence
-from pgmbridge.inference.engine import Engine
+from pgmbridge.inference.approximate.question import Question
 
 STRONG = math.log(50)
 """A factor is *near-deterministic*, and *couples* its variables, if some can change another's odds by e^STRONG."""
@@ -49,12 +48,13 @@ class Chains(ABC):
     cost: float
     how: str
 
-    def __init__(self, engine: Engine, evidence: Evidence, rng: np.random.Generator) -> None:
-        self._engine = engine
-        self._evidence = evidence
+    def __init__(self, question: Question, rng: np.random.Generator) -> None:
+        self._question = question
+        self._engine = question.engine
+        self._evidence = question.evidence
         self._rng = rng
         self.blocks: list[Ints] = []
-        self.split = np.zeros(len(evidence.values), np.bool_)
+        self.split = np.zeros(len(question.variables), np.bool_)
 
     @abstractmethod
     def spread_starts(self, count: int) -> Ints:

@@ -25,10 +25,10 @@ from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.passes import NO_MAX, Graph, log_upward
 from pgmbridge.core.random import new_key, scramble, uniform
+from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.circuit.draws import TreeSampler
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.circuit.leaves import leaf_values
-from pgmbridge.inference.engine import Engine
 from pgmbridge.sampling.gibbs.chains import STRONG, Chains, Grouping, Reservoir, describe_blocks
 
 _EDGES = 30_000  # that a sweep may visit before its blocks are merged
@@ -67,11 +67,13 @@ class _Leaves(NamedTuple):
 
 
 class CircuitChains(Chains):
-    def __init__(self, engine: Engine, evidence: Evidence, grouping: Grouping, rng: np.random.Generator) -> None:
+    def __init__(self, question: Question, grouping: Grouping, rng: np.random.Generator) -> None:
+        engine = question.engine
+        evidence = question.evidence
         assert isinstance(engine, CircuitEngine)
         if grouping.entries is not None:
             raise InvalidQuery("The blocks of an SPN have no tables, so the option 'block_entries' does not apply.")
-        super().__init__(engine, evidence, rng)
+        super().__init__(question, rng)
         self._circuit = circuit = engine.structure
         self._draw = tree_draws(engine, evidence, rng)
         self._draw_evenly = tree_draws(engine, evidence, rng, evenly=True)

@@ -8,11 +8,10 @@ from pgmbridge.core import costs
 from pgmbridge.core.arrays import Ints
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.errors import InvalidQuery
-from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.jit import inline_kernel, lean_kernel
+from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.reach import is_easy
 from pgmbridge.inference.boltzmann.enumeration import ConditionedMachine
-from pgmbridge.inference.engine import Engine
 from pgmbridge.sampling.gibbs.chains import Chains, Grouping
 from pgmbridge.sampling.gibbs.layers import Layers, Matrix, fire
 from pgmbridge.variational.ascent import LayerAscent
@@ -31,12 +30,12 @@ class LayerChains(Chains, Layers):
         dtype: The precision of the sweeps.
     """
 
-    def __init__(self, engine: Engine, evidence: Evidence, grouping: Grouping, rng: np.random.Generator) -> None:
-        assert isinstance(engine.structure, Boltzmann)
+    def __init__(self, question: Question, grouping: Grouping, rng: np.random.Generator) -> None:
+        assert isinstance(question.engine.structure, Boltzmann)
         if grouping.blocks or grouping.entries:
             raise InvalidQuery("An RBM is sampled a layer at a time. To choose other blocks, convert it to 'mn' first.")
-        super().__init__(engine, evidence, rng)
-        self.conditioned = ConditionedMachine(engine.structure, evidence).possible()
+        super().__init__(question, rng)
+        self.conditioned = ConditionedMachine(question.engine.structure, question.evidence).possible()
         machine = self.conditioned.machine
         sizes = np.abs(machine.weights)
         fields = np.concatenate([sizes.sum(axis=1), sizes.sum(axis=0), machine.visible_bias, machine.hidden_bias])

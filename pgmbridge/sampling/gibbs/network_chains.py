@@ -12,11 +12,11 @@ from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Ints, offsets, owners
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import TooLarge
-from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.approximate.constraints import Constrained
+from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.reach import is_easy
-from pgmbridge.inference.engine import Engine
+from pgmbridge.inference.approximate.tabulation import Tabulated
 from pgmbridge.inference.forward import Forward, oriented
 from pgmbridge.sampling.gibbs.blocking import Blocking
 from pgmbridge.sampling.gibbs.chains import Chains, Grouping
@@ -28,11 +28,11 @@ _ENOUGH_STARTS = 16
 
 
 class NetworkChains(Chains):
-    def __init__(self, engine: Engine, evidence: Evidence, grouping: Grouping, rng: np.random.Generator) -> None:
-        assert isinstance(engine.structure, Network)
-        super().__init__(engine, evidence, rng)
-        self._problem = Constrained(oriented(engine.structure), evidence)
-        self._blocking = blocking = Blocking(self._problem, engine, grouping, rng)
+    def __init__(self, question: Question, grouping: Grouping, rng: np.random.Generator) -> None:
+        assert isinstance(question.engine.structure, Network)
+        super().__init__(question, rng)
+        self._problem = Constrained(oriented(question.engine.structure), question.evidence)
+        self._blocking = blocking = Blocking(self._problem, question.engine, grouping, rng)
         self.how = blocking.how
         self.split = blocking.split
         self.blocks = [block for block in [*blocking.blocks, blocking.independent] if len(block)]
@@ -69,15 +69,22 @@ class NetworkChains(Chains):
             with suppress(TooLarge):
                 return self._completed(self._engine.sample(count, self._evidence, self._rng).T)
         found = np.zeros((0, len(network.cards)), np.int32)
-        if seconds and network.diagrams is None and len(factors := self._blocking.swept_factors):
-            ascent = TableAscent(self._problem.tables.take(factors))
-            modes = heavy_modes(ascent, seconds, self._rng)
-            found = np.vstack([found, *(draw_from(mode, ascent.cards, self._rng) for mode in modes)])
+        if seconds and len(self._blocking.swept_factors):
+            with suppress(TooLarge):
+                found = np.vstack([found, *self._mode_starts(seconds)])
         if network.directed:
             cells, logs = Forward(network, self._evidence).draw(16 * count, self._rng)
             chosen = np.argsort(-logs - self._rng.gumbel(size=len(logs)))[: np.isfinite(logs).sum()]
             found = np.vstack([found[: (count + 1) // 2], cells.T[chosen]])
         return self._completed(found[:count])
+
+    def _mode_starts(self, seconds: float) -> list[Ints]:
+        """A state in each heavy mode. The search works on tables, so diagrams become chains of those."""
+        model = None if self._problem.network.diagrams is None else Tabulated(self._question, "gibbs")
+        tables = self._problem.tables.take(self._blocking.swept_factors) if model is None else model.problem.tables
+        modes = heavy_modes(TableAscent(tables), seconds, self._rng)
+        states = [draw_from(mode, tables.cards, self._rng) for mode in modes]
+        return states if model is None else [model.cells(row[:, None])[:, 0] for row in states]
 
     def _completed(self, rows: Ints) -> Ints:
         """The rows with the fixed variables at their states. Numbers get 0, until a sweep finds their leaves."""

@@ -63,7 +63,7 @@ class GibbsRun(Run):
         self._rng = rng
         self._starts = [self._completed(start) for start in starts]
         self._may_join = grouping == Grouping() and not is_rbm
-        self._start(self._new_chains(grouping))
+        self._start(self._new_chains(question, grouping))
 
     def complete(self, goal: Goal) -> Diagnostics:
         """Chains with the default blocks that have not mixed after a trial start again, once, with every factor counted
@@ -73,7 +73,7 @@ class GibbsRun(Run):
         self._may_join = False
         trial = super().complete(replace(goal, draws=min(goal.draws, 4 * self.least), seconds=goal.seconds / 2))
         if not trial.converged and self._batches.sweeps >= LEAST_SWEEPS and self.judge().problem:
-            joined = self._new_chains(Grouping(all_coupled=True))
+            joined = self._new_chains(self.question, Grouping(all_coupled=True))
             if not joined.split.any():
                 self._start(joined)
                 self.how = f"Smaller blocks did not mix, so every factor counts as near-deterministic. {self.how}"
@@ -151,17 +151,14 @@ class GibbsRun(Run):
         stayed = self.estimate()[self.question.first[suspects] + self._chains.state[0, suspects]] == 1
         return [self.question.variables.names[v] for v in suspects[stayed].tolist()]
 
-    def _new_chains(self, grouping: Grouping, evidence: Evidence | None = None) -> Chains:
-        engine = self.question.engine
-        kind = {Boltzmann: LayerChains, Circuit: CircuitChains}.get(type(engine.structure), NetworkChains)
-        return kind(
-            engine, evidence or self.question.evidence, grouping._replace(seconds=self._goal.seconds), self._rng
-        )
+    def _new_chains(self, question: Question, grouping: Grouping) -> Chains:
+        kind = {Boltzmann: LayerChains, Circuit: CircuitChains}.get(type(question.engine.structure), NetworkChains)
+        return kind(question, grouping._replace(seconds=self._goal.seconds), self._rng)
 
     def _completed(self, start: Evidence) -> Ints:
         """A state of every variable that agrees with one of the user's starts."""
         try:
-            chains = self._new_chains(Grouping(blocks=()), start)
+            chains = self._new_chains(replace(self.question, evidence=start), Grouping(blocks=()))
             return np.vstack([chains.probable_starts(1, 0.0), chains.spread_starts(1)])[0]
         except ImpossibleEvidence:
             check_possible(self.question)
