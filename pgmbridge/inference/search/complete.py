@@ -28,6 +28,7 @@ from pgmbridge.inference.search.local import LocalSearch
 from pgmbridge.inference.search.relaxation import Relaxation, compacted, with_short_cycles
 from pgmbridge.inference.simplification import Substitution, agreeing_states, simplify
 
+_TREE_SHARE = 50  # a tree is sure to finish, so it may take this many times a round's effort
 _CYCLES_FROM = 0.03  # the effort of the first round that may tighten the relaxation
 _PROGRAM_FROM = 0.25  # and of the first that may turn to HiGHS, by when branching has had its chance
 _USEFUL_SHARE = 0.25  # of the way down to the best assignment, which the bound must have come for cuts to finish it
@@ -83,7 +84,7 @@ class CompleteSearch:
                     self._relax(effort)
                     self.local.run(effort)
                     if self._tree_is_due(effort) and allowance.left > 0:
-                        self._try_tree(min(3 * effort, allowance.left))
+                        self._try_tree(min(_TREE_SHARE * effort, allowance.left / 2))
                     self._branch(effort)
                     self._try_program(effort)
                     if allowance.left <= 0:
@@ -153,12 +154,12 @@ class CompleteSearch:
     def _tree_is_due(self, effort: float) -> bool:
         """Whether the open subproblem has shrunk, or the effort grown, enough since a tree was last planned."""
         entries = len(self._open.factors.weights)
-        is_due = entries < 0.8 * self._last_tree[0] or effort > 6 * self._last_tree[1]
+        is_due = entries < 0.8 * self._last_tree[0] or effort > 3 * self._last_tree[1]
         if is_due:
             self._last_tree = entries, effort
         return is_due
 
-    def _try_tree(self, seconds: float, reach: float = 10) -> None:
+    def _try_tree(self, seconds: float, reach: float = 3) -> None:
         """Finish on a junction tree if one is this quick."""
         problem = Problem.whole(self._open.factors)
         self._allowance.spend(costs.seconds(calls=200 + 10 * len(problem.free)))
