@@ -81,6 +81,19 @@ def calls(model, folder):
     yield "command info", lambda m: quietly("info", path)
     yield "command query", lambda m: quietly("query", path, "--given", f"{c}={given[c]}")
     yield "command sample", lambda m: quietly("sample", path, "-n", 200, "-o", folder / "rows.csv")
+    yield "query given a set", lambda m: m.query(a, {c: set(rows[c])})
+    yield "predict_proba", lambda m: m.predict_proba(holed, a)
+    yield "explanations", lambda m: m.explanations(3, given, [a, b] if m.latent or m.kind == "spn" else None)
+    yield "mini-bucket", lambda m: m.log_partition(given, "mini-bucket", n=2000, seed=0)
+    yield "likelihood weighting", lambda m: m.sample(1000, given, "likelihood-weighting", seed=0)
+    yield "condition", lambda m: m.condition(given)
+    yield "sum_out", lambda m: m.sum_out(b)
+    yield "steps", lambda m: str(m.steps(a, given))
+    yield "draw against", lambda m: m.draw(given=given, against={}).svg
+    yield "draw tables", lambda m: m.draw("tables").svg
+    yield "minimal", lambda m: pb.convert(m, "bn", minimal=True)
+    yield "tables", lambda m: pb.convert(m, "bn", tables=True)
+    yield "command convert", lambda m: quietly("convert", path, "bn", "-o", folder / "model.bif")
 
 
 def row_calls(model, count):
@@ -90,6 +103,7 @@ def row_calls(model, count):
     yield "log_prob", lambda m: m.log_prob(rows)
     yield "log_prob with gaps", lambda m: m.log_prob(holed)
     yield "impute", lambda m: m.impute(holed)
+    yield "predict_proba", lambda m: m.predict_proba(holed, model.visible[0])
 
 
 def timed(call, stored):
