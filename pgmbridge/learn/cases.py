@@ -78,7 +78,8 @@ class Cases:
             return self
         order = np.argsort(first)
         kept = first[order]
-        return Cases(self.cells.take(kept, axis=1), np.bincount(which, self.weights)[order], self.rows[kept])
+        totals = np.bincount(which, self.weights).astype(np.float64)
+        return Cases(self.cells.take(kept, axis=1), totals[order], self.rows[kept])
 
     def split(self, share: float, rng: np.random.Generator) -> tuple[Cases, Cases]:
         """About this share of the rows at random, and the rest. Whole weights count repeated rows, so they divide."""

@@ -133,7 +133,7 @@ def fit(
     rng = generator(seed)
     start = model.structure
     if np.unique(start.weights, axis=1).shape != start.weights.shape:  # equal hidden units would stay equal
-        start = replace(start, weights=start.weights + _noise(*start.weights.shape, rng))
+        start = replace(start, weights=start.weights + _noise(len(start.visible_bias), len(start.hidden_bias), rng))
     machine, history = _train(start, train, checks, schedule, rng)
     return RBM.from_structure(model.variables, machine, model.latent, history)
 

@@ -47,7 +47,7 @@ def histogram_of(column: Floats, weights: Floats, variable: Variable) -> Histogr
     if not shown.any():
         raise InvalidQuery(f"Column {variable.name!r} has no value in the rows to learn from, so its scale is unknown.")
     values, which = np.unique(column[shown], return_inverse=True)
-    counts = np.bincount(which, weights[shown])
+    counts = np.bincount(which, weights[shown]).astype(np.float64)
     low, high = _bounds(values, whole)
     spiked = np.zeros(len(values), np.bool_) if whole else _spikes(counts)
     scales = _mean_excess(values[::-1], whole), _mean_excess(values, whole)

@@ -81,12 +81,13 @@ def fit(
         held_out.require_possible(circuit, "validation data")
         validate = held_out.value
 
+    added = np.where(plausible, smoothing, 0.0)
     if method == "cvb":
-        iterates = optimizers.collapsed_variational(train, circuit, prior, smoothing * plausible)
+        iterates = optimizers.collapsed_variational(train, circuit, prior, added)
     elif by_counts:
-        iterates = parameters.em(circuit, train.statistics, smoothing * plausible)
+        iterates = parameters.em(circuit, train.statistics, added)
     else:
-        iterates = optimizers.ascent(train, circuit, optimizers.RULES[method], learning_rate, smoothing * plausible)
+        iterates = optimizers.ascent(train, circuit, optimizers.RULES[method], learning_rate, added)
     if (first := next(iterates)).train == -math.inf:
         train.require_possible(circuit, "data")
     best = converge(chain([first], iterates), iterations, tolerance, validate, name=method.upper())

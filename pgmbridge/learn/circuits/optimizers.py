@@ -169,7 +169,7 @@ def ascent(
         """Smoothing adds the log of each weight's share in its sum, as it does for EM."""
         slope = likelihood.slope(circuit)
         shares = p.normalized(p.weights(circuit))
-        iterate = Iterate(circuit, slope.value, slope.value + strength @ np.log(np.maximum(shares, TINY)))
+        iterate = Iterate(circuit, slope.value, slope.value + float(strength @ np.log(np.maximum(shares, TINY))))
         return iterate, slope._replace(gain=slope.gain + strength, loss=slope.loss + shares * p.totals(strength))
 
     iterate, slope = assess(circuit)

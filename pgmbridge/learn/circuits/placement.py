@@ -61,7 +61,8 @@ class Summary:
             shown = weights.sum(axis=1)
             mean = (weights * cells).sum(axis=1) / np.maximum(shown, 1e-300)
             scatter = (weights * (cells - mean[:, None]) ** 2).sum(axis=1)
-            total += cls(np.bincount(states.ravel(), weights[discrete].ravel(), cards.sum()), shown, mean, scatter)
+            counts = np.bincount(states.ravel(), weights[discrete].ravel(), cards.sum()).astype(np.float64)
+            total += cls(counts, shown, mean, scatter)
         return total
 
     def __add__(self, other: Summary) -> Summary:

@@ -136,7 +136,7 @@ def _has_twin_states(network: Network, hidden: Ints) -> bool:
             effects.get(parent, []).append(np.moveaxis(part.reshape(tables.shape(f)), axis, 0))
     if diagrams is not None:
         marks = _marks(diagrams)
-        for test in np.flatnonzero((diagrams.kind == TEST) & np.isin(diagrams.variable, hidden)):
+        for test in np.flatnonzero((diagrams.kind == TEST) & np.isin(diagrams.variable, hidden)).tolist():
             effects[diagrams.variable[test]].append(marks[diagrams.children(test)])
     rows = (np.hstack([part.reshape(len(part), -1) for part in parts]) for parts in effects.values() if parts)
     return any(len(np.unique(own, axis=0)) < len(own) for own in rows)

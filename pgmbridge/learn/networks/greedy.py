@@ -95,7 +95,7 @@ class _Graph:
         self._scores = [0.0] * n
         self._gains = np.empty((n, n))
         self._ceilings = np.empty(n)
-        self._adjacency = Adjacency(np.zeros((n, n), np.int32), np.zeros(n, np.int32))
+        self._adjacency = Adjacency(np.zeros((n, n), np.int64), np.zeros(n, np.int64))
         self._touched: dict[int, tuple[int, ...]] = {}  # the former parents of the variables whose parents changed
         self._reversed_at: dict[frozenset[int], int] = {}
         self._clock = count()
@@ -237,7 +237,7 @@ def _best_move(gains: Floats, ceilings: Floats, graph: Adjacency, among: Ints) -
                     best = gains[v, u]
     for u in among:
         for k in range(graph.degree[u]):
-            v = np.int64(graph.children[u, k])
+            v = graph.children[u, k]
             if gains[v, u] + gains[u, v] > best + NOISE:
                 mark += 1
                 _mark_descendants(u, v, graph, marks, mark, stack)

@@ -182,7 +182,8 @@ def given_graph(domain: Domain, parents: Mapping[str, Names] | Arcs) -> Parents:
         raise InvalidQuery("`parents` must be a directed graph.")
     if isinstance(parents, Mapping) and not isinstance(parents, Set):  # `graph.edges` is both
         parents = [(u, v) for v, given in parents.items() for u in ([given] if isinstance(given, str) else given)]
-    return _graph(domain, list(getattr(parents, "edges", parents)))
+    arcs: Any = getattr(parents, "edges", parents)
+    return _graph(domain, list(arcs))
 
 
 def _positions(domain: Domain, arcs: Arcs) -> list[tuple[int, int]]:

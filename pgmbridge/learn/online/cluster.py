@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -139,7 +139,9 @@ def _read(
     part: Any, domain: Domain, latent: tuple[str, ...], dropped: list[str], weights: str | None, method: str
 ) -> Chunk:
     if isinstance(part, Path):
-        part = load_data(part, SPN.from_structure(domain, None, latent))  # the reader looks only at the variables
+        part = load_data(
+            part, SPN.from_structure(domain, cast(Circuit, None), latent)
+        )  # the reader looks only at the variables
     if isinstance(part, pd.DataFrame):
         part = part.drop(columns=[name for name in part.columns if str(name) in dropped])
     chunk = Chunk(domain, part if hasattr(part, "ndim") else list(part), latent, weights)
@@ -179,7 +181,7 @@ def _em(each: OverChunks, circuit: Circuit, bins: Mapping[int, Bins], smoothing:
         return total
 
     start = parameters.circuit(parameters.weights(circuit), circuit.params)
-    return parameters.em(start, expect, smoothing * parameters.plausible(bins))
+    return parameters.em(start, expect, np.where(parameters.plausible(bins), smoothing, 0.0))
 
 
 # What follows runs on the workers.
@@ -209,7 +211,7 @@ def _statistics(chunk: Chunk, circuit: Circuit, bins: Mapping[int, Bins]) -> Sta
     total = None
     for cases, within in chunk.binned(bins):
         found = parameters.expect(circuit, cases.cells, cases.weights)
-        found = replace(found, log_weight=found.log_weight + within @ cases.weights)
+        found = replace(found, log_weight=found.log_weight + float(within @ cases.weights))
         total = found if total is None else total + found
     return total
 
