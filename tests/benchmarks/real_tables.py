@@ -118,6 +118,7 @@ def tables(names, seed):
         name, _, target = name.partition(":")
         target = target or TARGETS[name]
         train, test = split(name, seed)
+        count = len(train) + len(test)
         seconds, spn = once(pb.learn.spn, train, seed=0)
         impossible, distance = fidelity(spn, train)
         share = scored(spn, test)
@@ -131,7 +132,7 @@ def tables(names, seed):
         errors = imputation_errors(spn, train, test)
         figures.append(aucs + errors)
         row(
-            *(name, f"{len(train) + len(test):,}", f"{spn.size:,}", marked(impossible, not impossible)),
+            *(name, f"{count:,}", f"{spn.size:,}", marked(impossible, not impossible)),
             *(marked(f"{distance:.3f}", distance <= 0.05), marked(f"{share:.1%}", share == 1)),
             *(marked(f"{value:.3f}", value >= aucs[-1] - 0.02) for value in aucs),
             marked(f"{errors[0]:.3f}", errors[0] == min(errors)),
