@@ -168,6 +168,8 @@ class Draft:
         for name, at in self._declared_at.items():
             if name not in self.tables and name not in self._noisy:
                 raise self.error(f"Variable {name!r} has no table. The file may be cut short.", at)
+            if name in self.utilities and not np.isfinite(self.tables[name]).all():
+                raise self.error(f"The amounts of {name!r} must be finite.", self._families[name].at, InvalidModel)
         try:
             network = self._network()
         except InvalidModel:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
@@ -28,6 +27,9 @@ from pgmbridge.models.markov import FactorGraph, MarkovNetwork
 from pgmbridge.models.model import Model
 from pgmbridge.models.rbm import RBM
 from pgmbridge.models.spn import SPN
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CLASSES: dict[str, type[Model]] = {cls.kind: cls for cls in (BayesianNetwork, MarkovNetwork, FactorGraph, RBM, SPN)}
 _EXTRA = "extra/"
@@ -170,6 +172,8 @@ def _history_to_json(history: pd.DataFrame) -> dict[str, Any]:
 
 
 def _history_from_json(value: dict[str, Any]) -> pd.DataFrame:
+    import pandas as pd  # a model without a history loads without it
+
     name, index = value["index"]
     columns = {label_from_json(key): list(label_from_json(column)) for key, column in value["columns"]}
     return pd.DataFrame(columns, pd.Index(list(label_from_json(index)), name=name))

@@ -157,3 +157,9 @@ def test_the_command(saved, command, tmp_path):
     np.testing.assert_allclose(risk["-70.0"], 0.2)
     assert command("convert", path, "-o", tmp_path / "a.xdsl")[0] == command("draw", tmp_path / "a.xdsl")[0] == 0
     assert "has decisions" in command("sample", path)[2]
+
+
+def test_an_infinite_utility_is_refused_at_its_line(load_text):
+    text = 'decision d {states = ("a" "b");}\nutility u {}\npotential (u | d) {data = (1 inf);}'
+    with pytest.raises(pb.InvalidModel, match="line 3: The amounts of 'u' must be finite"):
+        load_text("a.net", text)
