@@ -154,7 +154,7 @@ def _states(attributes: Attributes) -> list[str]:
 def _table(draft: Draft, attributes: Attributes, family: Family) -> Floats:
     """Hugin divides each row of probabilities by its total, so a table may hold counts."""
     if "data" not in attributes:
-        fault = "has no numbers. Fill it in"
+        fault = "has no numbers. Enter them"
         if attributes.get("model_data"):
             fault = "is given only by an expression. Generate its numbers"
         raise draft.error(f"The table of {family.child.name!r} {fault} in Hugin and save it again.", family.at)

@@ -75,10 +75,11 @@ class Words:
             raise self.error(f"Factor {factor} names a variable twice.", kind=InvalidModel)
         return scope
 
-    def weights(self, positions: np.ndarray) -> Floats:
-        """The words at these positions as entries of tables."""
+    def weights(self, positions: np.ndarray, residue: float = 0.0) -> Floats:
+        """The words at these positions as entries of tables. One that is negative by less than `residue` is 0."""
         words = list(map(self.words.__getitem__, positions.tolist()))
         values = numbers(words, lambda cause, index: self.error(cause, int(positions[index])))
+        values[(values < 0) & (values > -residue)] = 0.0
         if (wrong := ~((values >= 0) & (values < np.inf))).any():
             cause = f"Entries must be finite and not negative, but one is {words[wrong.argmax()]}."
             raise self.error(cause, int(positions[wrong.argmax()]), InvalidModel)

@@ -17,6 +17,7 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import ROUNDING
+from pgmbridge.io.drafts import RESIDUE
 from pgmbridge.io.numbered import Words, numbered_domain
 from pgmbridge.io.plain import plain_factors, row_texts
 from pgmbridge.io.source import Source, excerpt
@@ -41,8 +42,9 @@ def read(source: Source) -> Model:
     cards = words.integers(words.integer("the number of variables", 1), "the numbers of states", 1)
     domain = numbered_domain(source, cards)
     scopes = [words.scope(f, len(cards) - 1) for f in range(words.integer("the number of factors"))]
-    entries = _entries(words, [math.prod([cards[v] for v in scope]) for scope in scopes])
-    if kind.upper() == "BAYES" and sorted(scope[-1] if scope else -1 for scope in scopes) == list(range(len(cards))):
+    is_bayes = kind.upper() == "BAYES"
+    entries = _entries(words, [math.prod([cards[v] for v in scope]) for scope in scopes], RESIDUE if is_bayes else 0.0)
+    if is_bayes and sorted(scope[-1] if scope else -1 for scope in scopes) == list(range(len(cards))):
         shapes = [[cards[v] for v in scope] for scope in scopes]
         if tables := _conditionals(source, text, entries, shapes):
             factors = Factors.of(domain.cards, scopes, tables)
@@ -54,7 +56,7 @@ def read(source: Source) -> Model:
     return MarkovNetwork.from_structure(domain, Network(Factors.of(domain.cards, scopes, entries)))
 
 
-def _entries(words: Words, sizes: list[int]) -> list[Floats]:
+def _entries(words: Words, sizes: list[int], residue: float) -> list[Floats]:
     """The rest of the file: each table's size and then its entries."""
     firsts = []
     for f, size in enumerate(sizes):
@@ -62,7 +64,7 @@ def _entries(words: Words, sizes: list[int]) -> list[Floats]:
             raise words.error(f"Table {f} declares {declared:,} entries, but its variables have {size:,} assignments.")
         firsts.append(words.taken)
         words.take(size, f"the end of table {f}")
-    values = words.weights(spans(np.array(firsts, np.int64), np.array(sizes, np.int64)))
+    values = words.weights(spans(np.array(firsts, np.int64), np.array(sizes, np.int64)), residue)
     words.finish(f"the {len(sizes):,} tables that the file declares")
     return np.split(values, np.cumsum(sizes, dtype=np.int64))[:-1]
 

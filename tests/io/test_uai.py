@@ -51,3 +51,9 @@ def test_a_table_whose_rows_and_columns_both_sum_to_one(load_text):
         load_text("a.uai", ROTATION)
     assert load_text("a.uai", ROTATION + " # written by pgmpy").query("1")["0"] == pytest.approx(0.3)
     assert load_text("a.uai", ROTATION.replace("\n9", "\n\n9")).query("1")["0"] == pytest.approx(0.5)
+
+
+def test_a_residue_is_zero_among_probabilities_but_not_among_weights(load_text):
+    assert load_text("a.uai", "BAYES 1 2 1 1 0 2 1.0000001 -1e-7").table("0").tolist() == [1, 0]
+    with pytest.raises(pb.InvalidModel, match="not negative"):
+        load_text("a.uai", "MARKOV 1 2 1 1 0 2 2e-7 -1e-7")
