@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Floats, Ints, offsets, owners, take_rows
+from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, take_rows
 from pgmbridge.core.budget import require_memory, settings
 from pgmbridge.core.dag import DagBuilder
 from pgmbridge.core.factors import Factors
@@ -18,9 +20,11 @@ from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.approximate.constraints import Constrained
 from pgmbridge.inference.approximate.reach import greedy_plan
-from pgmbridge.sampling.gibbs.update import FlatDiagrams, FlatSweep, Workspace, run_sweeps
+from pgmbridge.sampling.gibbs.update import FlatDiagrams, FlatSweep, Workspace, run_sweeps, store_messages
 
 _PADDING = 16  # keeps the arrays of two threads out of one cache line
+_GROWTH = 256  # a stored message costs at most as much as this many sweeps would
+_STORED = 2**20  # the entries that storing may add in all
 
 
 class Incidence(NamedTuple):
@@ -59,14 +63,7 @@ class Sweep:
         require_memory(8 * settings.threads * plan.message_sizes.sum(), "Sampling these blocks", "Choose smaller ones.")
         variable = members[plan.order]
         sent = np.flatnonzero(plan.parent >= 0)
-        sizes = np.where(plan.parent >= 0, plan.message_sizes, 0)
-        messages = Factors(
-            tables.cards,
-            plan.start - np.arange(len(plan.start)),
-            members[np.delete(plan.members, plan.start[:-1])],
-            offsets(sizes),
-            Weights(np.zeros(0), in_logs=True),
-        )
+        messages, is_stored = _messages(problem, plan, members, factors)
         # An input's source is a table, or after those a step's message, or after those a diagram.
         sources = tables.times(messages)
         at = sources.start[:-1] if diagrams is None else np.append(sources.start[:-1], ~diagrams.roots)
@@ -92,17 +89,23 @@ class Sweep:
             message_at=messages.start + tables.start[-1],
             message_start=messages.scope_start,
             message_scope=messages.scope,
+            is_stored=is_stored,
         )
         dag = DagBuilder(tables.cards).dag() if diagrams is None else diagrams
         self._diagrams = FlatDiagrams(
             dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.tables.logs, problem.leaf_logs, FlatNoisy.of(dag)
         )
-        self._logs = tables.weights.logs
+        self._logs = np.append(tables.weights.logs, np.empty(messages.start[-1]))
+        if is_stored.any():
+            work = Workspace(self._logs, np.maximum(problem.fixed, 0).astype(np.int32), np.empty(tables.cards.max()))
+            store_messages(self._steps, self._diagrams, work)
+        written = np.where(is_stored, 0, np.diff(messages.start))
+        self._writes = bool(written.any())
         is_diagram = at[source] < 0
         causes = np.diff(dag.start)[~at[source][is_diagram]]  # a noisy-MAX reads them all
         walks = np.bincount(step[is_diagram], 1 + causes // 5, len(variable))
         reads = 10 + 3 * inputs + tables.cards[variable] * (4 + inputs + 15 * walks)
-        self.cost = costs.seconds(entries=float(reads @ (1 + sizes)))
+        self.cost = costs.seconds(entries=float(reads @ (1 + written)))
 
     def run(
         self, state: Ints, cells: Ints, rng: np.random.Generator, logs: Floats | None = None, given: Ints | None = None
@@ -113,15 +116,42 @@ class Sweep:
         """
         key = new_key(rng)
         tables = self._logs if logs is None else logs
-        room = self._steps.message_at[-1] - len(tables)
         given = np.zeros(0, np.int64) if given is None else given
 
         def piece(first: int, stop: int) -> None:
             work = Workspace(
-                logs=np.append(tables, np.empty(room)) if room else tables,
+                logs=tables.copy() if self._writes else tables,
                 state=np.empty(state.shape[1] + _PADDING, np.int32),
                 weights=np.empty(self._steps.cards.max(initial=0) + _PADDING),
             )
             run_sweeps(self._steps, self._diagrams, work, given, key, first, stop, state, cells)
 
         for_ranges(piece, len(state), 1e9 * self.cost * cells.shape[1], "Sampling")
+
+
+def _messages(problem: Constrained, plan: Plan, members: Ints, factors: Ints) -> tuple[Factors, Bools]:
+    """The scope of each step's message, and which are stored. Those have the variables outside their block in it too."""
+    graph = problem.graph
+    cards = problem.tables.cards
+    is_stored = plan.parent >= 0
+    senders = np.flatnonzero(is_stored).tolist()
+    reads = defaultdict[int, set[int]](set)
+    for i in np.flatnonzero(is_stored[plan.home]).tolist():
+        reads[int(plan.home[i])].update(graph.scope[graph.start[factors[i]] : graph.start[factors[i] + 1]].tolist())
+    lengths = np.zeros(len(is_stored), np.int64)
+    sizes = np.zeros(len(is_stored), np.int64)
+    scope: list[int] = []
+    for step in senders:
+        own, *inside = members[plan.members[plan.start[step] : plan.start[step + 1]]].tolist()
+        blanket = [v for v in sorted(reads[step]) if v != own and cards[v]]
+        plain = math.prod(cards[inside].tolist())
+        size = math.prod(cards[blanket].tolist())
+        is_stored[step] &= size <= min(_GROWTH * plain, plain + _STORED / len(senders))
+        is_stored[plan.parent[step]] &= is_stored[step]
+        if is_stored[step]:
+            reads[int(plan.parent[step])].update(blanket)
+        scope += blanket if is_stored[step] else inside
+        lengths[step] = len(blanket if is_stored[step] else inside)
+        sizes[step] = size if is_stored[step] else plain
+    no_weights = Weights(np.zeros(0), in_logs=True)
+    return Factors(cards, offsets(lengths), np.array(scope, np.int64), offsets(sizes), no_weights), is_stored

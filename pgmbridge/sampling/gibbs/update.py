@@ -2,7 +2,8 @@
 
 That distribution is the product of the factors that mention the variable, read at the current states of the others.
 A block of variables is drawn the same way, after its variables have been eliminated in turn: each then has the
-messages of the earlier ones among its factors, and they are drawn in reverse.
+messages of the earlier ones among its factors, and they are drawn in reverse. A message that depends on few variables
+outside its block is *stored*: worked out once for all their states, and not on every sweep.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST
 from pgmbridge.core.diagrams import MAXIMUM
 from pgmbridge.core.jit import inline_kernel, lean_kernel
@@ -45,6 +46,7 @@ class FlatSweep(NamedTuple):
     message_at: Ints
     message_start: Ints
     message_scope: Ints
+    is_stored: Bools
 
 
 class FlatDiagrams(NamedTuple):
@@ -134,7 +136,8 @@ def run_sweeps(
                 state[v] = cells[chain, sweep, v]
             for block in range(len(steps.block_start) - 1):
                 for step in range(steps.block_start[block], steps.block_start[block + 1] - 1):
-                    _eliminate(steps, diagrams, work, step)
+                    if not steps.is_stored[step]:
+                        _eliminate(steps, diagrams, work, step)
                 for step in range(steps.block_start[block + 1] - 1, steps.block_start[block] - 1, -1):
                     own = np.uint64(steps.variable[step])
                     if steps.cards[own]:
@@ -146,6 +149,13 @@ def run_sweeps(
                 cells[chain, sweep, v] = state[v]
         for v in range(states.shape[1]):
             states[chain, v] = state[v]
+
+
+@lean_kernel
+def store_messages(steps: FlatSweep, diagrams: FlatDiagrams, work: Workspace) -> None:
+    for step in range(len(steps.variable)):
+        if steps.is_stored[step]:
+            _eliminate(steps, diagrams, work, step)
 
 
 @lean_kernel
