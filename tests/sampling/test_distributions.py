@@ -164,3 +164,12 @@ def test_a_wide_tied_group_is_eliminated_once():
     found = model.marginals(given, "gibbs", seed=0)
     assert "independent" in found.diagnostics.how
     assert found.posterior.flat == pytest.approx(model.marginals(given).posterior.flat, abs=found.diagnostics.error)
+
+
+@pytest.mark.parametrize("growth", [0, 4, 256])
+def test_blocks_are_right_whether_no_message_is_stored_or_some_or_all(growth, monkeypatch):
+    monkeypatch.setattr("pgmbridge.sampling.gibbs.sweep._GROWTH", growth)
+    grid = pb.catalog.grid(3, 4)
+    names = list(grid.variables)
+    found = grid.marginals(method="gibbs", blocks=[names[:7], names[5:11]], n=8000, seed=0)
+    assert found.posterior.flat == pytest.approx(grid.marginals().posterior.flat, abs=found.diagnostics.error)

@@ -47,6 +47,19 @@ def test_an_explanation_of_many_rare_causes_is_found_or_refused(method, probabil
         assert not estimate.diagnostics.converged or abs(estimate - log_evidence) <= estimate.diagnostics.error
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_gibbs_counts_a_light_mode_that_needs_three_hubs_in_one_joint_state(seed):
+    hubs = np.zeros((6, 6, 6))
+    hubs[1, 2, 3] = -math.log(0.05 / 0.95 * 215)
+    feature = np.tile([0.0, 1.5], (6, 6, 6, 1))
+    feature[1, 2, 3] = [1.5, 0.0]
+    features = [f"f{i}" for i in range(60)]
+    states = dict.fromkeys("abc", tuple(range(6))) | dict.fromkeys(features, (0, 1))
+    energies = [(tuple("abc"), hubs), *(((*"abc", name), feature) for name in features)]
+    found = pb.MarkovNetwork.from_energies(states, energies).marginals(method="gibbs", seed=seed)
+    assert found["a"][1] == pytest.approx(0.05 + 0.95 * 35 / 215, abs=found.diagnostics.error)
+
+
 def test_ais_weighs_a_mode_of_one_part_though_mean_field_is_loose_on_the_rest():
     chain = [((v, v + 1), -2.0 * np.eye(2)) for v in range(399)], [0] * 400
     model, _ = shuffled(*side_by_side(chain, friends(16, -7.0, 1.55)), seed=0)  # the dense mode weighs e^28

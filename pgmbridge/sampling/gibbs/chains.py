@@ -68,6 +68,40 @@ class Chains(ABC):
     def advance(self, sweeps: int) -> Ints:
         """The states after each of these further sweeps, with the axes (chain, sweep, variable)."""
 
+    def _draw(self, count: int) -> NDArray[Any]:
+        """Exact draws, with a column for each."""
+        return self._engine.sample(count, self._evidence, self._rng)
+
+    def _exact_starts(self, count: int) -> Ints:
+        """Half are plain exact draws. The rest are the furthest apart of many more, so light modes are found too."""
+        rows = self._draw(16 * count).T
+        variables = self._question.variables
+        discrete = np.flatnonzero(variables.cards)
+        columns = rows[:, None, discrete].astype(np.int64) + variables.state_start[discrete]
+        return rows[far_apart(columns, count, kept=count // 2)]
+
+
+def far_apart(columns: Ints, count: int, kept: int) -> list[int]:
+    """The first `kept` chains, and then each time the furthest from all earlier ones, by the columns that they visited.
+
+    The axes are (chain, sweep, variable). Distances are relative to the spread within chains, since it is slow
+    variables that tell one mode from another.
+    """
+    chains, sweeps, _ = columns.shape
+    width = int(columns.max(initial=0)) + 1
+    places = columns + width * np.arange(chains)[:, None, None]
+    visits = np.bincount(places.ravel(), minlength=chains * width).reshape(chains, width)
+    points = visits[:, np.ptp(visits, axis=0) > 0].astype(np.float32)
+    points /= np.sqrt((points * (sweeps - points)).mean(axis=0) + 1 / chains)
+    squares = np.square(points).sum(axis=1)
+    chosen = [0]
+    nearest = np.full(chains, math.inf)
+    while len(chosen) < count:
+        nearest = np.minimum(nearest, squares + squares[chosen[-1]] - 2 * (points @ points[chosen[-1]]))
+        nearest[chosen[-1]] = -math.inf
+        chosen.append(len(chosen) if len(chosen) < kept else int(nearest.argmax()))
+    return chosen
+
 
 class Reservoir:
     """Independent draws that are made in bulk, since each call of `draw` may repeat an elimination."""

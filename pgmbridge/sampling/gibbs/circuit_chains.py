@@ -75,7 +75,7 @@ class CircuitChains(Chains):
             raise InvalidQuery("The blocks of an SPN have no tables, so the option 'block_entries' does not apply.")
         super().__init__(question, rng)
         self._circuit = circuit = engine.structure
-        self._draw = tree_draws(engine, evidence, rng)
+        self._draw_tree = tree_draws(engine, evidence, rng)
         self._draw_evenly = tree_draws(engine, evidence, rng, evenly=True)
         self._possible = engine.marginals(evidence).flat > 0
         free = np.bincount(owners(offsets(circuit.cards))[self._possible], minlength=len(circuit.cards)) > 1
@@ -107,7 +107,7 @@ class CircuitChains(Chains):
         return self._draw_evenly(count).T.astype(np.int32)
 
     def probable_starts(self, count: int, seconds: float) -> Ints:
-        return self._draw(count).T.astype(np.int32)
+        return self._exact_starts(count).astype(np.int32)
 
     def advance(self, sweeps: int) -> Ints:
         if self._reservoir is not None:
@@ -118,6 +118,9 @@ class CircuitChains(Chains):
         sweep = functools.partial(_sweep, *arrays, new_key(self._rng))
         for_ranges(sweep, len(cells), 1e9 * self.cost * sweeps, "Sampling")
         return cells
+
+    def _draw(self, count: int) -> NDArray[Any]:
+        return self._draw_tree(count)
 
     def _coupled(self, free: Bools) -> Bools:
         """The variables with a nearly certain leaf whose conditionals differ enough between a few states."""

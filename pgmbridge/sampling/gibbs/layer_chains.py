@@ -60,7 +60,7 @@ class LayerChains(Chains, Layers):
 
     def probable_starts(self, count: int, seconds: float) -> Ints:
         if is_easy(self._engine, self._evidence):
-            return self._engine.sample(count, self._evidence, self._rng).T
+            return self._exact_starts(count)
         ascent = LayerAscent(self.conditioned.machine)
         modes = heavy_modes(ascent, seconds, self._rng)[:count] if seconds else []
         states = [draw_from(mode, ascent.cards, self._rng) for mode in modes]

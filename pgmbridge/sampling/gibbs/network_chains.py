@@ -67,7 +67,7 @@ class NetworkChains(Chains):
         network = self._problem.network
         if is_easy(self._engine, self._evidence):
             with suppress(TooLarge):
-                return self._completed(self._engine.sample(count, self._evidence, self._rng).T)
+                return self._completed(self._exact_starts(count))
         found = np.zeros((0, len(network.cards)), np.int32)
         if seconds and len(self._blocking.swept_factors):
             with suppress(TooLarge):
@@ -119,6 +119,6 @@ class NetworkChains(Chains):
     def _searched_starts(self, count: int) -> Ints:
         """Diagrams need exact draws. Tables keep only their zeros, so that all that they allow is equally likely."""
         if self._problem.network.diagrams is not None:
-            return self._engine.sample(count, self._evidence, self._rng).T
+            return self._draw(count).T
         tables = self._problem.tables
         return possible_states(replace(tables, weights=Weights(tables.weights.positive * 1.0)), count, self._rng)

@@ -20,7 +20,7 @@ from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import error_bound
 from pgmbridge.sampling.gibbs.batches import LEAST_SWEEPS, Batches
-from pgmbridge.sampling.gibbs.chains import Chains, Grouping
+from pgmbridge.sampling.gibbs.chains import Chains, Grouping, far_apart
 from pgmbridge.sampling.gibbs.circuit_chains import CircuitChains
 from pgmbridge.sampling.gibbs.layer_chains import LayerChains
 from pgmbridge.sampling.gibbs.network_chains import NetworkChains
@@ -207,7 +207,7 @@ class GibbsRun(Run):
         parts = list(self._warm_up(sweeps, sweeps // 4)) or [self.question.codes(chains.state[:, None].T).T]
         variables = len(self.question.variables)
         columns = np.concatenate(parts, axis=1)[..., :variables] + self.question.first[:variables]
-        chains.state = chains.state[_far_apart(columns, count, kept=min(len(probable), count // 2))]
+        chains.state = chains.state[far_apart(columns, count, kept=min(len(probable), count // 2))]
 
     def _warm_up(self, sweeps: int, skipped: int) -> Iterator[Ints]:
         """Sweeps that do not count, for a quarter of a time limit at most. Yields the codes of all but the first."""
@@ -222,22 +222,3 @@ class GibbsRun(Run):
                 if done + cells.shape[1] > skipped:
                     yield np.ascontiguousarray(self.question.codes(cells[:, max(skipped - done, 0) :].T).T)
                 advance(step)
-
-
-def _far_apart(columns: Ints, count: int, kept: int) -> list[int]:
-    """The first `kept` chains, and then each time the furthest from all earlier ones, by the columns that they visited.
-
-    The axes are (chain, sweep, variable). Distances are relative to the spread within chains, since it is slow
-    variables that tell one mode from another.
-    """
-    width = columns.max() + 1
-    visits = np.array([np.bincount(chain.ravel(), minlength=width) for chain in columns], np.int8)
-    points = visits[:, np.ptp(visits, axis=0) > 0].astype(np.float32)
-    points /= np.sqrt((points * (columns.shape[1] - points)).mean(axis=0) + 1 / len(points))
-    chosen = [0]
-    nearest = np.full(len(points), math.inf)
-    while len(chosen) < count:
-        nearest = np.minimum(nearest, np.square(points - points[chosen[-1]]).sum(axis=1))
-        nearest[chosen[-1]] = -1
-        chosen.append(len(chosen) if len(chosen) < kept else int(nearest.argmax()))
-    return chosen

@@ -130,7 +130,7 @@ class Sweep:
 
 
 def _messages(problem: Constrained, plan: Plan, members: Ints, factors: Ints) -> tuple[Factors, Bools]:
-    """The scope of each step's message, and which are stored. Those have the variables outside their block in it too."""
+    """The scope of each step's message, and which are stored. Those are also over variables outside the block."""
     graph = problem.graph
     cards = problem.tables.cards
     is_stored = plan.parent >= 0
