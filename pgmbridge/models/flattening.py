@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,16 +41,27 @@ def stored_numbers(nodes: Iterable[Node]) -> dict[int, Floats]:
 
 def _on_shared_bins(leaves: list[Histogram]) -> list[Floats]:
     tailed = (leaf for leaf in leaves if leaf.probabilities[np.isinf(np.diff(leaf.edges))].any())
-    bins = Bins.union([leaf.bins for leaf in leaves], next(tailed, leaves[0]).tail)
+    own_bins = _past_upper_edges([leaf.bins for leaf in leaves])
+    bins = Bins.union(own_bins, next(tailed, leaves[0]).tail)
     rows = []
-    for leaf in leaves:
-        if (probabilities := leaf.bins.spread(leaf.probabilities, bins)) is None:
+    for leaf, own in zip(leaves, own_bins, strict=True):
+        if (probabilities := own.spread(leaf.probabilities, bins)) is None:
             raise InvalidModel(
                 f"The Histograms on {leaf.variable!r} differ in their tails. Give them the same `tail`, and let each "
                 "tail begin at the outermost finite edge of them all."
             )
         rows.append(np.append(bins.numbers, probabilities))
     return rows
+
+
+def _past_upper_edges(own_bins: list[Bins]) -> list[Bins]:
+    """A histogram includes its upper edge, but in the union only the highest bin does. So move the other upper edges to
+    the next float, unless a bin begins there."""
+    starts = np.concatenate([bins.edges[:-1] for bins in own_bins])
+    ends = np.array([bins.edges[-1] for bins in own_bins])
+    is_lost = (ends < ends.max()) & ~np.isin(ends, starts) & (not own_bins[0].whole)
+    ends[is_lost] = np.nextafter(ends[is_lost], np.inf)
+    return [replace(bins, edges=np.append(bins.edges[:-1], end)) for bins, end in zip(own_bins, ends, strict=True)]
 
 
 def add_leaf(builder: DagBuilder, leaf: Leaf, position: int, variable: Variable, numbers: dict[int, Floats]) -> int:

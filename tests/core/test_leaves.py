@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+import pgmbridge as pb
 from pgmbridge import InvalidModel
 from pgmbridge.core import leaves
 from pgmbridge.core.jit import kernel, lean_kernel
@@ -123,3 +124,12 @@ def test_an_unknown_kind_is_an_error():
         leaves.family_of(9)
     with pytest.raises(ValueError, match="No family"):
         draws(9, np.ones(2), np.empty(1))
+
+
+def test_a_histogram_keeps_its_upper_edge_beside_one_that_reaches_further():
+    short = pb.Histogram("x", [-3, -1, 0], [0.5, 0.5]) * pb.Indicator("y", "short")
+    long = pb.Histogram("x", [-2, 2], [1]) * pb.Indicator("y", "long")
+    model = pb.SPN(0.5 * short + 0.5 * long)
+    assert model.query("y", {"x": 0})["short"] == pytest.approx(0.5 / (0.5 + 0.25))
+    assert model.query("y", {"x": 1e-9})["short"] == 0
+    assert model.query("x").cdf([-1, 0, 2]) == pytest.approx([0.375, 0.75, 1])
