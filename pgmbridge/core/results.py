@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -64,6 +64,23 @@ class Marginals(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._domain)
+
+    def items(self) -> ItemsView[str, Any]:
+        """Each name with its posterior, as for a dict.
+
+        Returns:
+            The pairs, in the order of the model's variables.
+
+        Examples:
+            >>> import pgmbridge as pb
+            >>> [name for name, table in pb.catalog.student().marginals().items() if len(table) == 3]
+            ['G']
+        """
+        flat = self.posterior.flat
+        return {
+            name: self[name] if states is None else table_of(axes, flat[states], "probability", self.diagnostics)
+            for name, (axes, states, _) in self._domain.layouts.items()
+        }.items()
 
     def _rows(self) -> Iterator[tuple[str, Any, float]]:
         for name, result in self.items():

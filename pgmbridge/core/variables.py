@@ -212,13 +212,14 @@ class Domain(Mapping[str, Variable]):
         return read_only(offsets(self.cards))
 
     @cached_property
-    def _layouts(self) -> dict[str, tuple[tuple[Variable], slice | None, int]]:
+    def layouts(self) -> dict[str, tuple[tuple[Variable], slice | None, int]]:
         start = self.state_start.tolist()
+        """The `layout` of every variable, by name."""
         return {v.name: ((v,), slice(*start[i : i + 2]) if v.states else None, i) for i, v in enumerate(self.ordered)}
 
     def layout(self, name: str) -> tuple[tuple[Variable], slice | None, int]:
         """A variable as the axes of a table, the slice of a flat array that holds its states, and its position."""
-        return self._layouts.get(name) or self._layouts[self[name].name]
+        return self.layouts.get(name) or self.layouts[self[name].name]
 
     def position(self, name: str) -> int:
         """The position of a variable. An unknown name is an error that suggests the nearest."""

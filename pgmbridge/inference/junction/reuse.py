@@ -118,7 +118,7 @@ class TreeReuse:
             return
         uses = self._spent / fresh_seconds(plan)
         self._whole_plan = plan = improve(plan, uses / 2, attempt=self._asked * 1000 if self._whole_plan else 1)
-        price = costs.seconds(calls=10 * len(plan.order), logs=2.5 * plan.size)
+        price = costs.seconds(calls=5 * len(plan.order), logs=2.5 * plan.size)
         fits = plan.size < min(_MOST_CALIBRATED, settings.memory / _CALIBRATION_BYTES)
         if fits and plan.size < 0.85 * self._calibrated_size and self._spent >= price:
             self._calibrated_size = plan.size
