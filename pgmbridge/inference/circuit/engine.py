@@ -82,7 +82,10 @@ class CircuitEngine(Engine):
         flow = self.flow(evidence)
         if len(targets) == 1:
             return self._states(flow, evidence)[self._state_start[targets[0]] : self._state_start[targets[0] + 1]]
-        table = np.empty(entries := self._affordable_entries(targets))
+        entries = table_size(cards, targets)
+        what = f"A joint table of {format_count(entries)} entries"
+        require_time(self._listing_seconds(targets), what, "Name fewer targets.")
+        table = np.empty(entries)
         conditioned = self._conditioned(flow)
         step = max(_MOST_CELLS // len(cards), 16)
         for first in range(0, entries, step):
@@ -121,7 +124,8 @@ class CircuitEngine(Engine):
         if self._binned is not None:
             return self._best_by_bins(*self._binned, over, evidence, allowance)
         c = self._normal
-        fixed = _with_true(evidence.observed, over)
+        fixed = evidence.observed
+        fixed[over] = True
         bounds = BoxBound(c, over, evidence, self._decided if fixed.all() else by_indicators(c, fixed) == EXCLUSIVE)
         log_weight = bounds.solve()
         allowance.spend(costs.seconds(calls=200 + 3 * len(evidence.soft), logs=10 * len(c)))
@@ -140,7 +144,7 @@ class CircuitEngine(Engine):
     def max_product(self, over: Ints, evidence: Evidence) -> tuple[Floats, bool]:
         """The values of `over` on the best induced tree, and whether those are sure to be the best."""
         c = self._normal
-        wanted = _with_true(np.zeros(len(c.cards), np.bool_), over)
+        wanted = np.isin(np.arange(len(c.cards)), over)
         above = ~spared(c, wanted[c.variable]) & (c.kind == SUM)
         values = best_tree(c, over, evidence, above).values
         return values, bool(self._exclusive_sums(wanted | evidence.observed, Allowance().total / 3)[above].all())
@@ -177,12 +181,6 @@ class CircuitEngine(Engine):
     def _listing_seconds(self, variables: Sequence[int]) -> float:
         c = self.structure
         return costs.seconds(products=3 * table_size(c.cards, variables) * (c.size + 30 * len(c.cards)))
-
-    def _affordable_entries(self, targets: Sequence[int]) -> int:
-        entries = table_size(self.structure.cards, targets)
-        what = f"A joint table of {format_count(entries)} entries"
-        require_time(self._listing_seconds(targets), what, "Name fewer targets.")
-        return entries
 
     def _exclusive_sums(self, fixed: Bools, seconds: float) -> Bools:
         """The proofs can take seconds, so the last are kept. They rest on the discrete variables alone."""
@@ -243,8 +241,3 @@ def _fill_in(posteriors: Floats, variables: Ints, cards: Ints, cells: Floats, fi
                     best = state if posteriors[row + state, case] > posteriors[row + best, case] else best
                 values[case] = best if cards[k] else posteriors[row, case]
         row += max(cards[k], 1)
-
-
-def _with_true(flags: Bools, positions: Ints) -> Bools:
-    flags[positions] = True
-    return flags

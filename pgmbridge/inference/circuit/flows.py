@@ -133,7 +133,7 @@ class FlowPass:
         for more in pieces:
             for total, part in zip(totals[1:], more[1:], strict=True):
                 total += part
-        for case in np.flatnonzero(_is_far(logs, program.log_scale)).tolist():
+        for case in np.flatnonzero((logs > -math.inf) & (logs - program.log_scale < -_VERY_FAR)).tolist():
             flow = single.flow(circuit.normalized, Evidence(task.cells[:, case].copy()))
             totals.edges[:] += task.counts[case] * flow.edges
             own_rows = np.column_stack([circuit.leaves, circuit.leaves])
@@ -198,10 +198,6 @@ class _Scratch:
         flat = np.zeros(rows * self.cases + 8)
         skip = -flat.ctypes.data % 64 // 8  # to the start of a cache line
         return flat[skip : skip + rows * self.cases].reshape(rows, self.cases)
-
-
-def _is_far(logs: Floats, log_scale: float) -> np.ndarray:
-    return (logs > -math.inf) & (logs - log_scale < -_VERY_FAR)
 
 
 @lean_kernel

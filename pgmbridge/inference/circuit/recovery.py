@@ -69,23 +69,18 @@ def recover(network: Network) -> Recovered | None:
     return Recovered(Circuit(**dag.arrays(), weights=weights, log_scale=log_scale), visible, hidden, sums, prior_logs)
 
 
-def normalize_rows(logs: Floats, start: Ints) -> tuple[Floats, float]:
-    """Ragged rows of log weights as distributions, and the log of the product of their totals."""
-    lengths = np.diff(start)
-    totals = np.logaddexp.reduceat(logs, start[:-1])
-    empty = np.repeat(totals == -math.inf, lengths)  # the product is then zero, and any distribution will do
-    shifts = np.repeat(np.where(totals == -math.inf, np.log(lengths), totals), lengths)
-    return np.where(empty, 0.0, logs) - shifts, float(totals.sum())
-
-
 def _priors(tables: Factors, rank: Ints, state_start: Ints) -> tuple[Floats, float]:
+    """Each hidden variable's tables multiplied into a distribution, as logs, and the log of what was divided out."""
     unary = np.diff(tables.scope_start) == 1
     sizes = np.diff(tables.start)
     logs = np.zeros(state_start[-1])
     given = np.repeat(unary, sizes)
     np.add.at(logs, spans(state_start[rank[tables.scope]], sizes[unary]), tables.weights.logs[given])
-    logs, log_total = normalize_rows(logs, state_start)
-    return logs, log_total + float(tables.weights.logs[~given].sum()) + tables.log_scale
+    cards = np.diff(state_start)
+    totals = np.logaddexp.reduceat(logs, state_start[:-1])
+    is_empty = totals == -math.inf  # the product is then zero, and any distribution will do
+    logs = np.where(np.repeat(is_empty, cards), 0.0, logs) - np.repeat(np.where(is_empty, np.log(cards), totals), cards)
+    return logs, float(totals.sum()) + float(tables.weights.logs[~given].sum()) + tables.log_scale
 
 
 def _graph(diagrams: Diagrams, tests: Ints, tested: Ints, state_start: Ints) -> tuple[Dag, int] | None:

@@ -109,10 +109,8 @@ def _network(problem: Problem, plan: Plan) -> _Network:
     is_kept = np.isin(owner, problem.factors)
     members = factors.scope[is_kept]
     start = offsets(np.bincount(members, minlength=len(turn)))
-    is_positive = np.logical_and.reduceat(factors.weights.positive, factors.start[:-1])[problem.factors]
-    return _Network(
-        factors.flat, order, turn, start, owner[is_kept][np.argsort(members)], problem.factors[~is_positive]
-    )
+    with_zeros = problem.factors[problem.potentials.has_zeros[problem.factors]]
+    return _Network(factors.flat, order, turn, start, owner[is_kept][np.argsort(members)], with_zeros)
 
 
 @lean_kernel

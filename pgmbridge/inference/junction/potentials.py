@@ -49,8 +49,9 @@ class Potentials(ScaledTables):
         return self.factors.weights.logs - self.log_tops.repeat(np.diff(self.factors.start))
 
     @cached_property
-    def have_zeros(self) -> bool:
-        return not self.factors.weights.positive.all()
+    def has_zeros(self) -> Bools:
+        """Which factors can rule a case out."""
+        return ~np.logical_and.reduceat(self.factors.weights.positive, self.factors.start[:-1])
 
     @cached_property
     def are_extreme(self) -> bool:

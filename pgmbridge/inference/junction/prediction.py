@@ -181,11 +181,9 @@ def _sort_factors(problem: Problem, is_sliced: Bools, cells: Floats) -> tuple[li
     """The factors that keep a variable. The others matter only where they are zero, so also which cases they allow."""
     factors = problem.potentials.factors
     keeps = np.bincount(owners(factors.scope_start), ~is_sliced[factors.scope], len(factors))[problem.factors] > 0
-    has_zeros = ~np.logical_and.reduceat(factors.weights.positive, factors.start[:-1])[problem.factors]
+    vetoes = factors.take(problem.factors[~keeps & problem.potentials.has_zeros[problem.factors]])
     states = cells if factors.cards.min() > 1 else np.nan_to_num(cells)
-    return problem.factors[keeps].tolist(), factors.take(problem.factors[~keeps & has_zeros]).log_values(
-        states
-    ) > -np.inf
+    return problem.factors[keeps].tolist(), vetoes.log_values(states) > -np.inf
 
 
 def _distinct(cells: Floats, is_shown: Bools, cards: Ints) -> tuple[Floats, Ints | slice]:

@@ -46,7 +46,7 @@ def is_worth_simplifying(problem: Problem, plan: Plan) -> bool:
     if potentials.are_extreme:
         return True
     is_costly = fresh_seconds(plan) > 5 * _simplifying_seconds(problem) or not is_small(plan)
-    return is_costly and potentials.have_zeros
+    return is_costly and bool(potentials.has_zeros.any())
 
 
 def summed(
