@@ -83,7 +83,7 @@ def weigh_states(problem: Problem, plan: Plan, cells: Floats) -> tuple[Floats, B
     factor_count = len(potentials.factors)
     table_count = factor_count + len(network.order)
     widest = max(int(np.diff(network.flat.scope_start).max(initial=0)), _WIDEST)
-    allowance = min(2.0 * plan.size, 8.0 * _ROOM) + _TABLE_WORK * table_count
+    allowance = min(plan.size / 2, 8.0 * _ROOM) + 2 * _TABLE_WORK * table_count
 
     def piece(first: int, stop: int) -> None:
         at, width, following = np.zeros((3, table_count), np.int64)
@@ -127,7 +127,7 @@ def _weigh_cases(
 ) -> None:
     """Each finished case earns the `allowance`, and all stop when more work than that has been spent."""
     last = len(network.order) - 1
-    credit = 8 * allowance
+    credit = 16 * allowance
     for case in range(first, stop):
         for variable in range(len(cells)):
             cell = cells[variable, case]
