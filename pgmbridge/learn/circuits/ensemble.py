@@ -22,7 +22,7 @@ class Candidate:
     """One learned model.
 
     Attributes:
-        recipe: The settings that it was learned with.
+        recipe: The settings of a hidden tree, or else the name of the learner.
         size: At most how many edges it has.
         train, valid: The log-likelihood of each distinct case.
         work: The counted work that it took.
@@ -80,8 +80,9 @@ class Ensemble:
         least = self.score("valid", self._counts) - len(self.members) * self.worthwhile - forgone
         self.members = members
         self.weights = weights
-        if self.score("valid", self._counts) < least:
-            self.members, self.weights = previous  # the greedy choice among the larger set went astray
+        is_unwanted = isinstance(candidate.recipe, str) and candidate not in members
+        if is_unwanted or self.score("valid", self._counts) < least:
+            self.members, self.weights = previous  # members were dropped to make room, and in vain
 
     def _gains_and_prices(self, gains: Floats, sizes: Ints) -> tuple[Floats, Floats]:
         """What each member adds on average, from what it adds to each case, and the least that it must.

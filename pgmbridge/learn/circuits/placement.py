@@ -8,6 +8,7 @@ The circuits here are normalised, and have a categorical leaf for each histogram
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, SUM, Dag, post_order
 from pgmbridge.core.estimation import LeafMoments
 from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.progress import announce
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.engine import CircuitEngine
@@ -27,8 +29,7 @@ from pgmbridge.inference.circuit.selectivity import EXCLUSIVE, by_indicators
 from pgmbridge.learn.cases import Cases
 
 _FAR = 2.0  # nats that most cases must gain for the leaves to be moved
-_JUDGES = 2000
-_BLOCK = 1 << 20  # cells that are summarised at once
+_JUDGES = 500  # cases that are asked whether they gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +52,10 @@ class Summary:
 
     @classmethod
     def of(cls, cards: Ints, cases: Cases) -> Summary:
-        total = cls.empty(cards)
-        discrete = cards > 0
-        step = max(_BLOCK // len(cards), 1)
-        for first in range(0, len(cases), step):
-            cells = np.nan_to_num(block := cases.cells[:, first : first + step])
-            weights = (block == block) * cases.weights[first : first + step]
-            states = (cells[discrete] + offsets(cards)[:-1][discrete, None]).astype(np.int64)
-            shown = weights.sum(axis=1)
-            mean = (weights * cells).sum(axis=1) / np.maximum(shown, 1e-300)
-            scatter = (weights * (cells - mean[:, None]) ** 2).sum(axis=1)
-            counts = np.bincount(states.ravel(), weights[discrete].ravel(), cards.sum()).astype(np.float64)
-            total += cls(counts, shown, mean, scatter)
-        return total
+        summary = cls.empty(cards)
+        cells = np.ascontiguousarray(cases.cells)
+        _summarize(offsets(cards), cells, cases.weights, summary.states, summary.shown, summary.mean, summary.scatter)
+        return summary
 
     def __add__(self, other: Summary) -> Summary:
         shown = self.shown + other.shown
@@ -82,6 +74,27 @@ class Summary:
     def positive_mean(self) -> Floats:
         """The mean of each count, kept above zero."""
         return (np.abs(self.mean) * self.shown + 0.5) / (self.shown + 0.5)
+
+
+@lean_kernel
+def _summarize(
+    start: Ints, cells: Floats, weights: Floats, states: Floats, shown: Floats, mean: Floats, scatter: Floats
+) -> None:
+    """Counts for a discrete variable, and Welford's running moments for a numeric one."""
+    for v in range(len(cells)):
+        total = 0.0
+        for case in range(len(weights)):
+            x = cells[v, case]
+            if math.isnan(x):
+                continue
+            total += weights[case]
+            if start[v] < start[v + 1]:
+                states[start[v] + int(x)] += weights[case]
+            else:
+                gap = x - mean[v]
+                mean[v] += gap * (weights[case] / total)
+                scatter[v] += weights[case] * gap * (x - mean[v])
+        shown[v] = total
 
 
 def near_data(circuit: Circuit, data: Summary, gaining: Callable[[Circuit, Circuit, float], float]) -> Circuit:
