@@ -100,3 +100,11 @@ def downward(graph: Graph, nodes: Ints, shares: Floats, flows: Floats) -> None:
                 shares[edge] = shares[edge] / total * flow if total > 0 else 0.0
             for edge in range(first, stop):
                 flows[np.uint32(graph.child[edge])] += shares[edge]
+
+
+@lean_kernel
+def mark_ancestors(graph: Graph, marked: Bools) -> None:
+    """Also mark every node that lies above a marked one."""
+    for node in range(len(marked)):
+        for edge in range(graph.start[node], graph.start[node + 1]):
+            marked[node] |= marked[graph.child[edge]]

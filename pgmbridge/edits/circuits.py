@@ -11,7 +11,7 @@ from pgmbridge.core.arrays import Bools, offsets
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import INDICATOR, SUM
 from pgmbridge.core.evidence import Evidence, impossible
-from pgmbridge.core.jit import kernel
+from pgmbridge.core.passes import mark_ancestors
 from pgmbridge.core.weights import Weights
 from pgmbridge.edits.parts import dag_without, followed
 from pgmbridge.inference.circuit.leaves import leaf_values, node_logs
@@ -28,7 +28,8 @@ def reduce_circuit(circuit: Circuit, evidence: Evidence, gone: Bools) -> Circuit
     parent = circuit.parent
     child = circuit.child
     terms = circuit.weights.logs + logs[child]
-    stays = _reaching(circuit.start, child, (circuit.kind >= INDICATOR) & ~gone[circuit.variable])
+    stays = (circuit.kind >= INDICATOR) & ~gone[circuit.variable]
+    mark_ancestors(circuit.graph, stays)
     edges = np.flatnonzero(stays[child] & (terms > -math.inf) & (logs[parent] > -math.inf))
     shares = np.where(circuit.kind[parent[edges]] == SUM, terms[edges] - logs[parent[edges]], 0.0)
     counts = np.bincount(parent[edges], minlength=len(circuit))
@@ -41,14 +42,3 @@ def reduce_circuit(circuit: Circuit, evidence: Evidence, gone: Bools) -> Circuit
     pruned = replace(circuit, start=start, child=link[child[edges]].astype(np.int32), tables=tables)
     reduced = Circuit.rooted(pruned, Weights.from_logs(shares), int(link[-1]), circuit.log_scale + float(logs[-1]))
     return dag_without(reduced, gone)
-
-
-@kernel
-def _reaching(start: np.ndarray, child: np.ndarray, marked: Bools) -> Bools:
-    """Which nodes are marked, or lie above one that is."""
-    found = marked.copy()
-    for node in range(len(found)):
-        for edge in range(start[node], start[node + 1]):
-            if found[child[edge]]:
-                found[node] = True
-    return found

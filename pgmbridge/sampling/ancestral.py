@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Floats, owners
+from pgmbridge.core.arrays import Bools, Floats, owners
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, TooLarge
 from pgmbridge.core.evidence import Evidence
@@ -73,18 +74,16 @@ class Ancestral(Sampler):
         if isinstance(network, Network) and network.directed and count:
             forward = Forward(network, evidence)
             affordable = 10 * count + _REJECTION_SECONDS / (forward.cost + costs.seconds(logs=2))
-            parts = []
-            kept = tried = 0
-            while forward.log_bound > -math.inf and (needed := count * (tried + 1) / (kept + 1)) <= affordable:
-                size = int(min(max(needed - tried, tried / 4), 2**24 / len(evidence.values))) + 64
+
+            def propose(size: int) -> tuple[NDArray[Any], Bools]:
                 cells, logs = forward.draw(size, rng)
-                parts.append(cells[:, rng.standard_exponential(size) > forward.log_bound - logs])
-                kept += parts[-1].shape[1]
-                tried += size
-                if kept >= count:
-                    cells = np.ascontiguousarray(np.hstack(parts)[:, :count])
+                return cells, rng.standard_exponential(size) > forward.log_bound - logs
+
+            if forward.log_bound > -math.inf:
+                cells, tried, _ = reject(propose, count, len(evidence.values), affordable)
+                if cells.shape[1] == count:
                     draw_numbers(forward.diagrams, cells, evidence, rng)
-                    diagnostics.how = f"Drawn parents first, and kept by rejection at a rate of {kept / tried:.3g}."
+                    diagnostics.how = f"Drawn parents first, and kept by rejection at a rate of {count / tried:.3g}."
                     return cells, diagnostics
         if evidence.touched.any():
             diagnostics.how = "Drawn parents first, once the model had been conditioned on the evidence exactly."
@@ -92,6 +91,32 @@ class Ancestral(Sampler):
 
     def _run(self, goal: Goal, rng: np.random.Generator, total_only: bool = False) -> ImportanceRun:
         return _WeightedRun(self._question, rng, total_only)
+
+
+def reject(
+    propose: Callable[[int], tuple[NDArray[Any], Bools]], count: int, variables: int, most: float, least: float = 0
+) -> tuple[NDArray[Any], int, Bools]:
+    """Rejection sampling, where `propose` gives so many cases and which of them to keep.
+
+    Returns `count` cases, the draws that they took, and which of the first draws were kept. It gives up with fewer if,
+    after `least` draws, it seems to need more than `most`.
+    """
+    parts: list[NDArray[Any]] = []
+    shown = np.zeros(0, np.bool_)
+    kept = tried = 0
+    while not parts or kept < count:
+        needed = count * (tried + 1) / (kept + 1)
+        if parts and needed > most and tried >= least:
+            break
+        cases, is_kept = propose(int(min(max(needed - tried, tried / 4), 2**22 / variables)) + 64)
+        places = np.flatnonzero(is_kept)[: count - kept]
+        kept += len(places)
+        if kept == count:  # the draws after the last case do not count
+            is_kept = is_kept[: places.max(initial=-1) + 1]
+        tried += len(is_kept)
+        parts.append(cases[:, places])
+        shown = np.append(shown, is_kept[: ImportanceRun.shown - len(shown)])
+    return np.ascontiguousarray(np.hstack(parts)), tried, shown
 
 
 def forward_proposal(engine: Engine, evidence: Evidence, rng: np.random.Generator) -> Proposal:

@@ -22,7 +22,7 @@ from pgmbridge.core.random import Seed, generator
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.options import positive, whole
 from pgmbridge.inference.approximate.question import Question
-from pgmbridge.sampling.convergence import weights_error
+from pgmbridge.sampling.convergence import effective_draws, weights_error
 from pgmbridge.sampling.runs import PATIENCE
 from pgmbridge.sampling.tempering import LayerPath, TablePath
 from pgmbridge.variational.ascent import Fit
@@ -141,7 +141,7 @@ class Annealing:
         if (top := float(logs.max())) == -math.inf:
             return _Round(top, math.inf, 0.0, np.zeros(self._runs), spreads, pace)
         weights = np.exp(logs - top)
-        ess = float(weights.sum() ** 2 / (weights @ weights))
+        ess = effective_draws(logs)
         return _Round(top + math.log(weights.mean()), weights_error(ess, self._runs), ess, weights, spreads, pace)
 
     def _missed(self, modes: list[Fit], last: _Round) -> float:

@@ -134,6 +134,12 @@ def error_bound(standard_errors: Floats, least_ess: float) -> float:
     return min(float(max(largest * np.sqrt(2 * half_square), unseen)), 1.0)
 
 
+def effective_draws(log_weights: Floats) -> float:
+    """How many even draws these weighted ones are worth."""
+    weights = np.exp(log_weights[log_weights > -math.inf] - log_weights.max(initial=-math.inf))
+    return float(weights.sum() ** 2 / (weights @ weights)) if len(weights) else 0.0
+
+
 def weights_error(ess: float, count: float) -> float:
     """Three standard errors of a mean of importance weights, as a distance between logs."""
     spread = 3 * math.sqrt(max(count / ess - 1, 0) / max(count - 1, 1)) if ess else 1.0

@@ -17,7 +17,7 @@ from pgmbridge.sampling.gibbs.chains import Grouping
 from pgmbridge.sampling.gibbs.layer_chains import LayerChains
 from pgmbridge.sampling.gibbs.layers import Layers, Matrix
 from pgmbridge.sampling.gibbs.sweep import Incidence, Sweep
-from pgmbridge.variational.ascent import Fit, LayerAscent, TableAscent, both_states, soft_logs
+from pgmbridge.variational.ascent import Fit, LayerAscent, TableAscent, both_states
 from pgmbridge.variational.modes import heavy_modes
 
 
@@ -63,14 +63,14 @@ class TablePath(Path):
     def __init__(self, question: Question, runs: int, rng: np.random.Generator) -> None:
         problem = Tabulated(question, "ais").problem
         self._tables = tables = problem.tables
-        self._soft = replace(tables, weights=Weights(soft_logs(tables), in_logs=True), log_scale=0.0)
+        self.ascent = TableAscent(tables)
+        self._soft = replace(tables, weights=Weights(self.ascent.soft_graph.logs, in_logs=True), log_scale=0.0)
         self._rng = rng
         free = np.flatnonzero(problem.free)
         incidence = Incidence.of(tables.cards, tables.scope, owners(tables.scope_start))
         self._sweep = Sweep(problem, incidence, np.arange(len(free) + 1), free)
         self._state = np.zeros((runs, len(tables.cards)), np.int32)
         self._cells = np.zeros((runs, 1, len(tables.cards)), np.int32)
-        self.ascent = TableAscent(tables)
         self.cost = costs.seconds(calls=40, entries=len(tables.weights)) + 1.3 * runs * self._sweep.cost
 
     def start(self) -> float:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Floats
+from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.budget import format_count, settings
-from pgmbridge.core.data import code_type
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import InvalidQuery, TooLarge, listing
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.circuit.draws import draw_numbers
-from pgmbridge.sampling.ancestral import Ancestral, forward_proposal
+from pgmbridge.sampling.ancestral import Ancestral, forward_proposal, reject
+from pgmbridge.sampling.convergence import effective_draws
 from pgmbridge.sampling.importance import ImportanceRun, Proposal, check_possible
 from pgmbridge.sampling.runs import PATIENCE, Goal
 
@@ -40,10 +40,8 @@ class LikelihoodWeighting(Ancestral):
         cells, logs = proposal.draw(count)
         if question.dag is not None:
             draw_numbers(question.dag, cells, question.evidence, rng)
-        if (top := logs.max(initial=-math.inf)) == -math.inf:
+        if not (ess := effective_draws(logs)):
             check_possible(question)
-        weights = np.exp(logs[logs > -math.inf] - top)
-        ess = float(weights.sum() ** 2 / (weights @ weights)) if len(weights) else 0.0
         return cells, Diagnostics(
             question.variables, how=proposal.how, draws=count, ess=ess, log_weights=logs, is_weighted=True
         )
@@ -67,34 +65,26 @@ class Rejection(Ancestral):
         variables = self._question.variables
         prior = self._prior(rng)
         most = min(PATIENCE, settings.seconds) / prior.cost
-        rows = [np.empty((len(variables), 0), code_type(variables.cards))]
-        shown = np.zeros(0)
-        kept = tried = 0
-        while kept < count:
-            needed = count * (tried + 1) / (kept + 1)
-            if needed > most and tried > most / 1000:
-                check_possible(self._question)
-                raise TooLarge(
-                    f"Rejection has kept {kept:,} of {tried:,} draws, so {count:,} rows would take at least about "
-                    f"{format_count(needed)}. Use the method 'likelihood-weighting' or 'gibbs'."
-                )
-            size = int(min(max(needed - tried, tried / 4), 2**22 / len(variables))) + 16
-            cases, logs = self._judge(prior.draw(size)[0], rng)
-            places = np.flatnonzero(logs > -math.inf)[: count - kept]
-            kept += len(places)
-            size = places[-1] + 1 if kept == count else size  # the draws after the last row do not count
-            tried += int(size)
-            rows.append(cases[:, places])
-            shown = np.append(shown, np.where(logs[:size] > -math.inf, 0.0, -math.inf))[: ImportanceRun.shown]
+        cases, tried, is_kept = reject(
+            lambda size: self._judge(prior.draw(size)[0], rng), count, len(variables), most, most / 1000
+        )
+        if (kept := cases.shape[1]) < count:
+            check_possible(self._question)
+            raise TooLarge(
+                f"Rejection has kept {kept:,} of {tried:,} draws, so {count:,} rows would take at least about "
+                f"{format_count(count * (tried + 1) / (kept + 1))}. Use the method 'likelihood-weighting' or 'gibbs'."
+            )
         how = f"Drawn with no regard to the evidence, and {kept:,} of {tried:,} kept."
-        return np.hstack(rows), Diagnostics(variables, how=how, draws=tried, ess=float(count), log_weights=shown)
+        logs = np.where(is_kept, 0.0, -math.inf)
+        return cases, Diagnostics(variables, how=how, draws=tried, ess=float(count), log_weights=logs)
 
     def _run(self, goal: Goal, rng: np.random.Generator, total_only: bool = False) -> ImportanceRun:
         prior = self._prior(rng)
+        log_weight = sum(math.log(likelihoods.max() or 1) for likelihoods in self._question.evidence.soft.values())
 
         def draw(count: int) -> tuple[NDArray[Any], Floats]:
             cells, _ = prior.draw(count)
-            return cells, self._judge(cells, rng)[1]
+            return cells, np.where(self._judge(cells, rng)[1], log_weight, -math.inf)
 
         how = "Drawn with no regard to the evidence, and kept if they agree with it."
         advice = "The evidence is too unlikely for rejection sampling."
@@ -103,10 +93,10 @@ class Rejection(Ancestral):
     def _prior(self, rng: np.random.Generator) -> Proposal:
         return forward_proposal(self._question.engine, Evidence.none(len(self._question.variables)), rng)
 
-    def _judge(self, cells: NDArray[Any], rng: np.random.Generator) -> tuple[NDArray[Any], Floats]:
-        """The cases with numbers in place of leaves, and their log weights, which are -inf for those rejected.
+    def _judge(self, cells: NDArray[Any], rng: np.random.Generator) -> tuple[NDArray[Any], Bools]:
+        """The cases with numbers in place of leaves, and which of them are kept.
 
-        Soft evidence keeps a draw in proportion to its likelihood, and all that are kept weigh the largest likelihood.
+        Soft evidence keeps a draw in proportion to its likelihood, so all that are kept weigh the largest likelihood.
         """
         evidence = self._question.evidence
         if self._question.dag is not None:
@@ -115,8 +105,6 @@ class Rejection(Ancestral):
         is_kept = (cells[evidence.observed] == evidence.values[evidence.observed, None]).all(axis=0)
         for v, intervals in evidence.ranges.items():
             is_kept &= ((intervals[:, :1] <= cells[v]) & (cells[v] <= intervals[:, 1:])).any(axis=0)
-        log_weight = 0.0
         for v, likelihoods in evidence.soft.items():
             is_kept &= rng.random(cells.shape[1]) * likelihoods.max() < likelihoods[cells[v].astype(np.int64)]
-            log_weight += math.log(likelihoods.max() or 1)
-        return cells, np.where(is_kept, log_weight, -math.inf)
+        return cells, is_kept

@@ -7,6 +7,7 @@ exponential of its *field*, which is the expected log weight of each state under
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +32,6 @@ class Fit(NamedTuple):
     iterations: int = 0
 
 
-def soft_logs(tables: Factors) -> Floats:
-    """The log tables with each zero only penalised, so that a search or an annealing run can cross it."""
-    logs = tables.weights.logs
-    lowest = np.minimum.reduceat(np.where(logs > -math.inf, logs, math.inf), tables.start[:-1])
-    return np.where(logs > -math.inf, logs, lowest[owners(tables.start)] - _PENALTY)
-
-
 class TableAscent:
     """Mean field on a product of tables. `cost` is the predicted seconds for an iteration from one start."""
 
@@ -48,6 +42,13 @@ class TableAscent:
         self.cost = costs.seconds(entries=4 * self.graph.visits, logs=4 * len(tables.scope), calls=20)
         self.order = np.argsort(np.diff(self.graph.edge_start), kind="stable")  # hubs last, as in a Gibbs sweep
         self._scratch = self.graph.scratch()
+
+    @cached_property
+    def soft_graph(self) -> FlatGraph:
+        """The graph with each zero only penalised, so that a search or an annealing run can cross it."""
+        logs = self.graph.logs
+        lowest = np.minimum.reduceat(np.where(logs > -math.inf, logs, math.inf), self.graph.start[:-1])
+        return self.graph._replace(logs=np.where(logs > -math.inf, logs, lowest[owners(self.graph.start)] - _PENALTY))
 
     def fit(self, starts: Floats, limit: Iterations) -> list[Fit]:
         """An ascent from each row of beliefs whose bound is finite, while there is time."""

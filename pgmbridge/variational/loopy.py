@@ -18,7 +18,7 @@ from pgmbridge.core.arrays import Floats, Ints, offsets
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge
 from pgmbridge.core.evidence import impossible
-from pgmbridge.core.factors import Factors
+from pgmbridge.core.factors import Factors, table_size
 from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.core.progress import progress
 from pgmbridge.inference.approximate.constraints import Constrained
@@ -65,7 +65,7 @@ class Loopy:
         run, diagnostics = self._converge(self._model.problem)
         columns = self._model.expand(self._model.problem, run.beliefs)
         if self._question.targets:
-            runs = math.prod(self._question.sizes[list(self._question.targets[:-1])].tolist())
+            runs = table_size(self._question.sizes, self._question.targets[:-1])
             what = f"A joint table from {format_count(runs)} runs of 'loopy'"
             require_time((runs - 1) * (diagnostics.iterations or 1) * run.cost, what, "Name fewer targets.")
             columns[self._question.asked] = self._joint(columns, diagnostics)

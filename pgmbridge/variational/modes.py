@@ -23,7 +23,6 @@ from pgmbridge.variational.ascent import (
     TableAscent,
     both_states,
     entropy_terms,
-    soft_logs,
     update,
     write_field,
 )
@@ -68,13 +67,14 @@ def explore(ascent: Ascent, count: int, limit: Iterations, rng: np.random.Genera
     of those. A start that the model's zeros rule out gives no fit."""
     if not len(ascent.cards):
         return ascent.fit(np.zeros((1, 0)), limit)
-    seeds = _Layers(ascent) if isinstance(ascent, LayerAscent) else _Tables(ascent)
     even = 1 / np.repeat(ascent.cards, ascent.cards)
-    fits = ascent.fit(seeds.allowed(np.vstack([even, *seeds.grow(even, max(count - 2, 0), rng)]), rng), limit)
+    seeds = max(count - 2, 0)
+    grown = _grow_layers(ascent, seeds) if isinstance(ascent, LayerAscent) else _grow_tables(ascent, even, seeds, rng)
+    fits = ascent.fit(_cooled(ascent, np.vstack([even, *grown]), rng), limit)
     if fits and count > 1:
         best = max(fits, key=lambda fit: fit.bound)
         opposite = certain(ascent.cards, choose(ascent.cards, 1e-9 * rng.random(len(even)) - best.beliefs))
-        fits += ascent.fit(seeds.allowed(opposite[None], rng), limit)
+        fits += ascent.fit(_cooled(ascent, opposite[None], rng), limit)
     if not (fits := _distinct(fits)):
         return []
     best = fits[0]
@@ -143,68 +143,57 @@ def _combined(ascent: Ascent, best: Fit, other: Fit, margin: float = 0.0, margin
     return Fit(beliefs, ascent.bound(beliefs))
 
 
-class _Tables:
-    """Growth on a product of tables, whose zeros count as penalties."""
-
-    def __init__(self, ascent: TableAscent) -> None:
-        self._ascent = ascent
-        self._has_zeros = not ascent.tables.weights.positive.all()
-        self._graph = ascent.graph._replace(logs=soft_logs(ascent.tables)) if self._has_zeros else ascent.graph
-        self._scratch = self._graph.scratch()
-
-    def grow(self, even: Floats, count: int, rng: np.random.Generator) -> list[Floats]:
-        """From every state of the busiest variable, and then of others at random."""
-        graph = self._graph
-        grown = list[Floats]()
-        edges = np.flatnonzero(np.diff(graph.scope_start)[graph.factor] > 1)
-        if not len(edges) or not count:
-            return grown
-        biases = np.empty(len(even))
-        _fields(graph, even, self._scratch, biases)
-        edge = edges[np.diff(graph.edge_start)[graph.scope[edges]].argmax()]
-        while len(grown) < count:
-            seed = graph.scope[edge]
-            reached = graph.scope[take_rows(graph.scope_start, breadth_first(graph, graph.factor[edge])[0])[1]]
-            order = reached[np.sort(np.unique(reached, return_index=True)[1])]
-            for state in rng.permutation(graph.cards[seed])[: count - len(grown)]:
-                beliefs = even.copy()
-                beliefs[graph.state_start[seed] : graph.state_start[seed + 1]] = np.arange(graph.cards[seed]) == state
-                tilt = 1e-6 * rng.random(len(even)) - biases  # the noise breaks ties
-                update(graph, np.tile(order[order != seed], 2), tilt, _COLD, beliefs, self._scratch)
-                grown.append(beliefs)
-            edge = rng.choice(edges)
+def _grow_tables(ascent: TableAscent, even: Floats, count: int, rng: np.random.Generator) -> list[Floats]:
+    """Growth on a product of tables, from every state of the busiest variable, and then of others at random."""
+    graph = ascent.soft_graph
+    scratch = graph.scratch()
+    grown = list[Floats]()
+    edges = np.flatnonzero(np.diff(graph.scope_start)[graph.factor] > 1)
+    if not len(edges) or not count:
         return grown
+    biases = np.empty(len(even))
+    _fields(graph, even, scratch, biases)
+    edge = edges[np.diff(graph.edge_start)[graph.scope[edges]].argmax()]
+    while len(grown) < count:
+        seed = graph.scope[edge]
+        reached = graph.scope[take_rows(graph.scope_start, breadth_first(graph, graph.factor[edge])[0])[1]]
+        order = reached[np.sort(np.unique(reached, return_index=True)[1])]
+        for state in rng.permutation(graph.cards[seed])[: count - len(grown)]:
+            beliefs = even.copy()
+            beliefs[graph.state_start[seed] : graph.state_start[seed + 1]] = np.arange(graph.cards[seed]) == state
+            tilt = 1e-6 * rng.random(len(even)) - biases  # the noise breaks ties
+            update(graph, np.tile(order[order != seed], 2), tilt, _COLD, beliefs, scratch)
+            grown.append(beliefs)
+        edge = rng.choice(edges)
+    return grown
 
-    def allowed(self, starts: Floats, rng: np.random.Generator) -> Floats:
-        """The starts, after cooling towards single states if the tables have zeros that they must avoid."""
-        for beliefs, beta in itertools.product(starts if self._has_zeros else (), (1.0, 1.0, _COLD, _COLD, _COLD)):
-            update(self._graph, self._ascent.order, 1e-6 * rng.random(len(beliefs)), beta, beliefs, self._scratch)
-        return starts
+
+def _cooled(ascent: Ascent, starts: Floats, rng: np.random.Generator) -> Floats:
+    """The starts, after cooling towards single states if there are zeros that they must avoid."""
+    if isinstance(ascent, TableAscent) and not ascent.tables.weights.positive.all():
+        scratch = ascent.graph.scratch()
+        for beliefs, beta in itertools.product(starts, (1.0, 1.0, _COLD, _COLD, _COLD)):
+            update(ascent.soft_graph, ascent.order, 1e-6 * rng.random(len(beliefs)), beta, beliefs, scratch)
+    return starts
 
 
-class _Layers:
-    """Growth on an RBM, in waves from one layer to the other."""
+def _grow_layers(ascent: LayerAscent, count: int) -> Floats:
+    """Growth on an RBM, in waves between the layers, from both states of the units with the largest weights.
 
-    def __init__(self, ascent: LayerAscent) -> None:
-        self._weights = ascent.machine.weights
-
-    def grow(self, even: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """From both states of the units with the largest weights. Units are ±1 here, or 0 until a wave reaches them."""
-        weights = self._weights
-        sizes = np.abs(self._weights)
-        strongest = np.argsort(-np.append(sizes.sum(axis=1), sizes.sum(axis=0)), kind="stable")
-        units = np.repeat(strongest, 2)[:count]
-        seeds = np.zeros((len(units), len(strongest)))
-        seeds[np.arange(len(units)), units] = (-1.0) ** np.arange(len(units)) * (1 + sizes.sum())
-        visible_seeds, hidden_seeds = np.split(seeds, [len(weights)], axis=1)
-        visible = np.sign(visible_seeds)
-        for _ in range(3):
-            hidden = np.sign(visible @ weights + hidden_seeds)
-            visible = np.sign(hidden @ weights.T + visible_seeds)
-        return both_states((np.hstack([visible, hidden]) + 1) / 2)
-
-    def allowed(self, starts: Floats, rng: np.random.Generator) -> Floats:
-        return starts
+    Units are ±1 here, or 0 until a wave reaches them.
+    """
+    weights = ascent.machine.weights
+    sizes = np.abs(weights)
+    strongest = np.argsort(-np.append(sizes.sum(axis=1), sizes.sum(axis=0)), kind="stable")
+    units = np.repeat(strongest, 2)[:count]
+    seeds = np.zeros((len(units), len(strongest)))
+    seeds[np.arange(len(units)), units] = (-1.0) ** np.arange(len(units)) * (1 + sizes.sum())
+    visible_seeds, hidden_seeds = np.split(seeds, [len(weights)], axis=1)
+    visible = np.sign(visible_seeds)
+    for _ in range(3):
+        hidden = np.sign(visible @ weights + hidden_seeds)
+        visible = np.sign(hidden @ weights.T + visible_seeds)
+    return both_states((np.hstack([visible, hidden]) + 1) / 2)
 
 
 @lean_kernel

@@ -23,7 +23,7 @@ from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
 from pgmbridge.core.parallel import for_ranges
-from pgmbridge.core.passes import NO_MAX, Graph, log_upward
+from pgmbridge.core.passes import NO_MAX, Graph, log_upward, mark_ancestors
 from pgmbridge.core.random import new_key, scramble, uniform
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.circuit.draws import TreeSampler
@@ -157,15 +157,8 @@ class CircuitChains(Chains):
     def _above(self, block: Ints) -> Ints:
         """The nodes that mention these variables, children first."""
         mentions = np.isin(self._circuit.variable, block)
-        _mark_ancestors(self._circuit.graph, mentions)
+        mark_ancestors(self._circuit.graph, mentions)
         return np.flatnonzero(mentions).astype(np.int32)
-
-
-@lean_kernel
-def _mark_ancestors(graph: Graph, marked: Bools) -> None:
-    for node in range(len(marked)):
-        for edge in range(graph.start[node], graph.start[node + 1]):
-            marked[node] |= marked[graph.child[edge]]
 
 
 @kernel

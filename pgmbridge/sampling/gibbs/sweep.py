@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, take_rows
 from pgmbridge.core.budget import require_memory, settings
 from pgmbridge.core.dag import DagBuilder
-from pgmbridge.core.factors import Factors
+from pgmbridge.core.factors import Factors, table_size
 from pgmbridge.core.noisy import FlatNoisy
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key
@@ -144,8 +143,8 @@ def _messages(problem: Constrained, plan: Plan, members: Ints, factors: Ints) ->
     for step in senders:
         own, *inside = members[plan.members[plan.start[step] : plan.start[step + 1]]].tolist()
         blanket = [v for v in sorted(reads[step]) if v != own and cards[v]]
-        plain = math.prod(cards[inside].tolist())
-        size = math.prod(cards[blanket].tolist())
+        plain = table_size(cards, inside)
+        size = table_size(cards, blanket)
         is_stored[step] &= size <= min(_GROWTH * plain, plain + _STORED / len(senders))
         is_stored[plan.parent[step]] &= is_stored[step]
         if is_stored[step]:
