@@ -34,6 +34,7 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import no_distribution
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain, Variable
+from pgmbridge.edits.parts import network_without
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.graphs.treewidth import width_bound
 from pgmbridge.models.bayesian import BayesianNetwork
@@ -138,7 +139,7 @@ def _may_be_within(normal: Circuit, entries: float) -> bool:
 def _sums_drawn(normal: Circuit, wiring: Wiring) -> list[tuple[int, ...]]:
     """For each added variable, the source's sums whose choice it holds."""
     number = dict(zip(normal.sums.tolist(), normal.at[normal.sums].tolist(), strict=True))
-    added = (link for link in wiring.links if link.variable >= len(normal.cards))
+    added = (link for link in wiring.links if link.variable >= len(normal.cards) and wiring.cards[link.variable] > 1)
     return [tuple(sorted(number[node] for node in link.called if link.draws and node in number)) for link in added]
 
 
@@ -181,8 +182,17 @@ def _wired(form: Form, wiring: Wiring) -> Form:
 
 
 def _with_hidden(form: Form, stems: list[str], states: Sequence[Sequence[Hashable]]) -> Form:
-    """The form with more latent variables, each named by its stem and a number."""
+    """The form with names for the further variables of its factors: each a stem and a number.
+
+    Those with one state are left out. They say nothing, and pyAgrum refuses a BIF or NET file that has one.
+    """
+    is_constant = np.array([False] * len(form.variables) + [len(labels) == 1 for labels in states], np.bool_)
+    factors = form.factors
+    if is_constant.any():
+        factors = factors.take(np.flatnonzero(~is_constant[factors.own])).given(np.where(is_constant, 0.0, np.nan))
+        factors = network_without(Network(factors), is_constant).tables
     fresh = {stem: iter(form.variables.fresh_names(stem, stems.count(stem))) for stem in set(stems)}
-    hidden = [Variable(next(fresh[stem]), tuple(labels)) for stem, labels in zip(stems, states, strict=True)]
+    kept = [(stem, labels) for stem, labels in zip(stems, states, strict=True) if len(labels) > 1]
+    hidden = [Variable(next(fresh[stem]), tuple(labels)) for stem, labels in kept]
     latent = [*form.latent, *(variable.name for variable in hidden)]
-    return form._replace(variables=Domain([*form.variables.ordered, *hidden]), latent=latent)
+    return form._replace(variables=Domain([*form.variables.ordered, *hidden]), latent=latent, factors=factors)

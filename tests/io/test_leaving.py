@@ -64,6 +64,23 @@ def test_pyagrum_opens_the_files(narrow, wide, suffix, tmp_path):
             assert (drawn[name] == "low").mean() == pytest.approx(wide.query(name)["low"], abs=0.1)
 
 
+def test_no_added_variable_has_one_state(tmp_path):
+    """pyAgrum would refuse the file. A sum of one child twice has one outcome, as has a test whose branches meet."""
+    twice = pb.Categorical("a", [0.2, 0.8]) * pb.Categorical("b", [0.4, 0.6])
+    mixed = pb.Sum([pb.Categorical("c", [p, 1 - p]) * pb.Categorical("d", [p, 1 - p]) for p in (0.1, 0.7)], [1, 1])
+    spn = pb.SPN(pb.Sum([twice, twice], [1, 3]) * mixed)
+    node = pb.Decision("c0", [[0.2, 0.8], [0.6, 0.4]])
+    for i in range(1, 14):
+        node = pb.Decision(f"c{i}", [node, node])
+    tables = {f"c{i}": [0.5, 0.5] for i in range(14)} | {"c": node}
+    assert list(pb.explain(spn, "bn", tables=True).hidden) == ["H0"]
+    for source in (spn, pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), tables=tables)):
+        pb.save(pb.convert(source, "bn", tables=True), tmp_path / "plain.bif")
+        back = pb.load(tmp_path / "plain.bif")
+        assert min(len(variable.states) for variable in back.variables.values()) == 2
+        assert back.query("c").values == pytest.approx([0.4, 0.6])
+
+
 def test_pgmpy_opens_the_file_and_takes_the_network(narrow, tmp_path):
     from pgmpy.inference import VariableElimination
     from pgmpy.readwrite import BIFReader
