@@ -20,6 +20,11 @@ from pgmbridge.variational.iterations import Iterations
 from pgmbridge.variational.modes import certain, explore
 from pgmbridge.variational.starts import possible_states
 
+_FROZEN = (
+    "A noisy-MAX or a long decision diagram is read as a chain of tables whose zeros freeze the beliefs, so these "
+    "marginals can be wrong by any amount."
+)
+
 
 class MeanField:
     """Mean field. Its marginals are overconfident, and its estimate of log Z is a lower bound.
@@ -46,6 +51,7 @@ class MeanField:
         self._starts = whole("starts", starts)
         self._limit = Iterations(iterations, tolerance, seconds)
         self._rng = generator(seed)
+        self._has_chains = False
         structure = question.engine.structure
         self._columns = self._fit_layers(structure) if isinstance(structure, Boltzmann) else self._fit_tables()
 
@@ -54,13 +60,17 @@ class MeanField:
         if question.targets:
             marginals = [question.marginal(self._columns, v) for v in question.targets]
             self._columns[question.asked] = functools.reduce(lambda a, b: np.outer(a, b).ravel(), marginals)
-        return self._columns, self._diagnostics()
+        diagnostics = self._diagnostics()
+        if self._has_chains:
+            diagnostics.problem = _FROZEN
+        return self._columns, diagnostics
 
     def log_partition(self) -> tuple[float, Diagnostics]:
         return self._fit.bound, self._diagnostics()
 
     def _fit_tables(self) -> Floats:
         model = Tabulated(self._question, "mean-field")
+        self._has_chains = bool((model.problem.tables.cards[len(self._question.variables) :] > 1).any())
         ascent = TableAscent(model.problem.tables)
         fits = explore(ascent, self._starts, self._limit, self._rng)
         if not fits:  # the zeros ruled out every start

@@ -66,6 +66,12 @@ def test_approximate_methods(noisy, method):
     np.testing.assert_allclose([marginals[name][1] for name in CAUSES], POSTERIORS, atol=0.012)
 
 
+def test_mean_field_vouches_only_for_its_bound(noisy):
+    with pytest.raises(pb.NotConverged, match="wrong by any amount"):
+        noisy.query("y", method="mean-field")
+    assert noisy.log_partition({"y": 1}, method="mean-field") <= noisy.log_partition({"y": 1})
+
+
 @pytest.mark.parametrize("suffix", [".pgmb", ".bif"])
 def test_saving(noisy, suffix, tmp_path):
     pb.save(noisy, path := tmp_path / f"noisy{suffix}")
