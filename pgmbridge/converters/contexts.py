@@ -119,7 +119,12 @@ def reach(factors: Factors, plan: Plan, allowance: int) -> Reached | None:
             before = left
             left = _descend(left, allowance, buckets, tables, found, walk)
             advance(before - left)
-    return None if left < 0 else found
+    if left < 0:
+        return None
+    _, entries, links = walk.used
+    for array, length in ((found.state, entries), (found.logs, entries), (found.links, links)):
+        array.resize(length, refcheck=False)  # in place, to give back the room that the zeros saved
+    return found
 
 
 def fan_in(plan: Plan) -> Ints:
