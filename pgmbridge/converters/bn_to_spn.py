@@ -1,4 +1,8 @@
-"""Any product of factors → SPN, by *tracing*: recording the sums and products that variable elimination makes."""
+"""Any product of factors → SPN, by *tracing*: recording the sums and products that variable elimination makes.
+
+Read `textbook/tracing.py` first: it does the same on labelled tables in a few lines. This is the version for millions
+of edges, which skips what zeros rule out (`contexts.py`) and stores equal nodes once.
+"""
 
 from __future__ import annotations
 
@@ -174,6 +178,13 @@ class _Messages(NamedTuple):
     shifts: Floats
 
 
+class _Terms(NamedTuple):
+    """Room for the sum that is being made: a child and its log-weight for each state that is possible."""
+
+    child: Ints
+    logs: Floats
+
+
 def _eliminate_all(reached: Reached, plan: Plan) -> tuple[_Nodes, Ints, float]:
     """The nodes of every step, those of the messages that no step receives, and the log of the total weight."""
     steps = len(plan.order)
@@ -197,12 +208,14 @@ def _eliminate_all(reached: Reached, plan: Plan) -> tuple[_Nodes, Ints, float]:
     nodes.kind[:indicators] = INDICATOR
     nodes.start[: indicators + 1] = 0
     messages = _Messages(np.empty(contexts, np.int32), np.empty(contexts), np.empty(steps))
+    most_states = plan.graph.cards.max()
+    terms = _Terms(np.empty(most_states, np.int32), np.empty(most_states))
     first_indicator = indicator_start[plan.order]
     step = 0
     with progress("Tracing the elimination", int(spans.entries.sum())) as advance:
         while step < steps:
             before = step
-            step = _eliminate(step, first_indicator, fans, reached, messages, nodes)
+            step = _eliminate(step, first_indicator, fans, reached, messages, nodes, terms)
             if step < 0:
                 raise TooLarge(
                     f"An SPN of over {format_count(most_edges)} edges, from an elimination of width {plan.width}, is "
@@ -237,9 +250,13 @@ def _product_of(children: Ints, nodes: _Nodes, cards: Ints, log_scale: float) ->
 
 @kernel
 def _eliminate(
-    step: int, first_indicator: Ints, fans: Ints, reached: Reached, messages: _Messages, nodes: _Nodes
+    step: int, first_indicator: Ints, fans: Ints, reached: Reached, messages: _Messages, nodes: _Nodes, terms: _Terms
 ) -> int:
-    """Make the messages of a batch of steps, from `step` on. Returns the next step, or -1 if `nodes` is full."""
+    """Make the messages of a batch of steps, from `step` on. Returns the next step, or -1 if `nodes` is full.
+
+    Each context gets a sum, with a term for each of its entries: the indicator of the entry's state, times the nodes
+    of the incoming messages. The term's weight is the entry's factors, times the totals of those nodes.
+    """
     spans, stop, state, logs, links = reached
     message, log_total, shifts = messages
     done = 0
@@ -252,22 +269,21 @@ def _eliminate(
         products = hash_slots(spans.entries[step] if fan else 0)
         shift = -math.inf
         for context in contexts:
-            # The sum's children and their log-weights overwrite the first of the context's own entries.
-            first = kept = entry
             if nodes.start[nodes.made[0]] + (stop[context] - entry) * (fan + 2) + len(fans) > len(nodes.child):
                 return -1
+            count = 0
             while entry < stop[context]:
                 weight = logs[entry]
                 for k in range(link, link + fan):
                     weight += log_total[links[k]]
                 if weight > -math.inf:
                     indicator = first_indicator[step] + state[entry]
-                    state[kept] = _product(nodes, products, indicator, message, links, link, fan)
-                    logs[kept] = weight
-                    kept += 1
+                    terms.child[count] = _product(nodes, products, indicator, message, links, link, fan)
+                    terms.logs[count] = weight
+                    count += 1
                 entry += 1
                 link += fan
-            message[context], log_total[context] = _sum(nodes, sums, state, logs, first, kept)
+            message[context], log_total[context] = _sum(nodes, sums, terms, count)
             shift = max(shift, log_total[context])
         if shift > -math.inf:
             for context in contexts:
@@ -293,24 +309,24 @@ def _product(nodes: _Nodes, known: Ints, indicator: int, message: Ints, links: I
 
 
 @inline_kernel
-def _sum(nodes: _Nodes, known: Ints, children: Ints, logs: Floats, first: int, stop: int) -> tuple[int, float]:
-    """The node for the normalised sum of `children[first:stop]`, and the log of the total of their weights."""
-    if stop == first:
+def _sum(nodes: _Nodes, known: Ints, terms: _Terms, count: int) -> tuple[int, float]:
+    """The node for the normalised sum of the first `count` terms, and the log of the total of their weights."""
+    if count == 0:
         return 0, -math.inf
-    if stop == first + 1:
-        return children[first], logs[first]
+    if count == 1:
+        return terms.child[0], terms.logs[0]
     top = -math.inf
-    for i in range(first, stop):
-        top = max(top, logs[i])
+    for i in range(count):
+        top = max(top, terms.logs[i])
     total = 0.0
-    for i in range(first, stop):
-        total += math.exp(logs[i] - top)
+    for i in range(count):
+        total += math.exp(terms.logs[i] - top)
     log_total = math.log(total)
-    edge = nodes.start[nodes.made[0]] - first
-    for i in range(first, stop):
-        nodes.child[edge + i] = children[i]
-        nodes.logs[edge + i] = logs[i] - top - log_total
-    return _add_once(nodes, known, SUM, stop - first), top + log_total
+    edge = nodes.start[nodes.made[0]]
+    for i in range(count):
+        nodes.child[edge + i] = terms.child[i]
+        nodes.logs[edge + i] = terms.logs[i] - top - log_total
+    return _add_once(nodes, known, SUM, count), top + log_total
 
 
 @inline_kernel

@@ -46,9 +46,9 @@ class TraceReduced(Route):
     """Any product of factors to an SPN, by an elimination of other variables than the source's own."""
 
     def steps(self) -> list[str]:
-        steps = (
-            ["Write each long decision diagram or noisy-MAX as a chain of tables."] if len(self._chained.serves) else []
-        )
+        steps = []
+        if len(self._chained.serves):
+            steps.append("Write each long decision diagram or noisy-MAX as a chain of tables.")
         if self.is_simpler:
             steps.append("Drop the states that zeros rule out, and merge the variables that determine each other.")
         return [*steps, *Trace(self.source, self.target).steps()[-2:]]

@@ -140,7 +140,7 @@ def _minimal(model: Model, target: type[Model], order: Order) -> Route:
 
 
 def _recovering(otherwise: Callable[..., Route]) -> Callable[..., Route]:
-    """Go by way of the SPN that a network spells out, if it spells one out."""
+    """Go by way of the SPN that a network encodes, if it encodes one."""
 
     def choose(model: NetworkModel, target: type[Model], order: Order) -> Route:
         spn = network_to_spn(model) if order is None else None

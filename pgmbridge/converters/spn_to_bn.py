@@ -16,6 +16,7 @@ from pgmbridge.core.dag import PRODUCT, SUM, TEST
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import inline_kernel, kernel
+from pgmbridge.core.passes import Graph
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.inference.circuit.normal import normal_form
 from pgmbridge.inference.recovered import RecoveredEngine
@@ -43,7 +44,10 @@ def spn_to_bn(circuit: Circuit, directed: bool = True) -> Network:
 
 
 def network_to_spn(model: Model) -> SPN | None:
-    """The SPN that a network spells out, or None unless it does and that sums out latent variables only."""
+    """The way back: the SPN that a network was made from, found again from its diagrams or its tables.
+
+    None if the network has no such form, or if a variable that stands for a sum is not marked as latent.
+    """
     if not isinstance(engine := model.engine, RecoveredEngine):
         return None
     circuit, visible, hidden, *_ = engine.embedding
@@ -84,18 +88,21 @@ class AddDiagrams(Route):
 
 
 def numbered_normal_form(circuit: Circuit) -> Circuit:
-    """The normal form, in which the otherwise unused `at` of each sum is its number in the circuit."""
+    """The normal form, with each sum labelled by the number that it has in `circuit`.
+
+    The label rides in the field `at`, which says where a leaf's numbers are and which a sum does not otherwise use.
+    """
     return normal_form(replace(circuit, at=np.where(circuit.kind == SUM, np.arange(len(circuit)), circuit.at)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recover(Route):
-    """A network back to the SPN that it spells out, and on from there by the route `then`."""
+    """A network back to the SPN that it was made from, and on from there by the route `then`."""
 
     then: Route
 
     def steps(self) -> list[str]:
-        first = "Rebuild the SPN that the network spells out, which sums out the hidden variables of its sums."
+        first = "Rebuild the SPN that the network encodes, which sums out the hidden variables of its sums."
         return [first] if isinstance(self.then, Keep) else [first, *self.then.steps()]
 
     def forecast(self) -> Forecast:
@@ -110,7 +117,7 @@ def _forecast(normal: Circuit) -> Forecast:
     arity = np.diff(normal.start)[normal.sums]
     copies = normal.scopes.size[normal.sums].astype(np.int64)
     top = np.empty(len(normal.cards) + 1, np.int64)
-    count = _multiplicands(_Graph.of(normal), normal.root, np.empty_like(top), top)
+    count = _multiplicands(normal.graph, normal.root, np.empty_like(top), top)
     single_leaves = int(np.sum(normal.kind[top[:count]] != SUM))  # such a diagram counts as one edge
     nodes = int(copies.sum()) + len(normal.leaves)
     edges = int(copies @ arity) + single_leaves
@@ -134,10 +141,9 @@ def _priors(normal: Circuit, sums: Ints) -> Factors:
 
 def _diagrams(normal: Circuit, sums: Ints, priors: Factors) -> Diagrams:
     """Every variable's diagram, all in one pass over the circuit."""
-    graph = _Graph.of(normal)
     copy_start = offsets(np.where(normal.kind == PRODUCT, 0, normal.scopes.size))
-    copies = _Copies(copy_start, *_assign_copies(graph, copy_start, len(normal.cards)))
-    original, start, child = _link_copies(graph, copies)
+    copies = _assign_copies(normal.graph, normal.variable, copy_start, len(normal.cards))
+    original, start, child = _link_copies(normal.graph, copies)
     kind = np.where(normal.kind == SUM, np.int8(TEST), normal.kind)
     variable = normal.variable.copy()
     variable[sums] = priors.scope
@@ -154,27 +160,17 @@ def _diagrams(normal: Circuit, sums: Ints, priors: Factors) -> Diagrams:
     )
 
 
-class _Graph(NamedTuple):
-    """A circuit without its numbers. The fields are those of `Dag`."""
-
-    kind: Ints
-    variable: Ints
-    start: Ints
-    child: Ints
-
-    @classmethod
-    def of(cls, circuit: Circuit) -> _Graph:
-        return cls(circuit.kind, circuit.variable, circuit.start, circuit.child)
-
-
 class _Copies(NamedTuple):
-    """A sum or a leaf is copied into the diagram of each variable in its scope.
+    """Which circuit nodes lie in which diagrams.
+
+    The diagram of X has its own copy of each sum and leaf with X in scope, and no products. So a sum over {X, Y} has
+    two copies, and a leaf has one. The copies are numbered in the order of the circuit's nodes.
 
     Attributes:
-        start: Node n has the copies `start[n]:start[n + 1]`.
+        start: Circuit node n has the copies `start[n]:start[n + 1]`.
         owner: The variable in whose diagram each copy lies.
-        first_node: Where each diagram's nodes begin.
-        first_edge: Where each diagram's edges begin.
+        first_node: For each variable, where its diagram begins among the nodes of all the diagrams.
+        first_edge: Likewise among their edges.
     """
 
     start: Ints
@@ -184,7 +180,7 @@ class _Copies(NamedTuple):
 
 
 @inline_kernel
-def _multiplicands(graph: _Graph, node: int, stack: Ints, found: Ints) -> int:
+def _multiplicands(graph: Graph, node: int, stack: Ints, found: Ints) -> int:
     """Put the sums and leaves that a node is the product of into `found`, and count them."""
     stack[0] = node
     depth = 1
@@ -203,39 +199,39 @@ def _multiplicands(graph: _Graph, node: int, stack: Ints, found: Ints) -> int:
 
 
 @kernel
-def _assign_copies(graph: _Graph, copy_start: Ints, count: int) -> tuple[Ints, Ints, Ints]:
-    """The other fields of `_Copies`, for `count` variables. A sum's scope is that of its first child."""
-    kind, variable, start, child = graph
+def _assign_copies(graph: Graph, variable: Ints, copy_start: Ints, count: int) -> _Copies:
+    """Give each copy to one of the `count` variables, and so size the diagrams. A sum has its first child's scope."""
+    kind, start, child, _ = graph
     owner = np.empty(copy_start[-1], np.int32)
     stack = np.empty(count + 1, np.int64)
     found = np.empty(count + 1, np.int64)
     first_node = np.zeros(count + 1, np.int64)
     first_edge = np.zeros(count + 1, np.int64)
     for node in range(len(kind)):
-        at = copy_start[node]
+        next_copy = copy_start[node]
         if kind[node] == SUM:
             for k in range(_multiplicands(graph, int(child[start[node]]), stack, found)):
                 for copy in range(copy_start[found[k]], copy_start[found[k] + 1]):
-                    owner[at] = owner[copy]
-                    at += 1
+                    owner[next_copy] = owner[copy]
+                    next_copy += 1
         elif kind[node] != PRODUCT:
-            owner[at] = variable[node]
+            owner[next_copy] = variable[node]
         for copy in range(copy_start[node], copy_start[node + 1]):
             first_node[owner[copy] + 1] += 1
             first_edge[owner[copy] + 1] += start[node + 1] - start[node]
     for v in range(count):
         first_node[v + 1] += first_node[v]
         first_edge[v + 1] += first_edge[v]
-    return owner, first_node, first_edge
+    return _Copies(copy_start, owner, first_node, first_edge)
 
 
 @kernel
-def _link_copies(graph: _Graph, copies: _Copies) -> tuple[Ints, Ints, Ints]:
+def _link_copies(graph: Graph, copies: _Copies) -> tuple[Ints, Ints, Ints]:
     """The circuit node that each diagram node copies, and the diagrams' edges as `start` and `child`.
 
     In the diagram of X, branch j of a sum leads to the one multiplicand of its child j that has X in scope.
     """
-    kind, _, start, child = graph
+    kind, start, child, _ = graph
     copy_start, owner, first_node, first_edge = copies
     stack = np.empty(len(first_node), np.int64)
     found = np.empty(len(first_node), np.int64)

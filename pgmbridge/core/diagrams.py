@@ -230,7 +230,7 @@ class Network:
 
     def tabulated(self) -> Factors:
         """Every factor as a table, in order. All variables must be discrete."""
-        return self.tables if self.diagrams is None else self.by_leaf()[0]
+        return self.by_leaf()[0]
 
     def by_leaf(self, only: Ints | None = None) -> tuple[Factors, dict[int, Ints]]:
         """Like `tabulated`, but a continuous variable or a count becomes a discrete one that says which leaf it is

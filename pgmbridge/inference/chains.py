@@ -41,11 +41,9 @@ class ChainEngine(Engine):
     def of(cls, network: Network) -> Engine:
         """This engine, or a plain junction tree if every diagram is small enough to be written out."""
         tables = chained(network)
-        return (
-            cls(network, tables)
-            if len(tables.serves)
-            else FactorEngine(Network(tables.factors, None, network.directed))
-        )
+        if len(tables.serves):
+            return cls(network, tables)
+        return FactorEngine(Network(tables.factors, directed=network.directed))
 
     def times(self, factors: Factors) -> ChainEngine:
         """The engine for the product with more factors."""

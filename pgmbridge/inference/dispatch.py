@@ -13,7 +13,7 @@ from pgmbridge.inference.relays import relay_engine
 
 
 def network_engine(network: Network) -> Engine:
-    """Passes over a circuit if the network spells one out, and else a junction tree, with long diagrams as chains."""
+    """Passes over a circuit if the network encodes one, and else a junction tree, with long diagrams as chains."""
     if network.diagrams is None:
         return relay_engine(network) or FactorEngine(network)
     if (found := recover(network)) is not None:

@@ -1,4 +1,4 @@
-"""Exact inference on a network that spells out a circuit, in time linear in that circuit whatever the treewidth.
+"""Exact inference on a network that encodes a circuit, in time linear in that circuit whatever the treewidth.
 
 The hidden variables pick one induced tree. On that tree, a hidden variable's state is the edge that is taken below
 its sum. Off the tree it has a fixed distribution, and bears on nothing.
@@ -67,7 +67,7 @@ class CircuitQuestion(NamedTuple):
 
 
 class RecoveredEngine(Engine):
-    """What does not depend on how the network spells out its circuit.
+    """What does not depend on how the network encodes its circuit.
 
     Attributes:
         circuit_engine: Answers for the variables `visible`, by their positions in it, with the others summed out.

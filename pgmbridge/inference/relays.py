@@ -1,4 +1,4 @@
-"""The circuit that a network of plain tables spells out, if it is one in which variables call each other.
+"""The circuit that a network of plain tables encodes, if it is one in which variables call each other.
 
 This is the form in which an SPN leaves for other tools. It is recognised from the numbers alone:
 

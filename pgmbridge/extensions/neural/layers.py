@@ -120,8 +120,8 @@ class SumLayer(Distributions):
         if self.crossing:
             left = inputs.unsqueeze(2)[:, : self.crossing]
             right = inputs.unsqueeze(1)[:, :, self.crossing :]
-            (first, left_top) = _scaled(left, 1)
-            (second, right_top) = _scaled(right, 2)
+            first, left_top = _scaled(left, 1)
+            second, right_top = _scaled(right, 2)
             scaled = (first * second).flatten(1, 2)
             top = (left_top + right_top).squeeze(1)
         else:

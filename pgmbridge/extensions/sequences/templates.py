@@ -114,7 +114,7 @@ class Template:
     def unrolled(self, length: int, reverse: bool) -> Circuit:
         """The circuit over `length` slices. With `reverse`, the bottom covers the last one."""
         c = self.circuit
-        (first, later, top) = self.outputs
+        first, later, top = self.outputs
         copies = length + 1
         size = _UNROLLED_BYTES * copies * (len(c) + c.size + len(c.tables))
         require_memory(size, f"Unrolling {length:,} slices", "`log_prob` and `fit` need no unrolling.")
@@ -140,7 +140,7 @@ def _check(parts: Template, names: Sequence[str]) -> None:
     """
     c = parts.circuit
     count = parts.count
-    (first, later, top) = parts.outputs
+    first, later, top = parts.outputs
     labels = [*names, *(f"Previous({i})" for i in range(len(first)))]
     _require_cover("The outputs of the bottom", c, first, range(count), labels)
     classes = _classes("bottom", c, first, labels)
