@@ -14,12 +14,13 @@ import numpy as np
 
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, spans
+from pgmbridge.core.budget import settings
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.factors import Factors
 
 _OPTIMAL = 0
 _INFEASIBLE = 2
-_OVERRUN = 6  # HiGHS cannot count its work before it branches, so the clock stops a run that is far over the guess
+_OVERRUN = 6  # HiGHS ignores iteration limits in an integer program, so only the clock can stop it before it branches
 SLACK = 1e-6
 """HiGHS's tolerance."""
 
@@ -74,10 +75,11 @@ def run_program(program: Program, size: float, seconds: float, allowance: Allowa
     root_seconds = _root_seconds(size)
     node_seconds = costs.seconds(calls=5 * size)
     if allowance.by_clock:
-        limits = {"time_limit": seconds}
+        limits = {"time_limit": max(seconds, 0.0)}  # HiGHS takes a negative limit for none
     else:
         nodes = 1 + int(max(seconds - root_seconds, 0) / node_seconds)
-        limits = {"node_limit": nodes, "time_limit": _OVERRUN * allowance.total}
+        overrun = settings.seconds if allowance.insists else _OVERRUN * max(allowance.total, 1.0)
+        limits = {"node_limit": nodes, "time_limit": overrun}
     gains, integrality, bounds, constraints = program
     options = {"mip_rel_gap": 0, **limits}
     result = optimize.milp(-gains, integrality=integrality, bounds=bounds, constraints=constraints, options=options)

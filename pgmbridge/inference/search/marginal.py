@@ -51,8 +51,11 @@ class MarginalSearch:
         """Search until there is a proof or the allowance is spent. Raises `TooLarge` if even the sum is too much."""
         allowance = self._allowance
         effort = first_effort(self._factors)
+        if not self._chosen.any():  # the evidence leaves no choice, so the sum is the answer
+            self._offer(self._values)
+            return self._proved()
         if self._maximize_exactly(self._nothing, min(20 * effort, allowance.left)):
-            return Optimum.proved(self._values, self._log_weight)
+            return self._proved()
         joint = CompleteSearch(self._factors, Allowance(min(5 * effort, allowance.left / 4))).run()
         self._offer(np.where(self._chosen, joint.values, np.nan))
         # No sum has more terms than this, and none of them is larger than the best complete assignment.
@@ -77,6 +80,9 @@ class MarginalSearch:
         is_open = heap and -heap[0][0] > beats(self._log_weight)
         if is_open and not (allowance.insists and self._maximize_exactly(self._nothing, settings.seconds)):
             return Optimum(self._values, self._log_weight, -heap[0][0])
+        return self._proved()
+
+    def _proved(self) -> Optimum:
         if self._log_weight == -math.inf:
             raise impossible()
         return Optimum.proved(self._values, self._log_weight)

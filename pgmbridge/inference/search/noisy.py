@@ -27,6 +27,7 @@ from pgmbridge.inference.search.integer import SLACK, Program, local_polytope, r
 from pgmbridge.inference.search.relaxation import compacted
 
 _FIRST_TANGENTS = np.geomspace(1e-3, 10, 9)  # how far above its least value t is where the program starts with one
+_FIRST_SECONDS = 1.0  # the first program may take this long, since there is no assignment to return without it
 
 
 class _Level(NamedTuple):
@@ -68,8 +69,9 @@ def best_with_noisy(
     relaxation = _Tangents(factors, levels)
     best = Optimum(np.zeros(len(cards)), -math.inf, factors.log_scale)
     tried = set()
+    seconds = max(allowance.left, _FIRST_SECONDS) if allowance.by_clock else allowance.left
     while True:
-        taken, rated, bound = relaxation.solve(allowance)
+        taken, rated, bound = relaxation.solve(seconds, allowance)
         best = best._replace(bound=min(best.bound, max(rated, bound)))
         if best.bound == -math.inf:
             raise impossible()
@@ -83,7 +85,7 @@ def best_with_noisy(
         # A solution that comes back has its tangents already, so only HiGHS's rounding can overrate it.
         if best.bound <= best.log_weight + SLACK or (bound == -math.inf and values.tobytes() in tried):
             return Optimum.proved(best.values, best.log_weight)
-        if allowance.left <= 0:
+        if (seconds := allowance.left) <= 0:
             return best
         tried.add(values.tobytes())
         for k, t in reached.items():
@@ -114,7 +116,7 @@ class _Tangents:
         columns = np.append(np.searchsorted(self._entries, states[kept]), len(self._entries) + k)
         self._cuts.append((columns, np.append(-coefficients[kept], term)))
 
-    def solve(self, allowance: Allowance) -> tuple[Floats | None, float, float]:
+    def solve(self, seconds: float, allowance: Allowance) -> tuple[Floats | None, float, float]:
         """The best solution found, as a 0 or a 1 for each state, the log weight that the program gives it, and a
         bound on all others."""
         from scipy import optimize, sparse
@@ -130,7 +132,7 @@ class _Tangents:
         bounds = optimize.Bounds(np.where(is_term, -math.inf, 0), np.where(is_term, 0, 1))
         equations = optimize.LinearConstraint(self._equations, self._sides, self._sides)
         program = Program(gains, is_state, bounds, [equations, optimize.LinearConstraint(cuts, ub=0)])
-        solution, bound = run_program(program, self._equations.nnz + len(self._cuts), allowance.left, allowance)
+        solution, bound = run_program(program, self._equations.nnz + len(self._cuts), seconds, allowance)
         log_scale = self._factors.log_scale
         if solution is None:
             return None, -math.inf, log_scale + bound

@@ -89,6 +89,26 @@ def test_the_mode_of_a_mixture_of_gaussians(seed):
     assert found.bound - found.log_weight + found.log_prob >= best - 1e-9
 
 
+def test_a_question_that_the_evidence_settles_is_proved():
+    glass = pb.catalog.grid(17)
+    name, variable = next(iter(glass.variables.items()))
+    evidence = {name: variable.states[0]}
+    best = glass.mpe(evidence, over=[name], method="local-search")
+    assert (best.assignment, best.exact) == (evidence, True)
+    assert best.log_weight == pytest.approx(glass.log_partition(evidence))
+
+
+@pytest.mark.filterwarnings("error")  # HiGHS warns of a negative time limit, and then runs without one
+def test_a_noisy_or_is_explained_when_the_time_is_already_up(monkeypatch):
+    monkeypatch.setattr("pgmbridge.inference.search.noisy._FIRST_SECONDS", 60)  # enough on a busy machine
+    strengths = {f"cause{i}": (i + 1) / 50 for i in range(40)}
+    tables = dict.fromkeys(strengths, (0.9, 0.1)) | {"effect": pb.NoisyOr(strengths)}
+    model = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), tables=tables)
+    best = model.mpe({"effect": 1}, method="search", seconds=1e-9)
+    assert best.log_weight == pytest.approx(model.log_prob(best.assignment | {"effect": 1}))
+    assert best.bound >= math.log(0.9**39 * 0.1 * 0.8) - 1e-9  # the strongest cause alone
+
+
 def test_a_spin_glass_too_wide_for_a_tree_is_proved():
     grid = pb.catalog.grid(30)
     best = grid.mpe()
