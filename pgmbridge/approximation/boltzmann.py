@@ -24,26 +24,19 @@ _ROUND_FIELDS = 1e6  # a problem with fewer fields than this gets more starts an
 _ITERATIONS = 60
 _UPDATES = 6000
 _BATCH = 128
-_PATIENCE = 4  # rungs without a gain
-_GAIN = 1e-5
 
 
 def machines(target: Target, most_hidden: float) -> Iterator[Candidate]:
-    """The best RBM found with each of a fixed series of numbers of hidden units, until more no longer help."""
+    """The best RBM found with each of a fixed series of numbers of hidden units."""
     train = target.train.distinct()
     machine = Boltzmann(np.zeros((len(target.domain), 0)), _log_odds(train), np.zeros(0))
-    best = -math.inf
-    stalled = 0
     for hidden in _rungs():
-        if hidden > most_hidden or stalled == _PATIENCE:
+        if hidden > most_hidden:
             return
         if hidden:
             machine = _trained(target, machine, hidden, train)
         rbm = _as_rbm(target.domain, machine)
-        score = target.score(rbm)
-        stalled = 0 if score > best + _GAIN else stalled + 1
-        best = max(best, score)
-        yield Candidate(rbm.size, score, lambda rbm=rbm: rbm)  # type: ignore[misc]
+        yield Candidate(rbm.size, target.score(rbm), lambda rbm=rbm: rbm)  # type: ignore[misc]
 
 
 def _as_rbm(visible: Domain, machine: Boltzmann) -> RBM:

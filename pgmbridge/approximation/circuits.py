@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pgmbridge import learn
 from pgmbridge.approximation.networks import Graphs
-from pgmbridge.approximation.target import Candidate, Target
+from pgmbridge.approximation.target import Candidate, Target, while_gaining
 from pgmbridge.converters.bn_to_spn import edges_and_bytes, trace
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import flatten, owners
@@ -28,12 +27,11 @@ from pgmbridge.models.spn import SPN
 
 _PRUNED = 0.02  # the most arcs that one round removes, as a share of all
 _MOST_SHRINKAGE = 16  # a trace is tried if its bound is within this many times the room, since zeros may prune it
-_LEAST_ROWS = 30_000
+_LEAST_ROWS = 25_000
 _ROWS_PER_EDGE = 20
 _FULL_EFFORT = 50_000  # the edges at which the learner is given its usual effort
-_EM_SECONDS = 8.0  # predicted
-_PATIENCE = 3  # doublings without a gain
-_GAIN = 1e-4
+_FAIR_CLASSES = 8
+_MOST_CLASSES = 64
 _SPACING = 0.8  # below the best network that fits, one is traced at each such step in size, for the history
 
 
@@ -47,18 +45,22 @@ class _Narrowed(NamedTuple):
 
 
 def circuits(target: Target, max_size: float) -> Iterator[Candidate]:
-    """The candidates of both sorts. Only mixtures have continuous leaves."""
+    """The candidates of all sorts. Only the learned ones have continuous leaves."""
+    tree_score = -math.inf
     if target.domain.cards.all():
-        yield from _traced(target, max_size)
-    yield from _mixtures(target, max_size)
+        graphs = Graphs(target)
+        tree_score = target.score(graphs.network(graphs.tree()))
+        yield from _traced(graphs, max_size)
+    yield from while_gaining(_latent_classes(target, max_size, tree_score), patience=4)
+    yield from while_gaining(_mixtures(target, max_size), patience=3)
 
 
 def _candidate(target: Target, spn: SPN) -> Candidate:
     return Candidate(spn.size, target.score(spn), lambda: spn)
 
 
-def _traced(target: Target, max_size: float) -> Iterator[Candidate]:
-    graphs = Graphs(target)
+def _traced(graphs: Graphs, max_size: float) -> Iterator[Candidate]:
+    target = graphs.target
     narrowed = [one for start in graphs.starts(max_size) for one in _narrowed(graphs, start)]
     most_edges = _MOST_SHRINKAGE * max_size
     for _, graph, plan, edges in sorted(narrowed, key=lambda one: -one.score):
@@ -88,37 +90,60 @@ def _narrowed(graphs: Graphs, start: Parents) -> Iterator[_Narrowed]:
             graph[v], _ = graphs.without(v, graph[v], u)
 
 
-def _mixtures(target: Target, max_size: float) -> Iterator[Candidate]:
-    """What the default learner finds as its room doubles, taken on by EM, until more room no longer helps."""
-    domain = target.domain
-    types = {name: list(variable.states) or variable.kind for name, variable in domain.items()}
-    [weights] = domain.fresh_names("weight", 1)
+def _latent_classes(target: Target, max_size: float, tree_score: float) -> Iterator[Candidate]:
+    """Mixtures of ever more products of leaves. They use few edges, and fill the gaps between the other sizes.
 
-    def as_table(cases: Cases) -> pd.DataFrame:
-        return decode(domain, cases.cells).assign(**{weights: cases.weights})
-
-    best = -math.inf
-    stalled = 0
-    for rung in count():
-        size = 8 * len(domain) * 2**rung
-        if size > 4 * max_size or stalled == _PATIENCE:  # the learner often uses only a quarter of its room
-            return
-        train = as_table(target.some(max(_LEAST_ROWS, _ROWS_PER_EDGE * size)))
-        valid = as_table(target.held_out.take(np.arange(min(len(train), len(target.held_out)))))
-        effort = float(np.clip(size / _FULL_EFFORT, 0.1, 1))
-        try:
-            spn = learn.spn(
-                train, valid, target.generator(rung), weights=weights, types=types, max_size=size, effort=effort
-            )
-        except InvalidQuery:  # there is too little room for any
-            continue
-        if spn.size > max_size:
-            return
-        iterations = int(np.clip(_EM_SECONDS / costs.seconds(entries=max(spn.size, 1) * len(train)), 3, 100))
-        spn = learn.parameters(
-            spn, train, valid=valid, weights=weights, iterations=iterations, place=False, smoothing=0.05
-        )
-        candidate = _candidate(target, spn)
+    If a fair number of them do worse than one tree, the target is not of their sort.
+    """
+    cases = target.some(_LEAST_ROWS)
+    classes = 1
+    while classes <= _MOST_CLASSES and (size := classes * (len(target.domain) + 1)) <= max_size:
+        options = {"method": "random", "depth": 1, "width": classes, "iterations": _iterations(size, cases, 0.5)}
+        candidate = _candidate(target, _learned(target, cases, target.generator(1, classes), **options))
         yield candidate
-        stalled = 0 if candidate.score > best + _GAIN else stalled + 1
-        best = max(best, candidate.score)
+        if classes >= _FAIR_CLASSES and candidate.score < tree_score:
+            return
+        classes = math.ceil(1.25 * classes)
+
+
+def _mixtures(target: Target, max_size: float) -> Iterator[Candidate]:
+    """What the default learner finds as its room doubles. It often uses only a quarter of that."""
+    size = 16 * len(target.domain)
+    while size <= 4 * max_size:
+        effort = float(np.clip(size / _FULL_EFFORT, 0.1, 1))
+        with suppress(InvalidQuery):  # there may be too little room for any
+            cases = target.some(_LEAST_ROWS + _ROWS_PER_EDGE * size)
+            spn = _learned(target, cases, target.generator(2, size), max_size=size, effort=effort)
+            if spn.size > max_size:
+                return
+            yield _candidate(target, _refitted(target, spn, target.train if target.enumerated else cases))
+        size *= 2
+
+
+def _learned(target: Target, cases: Cases, rng: np.random.Generator, **options: Any) -> SPN:
+    types = {name: list(variable.states) or variable.kind for name, variable in target.domain.items()}
+    train, valid, weights = _tables(target, cases)
+    return learn.spn(train, valid, rng, weights=weights, types=types, **options)
+
+
+def _refitted(target: Target, spn: SPN, cases: Cases) -> SPN:
+    train, valid, weights = _tables(target, cases)
+    iterations = _iterations(spn.size, cases, 3.0)
+    return learn.parameters(
+        spn, train, valid=valid, weights=weights, iterations=iterations, place=False, smoothing=0.05
+    )
+
+
+def _iterations(edges: int, cases: Cases, seconds: float) -> int:
+    """How many of EM are predicted to take that long, within reason."""
+    return int(np.clip(seconds / costs.seconds(entries=(edges + 1) * len(cases)), 5, 100))
+
+
+def _tables(target: Target, cases: Cases) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """These cases and some held-out ones, as the learners take them, and the name of their column of weights."""
+    [weights] = target.domain.fresh_names("weight", 1)
+    held_out = target.held_out
+    if not target.enumerated:
+        held_out = held_out.take(np.arange(min(len(cases) // 4 + 1, len(held_out))))
+    train, valid = (decode(target.domain, part.cells).assign(**{weights: part.weights}) for part in (cases, held_out))
+    return train, valid, weights

@@ -11,7 +11,7 @@ import pandas as pd
 from pgmbridge.approximation.boltzmann import machines, with_idle_units
 from pgmbridge.approximation.circuits import circuits
 from pgmbridge.approximation.networks import Graphs, minimal_network, networks
-from pgmbridge.approximation.target import Candidate, Target
+from pgmbridge.approximation.target import Candidate, Target, while_gaining
 from pgmbridge.converters.cost import UNITS
 from pgmbridge.converters.routes import Kind, check_model, class_of, convert, route
 from pgmbridge.converters.to_rbm import require_binary
@@ -118,7 +118,7 @@ def closest(target: Target, kind: str, max_size: float) -> Model:
         raise InvalidQuery("All of this model's variables are latent, so there is nothing to approximate.")
     if kind == "rbm":
         require_binary(target.domain.ordered)
-        candidates = machines(target, max((max_size - visible) // (visible + 1), 0))
+        candidates = while_gaining(machines(target, max((max_size - visible) // (visible + 1), 0)), patience=4)
     elif kind == "spn":
         candidates = circuits(target, max_size)
     else:
@@ -145,9 +145,9 @@ def _with_hidden(model: Model, max_size: float, hidden: int, key: int) -> Model:
     assert isinstance(rbm, RBM)
     if len(rbm.hidden_bias) == hidden:
         return rbm
-    curve = [*rbm.history.itertuples(index=False)]
+    curve = curve_of(rbm)
     wider = with_idle_units(rbm, hidden)
-    return with_history(wider, [*curve, (wider.size, curve[-1].kl)])
+    return with_history(wider, [*curve, (wider.size, curve[-1][1])])
 
 
 def _on_graph(model: Model, kind: str, max_size: float, parents: Graph, key: int) -> Model:
@@ -169,6 +169,12 @@ def _on_graph(model: Model, kind: str, max_size: float, parents: Graph, key: int
 def _require_tables(target: Target) -> None:
     if numeric := [variable.name for variable in target.domain.ordered if not variable.states]:
         raise NotRepresentable(f"Tables need discrete variables, unlike {listing(numeric)}. Approximate by an SPN.")
+
+
+def curve_of(model: Model) -> list[tuple[int, float]]:
+    """The sizes and divergences in the history of an approximate model, with its own last."""
+    assert model.history is not None
+    return list(zip(model.history["size"].tolist(), model.history["kl"].tolist(), strict=True))
 
 
 def with_history(model: Model, curve: list[tuple[int, float]]) -> Model:

@@ -75,20 +75,25 @@ class Graphs:
         latent = [name for name in self.target.source.latent if name in self.target.domain]
         return BayesianNetwork.from_structure(self.target.domain, Network(factors, directed=True), latent)
 
+    def tree(self) -> Parents:
+        """The Chow-Liu tree."""
+        train = self.target.train
+        _, parent = spanning_tree(mutual_information(train.cells, self.cards, train.weights))
+        return [(u,) if u >= 0 else () for u in parent.tolist()]
+
     def starts(self, max_size: float) -> Iterator[Parents]:
         """The target's own graph, its Chow-Liu tree, and ever denser graphs from searches, until one is too large."""
         train = self.target.train
         with suppress(TooLarge):
             if not self.target.source.latent:
                 yield list(minimal_network(self.target.source).structure.parents)
-        tree = spanning_tree(mutual_information(train.cells, self.cards, train.weights))[1]
-        yield [(u,) if u >= 0 else () for u in tree.tolist()]
+        yield self.tree()
         variables = len(self.cards)
         graph: Parents = [()] * variables
         growth, rounds = (2, 2) if variables <= _FEW_VARIABLES else (4, 0)
         for rung in count():
             rows = min(_FIRST_ROWS * growth**rung, train.total)
-            cases = self.target.some(min(max(20 * rows, 5000), _MOST_SEARCHED))
+            cases = train if self.target.enumerated else self.target.some(min(max(20 * rows, 5000), _MOST_SEARCHED))
             weighted = Cases(cases.cells, cases.weights * (rows / cases.total), cases.rows)
             rules = Rules(graph, np.zeros((variables, variables), np.bool_), variables)
             with learning_curve("Searching graphs", None) as curve:

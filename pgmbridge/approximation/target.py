@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ _CELLS = 10_000_000  # between those limits, the rows are as many as have this m
 _HELD_OUT = 0.2
 _EXACT_SECONDS = 20.0  # the most predicted time of exact sampling, or of one round of exact marginals
 _MOST_THINNING = 20
+_GAIN = 1e-5  # nats
 
 
 class Candidate(NamedTuple):
@@ -37,6 +38,18 @@ class Candidate(NamedTuple):
     size: int
     score: float
     build: Callable[[], Model]
+
+
+def while_gaining(candidates: Iterable[Candidate], patience: int) -> Iterator[Candidate]:
+    """The candidates, until so many in a row have been no better than the best."""
+    best = -math.inf
+    stalled = 0
+    for candidate in candidates:
+        yield candidate
+        stalled = 0 if candidate.score > best + _GAIN else stalled + 1
+        best = max(best, candidate.score)
+        if stalled == patience:
+            return
 
 
 class Counts(NamedTuple):
@@ -78,8 +91,11 @@ class Target:
         return self._cases[1]
 
     def some(self, draws: float) -> Cases:
-        """The first so many training draws, or the whole enumeration."""
-        return self.train if self.enumerated else self.train.take(np.arange(int(min(draws, len(self.train)))))
+        """So many training draws, or all that there are."""
+        if self.enumerated:
+            counts = self.generator().multinomial(int(min(draws, _MOST_ROWS)), self.train.weights / self.train.total)
+            return Cases.of(self.train.cells, counts.astype(np.float64))
+        return self.train.take(np.arange(int(min(draws, len(self.train)))))
 
     def counts(self, scope: Sequence[int], insist: bool = False) -> Counts:
         """The joint table of some variables. It is exact if that is quick or, with `insist`, within the budget."""
@@ -93,7 +109,7 @@ class Target:
             except TooLarge:
                 self._has_marginals = False
         entries = np.ravel_multi_index(tuple(self.train.cells[list(scope)].astype(np.int64)), cards)
-        table = np.bincount(entries, self.train.weights, math.prod(cards)).reshape(cards)
+        table = np.bincount(entries, self.train.weights, math.prod(cards)).reshape(cards).astype(np.float64)
         return Counts(table / table.sum(), exact=True) if self.enumerated else Counts(table, exact=False)
 
     def score(self, model: Model) -> float:

@@ -30,12 +30,13 @@ def approximate(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the closest model of another formalism within a size, on a graph, or with so many hidden units."""
+    from pgmbridge.approximation.closest import curve_of
     from pgmbridge.converters.cost import UNITS
 
     result = pb.approximate(open_model(model), kind, max_size, _arcs(parents) if parents else None, hidden, seed)
     if output is not None:
         pb.save(result, output)
-    kl = float(result.history["kl"].iloc[-1])
+    _, kl = curve_of(result)[-1]
     if as_json:
         print_json({"kind": result.kind, "size": result.size, "kl": None if math.isnan(kl) else kl, "output": output})
         return

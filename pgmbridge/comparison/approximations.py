@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from pgmbridge.approximation.closest import closest, exact_within, with_history
+from pgmbridge.approximation.closest import closest, curve_of, exact_within, with_history
 from pgmbridge.approximation.target import Target
 from pgmbridge.comparison.records import Approximation, Representation, Study
 from pgmbridge.comparison.scoring import Scale
@@ -34,7 +34,7 @@ def approximations(study: Study, kinds: Sequence[str], max_size: int, given: Giv
         if is_exact:
             found.append(Approximation(form, "good", f"exact, with {form.size}", 0.0, 0.0))
             continue
-        kl = float(model.history["kl"].iloc[-1])
+        _, kl = curve_of(model)[-1]
         largest = _largest_error(study, model, given)
         words = [f"approximate, with {form.size}", "KL unknown" if math.isnan(kl) else f"KL {kl:.2g} nats"]
         if not math.isnan(largest):
@@ -49,7 +49,7 @@ def _with_curve(target: Target, kind: str, max_size: int) -> tuple[Model, bool]:
     if exact is None:
         return closest(target, kind, max_size), False
     try:
-        curve = [*closest(target, kind, exact.size - 1).history.itertuples(index=False)]
+        curve = curve_of(closest(target, kind, exact.size - 1))
     except PGMError:
         curve = []
     return with_history(exact, [*curve, (exact.size, 0.0)]), True

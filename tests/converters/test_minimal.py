@@ -116,6 +116,11 @@ def test_a_function_of_two_parents_takes_their_place():
     assert minimal(bn).parents["y"] == ("same",)
 
 
+def test_a_fresh_triangulation_gets_out_of_a_local_optimum():
+    bn = random_network(14, 30, functions=0.3, zeros=0.3)
+    assert minimal(pb.convert(bn, "spn")).size < 1.1 * bn.size
+
+
 def test_a_hidden_markov_model_comes_back_as_the_chain():
     rng = np.random.default_rng(0)
     initial, transitions, emissions = (rng.dirichlet([2] * 3, rows) for rows in (None, 3, 3))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,29 +29,46 @@ from pgmbridge.models.model import Model
 
 _ADVICE = "pgmbridge.approximate(model, 'bn', max_size=…) gives the closest network that fits."
 _LOGS_PER_ENTRY = 30  # over all the tests that read an entry of the start
+_MOST_RESTARTED = 3e6  # entries of a triangulation that is thinned afresh
 _MOST_INFERRED = 2e8  # entries of a junction tree that is worth building for a start that is far smaller
 
 
 def minimal_tables(start: Tables, cards: Ints, rank: Sequence[int]) -> Tables:
-    """Thin a network, exchange parents for functions of them, and go on for as long as that saves parameters."""
-    best = None
-    tables = start
-    while (joints := family_joints(tables, cards)) is not None:
-        joints = thin(joints, rank)
-        thinned = {v: joint.conditional(v) for v, joint in joints.items()}
-        if best is not None and _parameters(thinned, cards) >= _parameters(best, cards):
-            break
-        best = thinned
-        if not (exchanged := substitute(joints, cards)):
-            break
-        tables = best | exchanged
-    if best is None:  # the network is too wide for its families' distributions, so each table is looked at alone
+    """Thin a network. Zeros can leave that in a local optimum, so then try again, for as long as it saves parameters,
+    with functions in the place of their arguments, or else from a fresh triangulation of the best network so far."""
+    joints = family_joints(start, cards)
+    if joints is None:  # the network is too wide for its families' distributions, so each table is looked at alone
         return {v: pruned(table, v, sorted(set(table.variables) - {v})) for v, table in start.items()}
-    return best
+    best = thin(joints, rank)
+    while True:
+        tables = {v: joint.conditional(v) for v, joint in best.items()}
+        attempts = (thin(joints, rank) for joints in _fresh_starts(best, tables, cards) if joints is not None)
+        better = next((one for one in attempts if _parameters(one, cards) < _parameters(best, cards)), None)
+        if better is None:
+            return tables
+        best = better
+
+
+def _fresh_starts(joints: Tables, tables: Tables, cards: Ints) -> Iterator[Tables | None]:
+    if all(joint.logs.min() > -math.inf for joint in joints.values()):
+        return
+    exchanged = substitute(joints, cards)
+    if exchanged:
+        yield family_joints(tables | exchanged, cards)
+    yield _clique_joints(tables | exchanged, cards, _MOST_RESTARTED)
 
 
 def family_joints(tables: Tables, cards: Ints) -> Tables | None:
-    """The joint distribution of each variable with its parents, or None if the network is too wide.
+    """The joint distribution of each variable with its parents, or None if the network is too wide."""
+    cliques = _clique_joints(tables, cards, max(_MOST_INFERRED, 4 * sum(table.logs.size for table in tables.values())))
+    if cliques is None:
+        return None
+    turn = {v: i for i, v in enumerate(cliques)}
+    return {v: cliques[max(scope, key=turn.__getitem__)].marginal(scope) for v, (scope, _) in tables.items()}
+
+
+def _clique_joints(tables: Tables, cards: Ints, most_entries: float) -> Tables | None:
+    """The same for a triangulation of the network, parents first, or None if that would be too large.
 
     The work is in logs throughout, since a probability that underflowed would pass for impossible.
     """
@@ -62,7 +79,7 @@ def family_joints(tables: Tables, cards: Ints) -> Tables | None:
     except TooLarge:
         return None
     plan = min(plans, key=lambda plan: plan.size)
-    if plan.sizes.sum() > min(settings.memory / ENTRY_BYTES, max(_MOST_INFERRED, 4 * len(factors.weights))):
+    if plan.sizes.sum() > min(settings.memory / ENTRY_BYTES, most_entries):
         return None
     chordal = directed_form(factors, plan).tables
     cliques: Tables = {}
@@ -71,8 +88,7 @@ def family_joints(tables: Tables, cards: Ints) -> Tables | None:
         cliques[v] = LogTable.of(chordal, v) if cards[v] > 1 else tables[v]
         if parents:  # they lie in the family of the last of them
             cliques[v] = cliques[v].times(cliques[parents[-1]].marginal(parents))
-    turn = np.argsort(plan.order).tolist()
-    return {v: cliques[min(scope, key=turn.__getitem__)].marginal(scope) for v, (scope, _) in tables.items()}
+    return cliques
 
 
 @dataclass(frozen=True, kw_only=True)
