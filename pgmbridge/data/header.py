@@ -17,7 +17,7 @@ SAMPLE = 60
 """How many rows at the top of a file decide its layout."""
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     """A row of a file that is not empty, with its first and last lines. `text` is the row as the file has it."""
 
     line: int
@@ -38,7 +38,7 @@ class Row(NamedTuple):
         return in_quotes(cell) in self.text
 
 
-def table_start(rows: Sequence[Row], model: Model | None, header: bool | None, source: Source) -> tuple[int, bool]:
+def table_start(rows: Sequence[FileRow], model: Model | None, header: bool | None, source: Source) -> tuple[int, bool]:
     """Which of a file's first rows begins the table, and whether that is a header. `header` may say so already."""
     start = _title_rows(rows, model)
     if header is False:  # a case with gaps is no title
@@ -58,7 +58,7 @@ def table_start(rows: Sequence[Row], model: Model | None, header: bool | None, s
     return start, found
 
 
-def with_row_labels(rows: list[Row], separator: str) -> list[Row]:
+def with_row_labels(rows: list[FileRow], separator: str) -> list[FileRow]:
     """The rows with an empty name above the row labels "1", "2", …, which R's `write.table` leaves without a cell."""
     first, *below = rows
     if below and below[0].text.startswith(f'"1"{separator}') and len(below[0].cells) == len(first.cells) + 1:
@@ -74,7 +74,7 @@ def default_names(width: int, model: Model | None) -> list[str]:
     return [str(i) for i in range(width)]
 
 
-def _title_rows(rows: Sequence[Row], model: Model | None) -> int:
+def _title_rows(rows: Sequence[FileRow], model: Model | None) -> int:
     """A title is narrower than the table, or is one cell, or is set apart from a header."""
     width = Counter(row.filled[-1] + 1 for row in reversed(rows)).most_common(1)[0][0]
     widest = max(len(row.cells) for row in rows[len(rows) // 2 :])
@@ -98,11 +98,11 @@ def _title_rows(rows: Sequence[Row], model: Model | None) -> int:
     return len(rows) - 1
 
 
-def _is_set_apart(row: Row, below: Row) -> bool:
+def _is_set_apart(row: FileRow, below: FileRow) -> bool:
     return row.text.startswith(("#", "sep=")) or below.line > row.last_line + 1
 
 
-def _is_header(rows: Sequence[Row]) -> bool | None:
+def _is_header(rows: Sequence[FileRow]) -> bool | None:
     """Whether the first of these rows holds names; None if the rows leave that open."""
     first = rows[0]
     if _has_quoted_names(rows):
@@ -118,7 +118,7 @@ def _is_header(rows: Sequence[Row]) -> bool | None:
     return True if signs.word_above_numbers or signs.of_names >= signs.of_a_case else None
 
 
-def _is_header_for(model: Model, rows: Sequence[Row]) -> bool | None:
+def _is_header_for(model: Model, rows: Sequence[FileRow]) -> bool | None:
     """Like `_is_header`, where the model's names and states say more than the rows can."""
     labels = rows[0].labels
     names = [label for label in labels if label in model.variables]
@@ -144,7 +144,7 @@ class _Signs(NamedTuple):
     repeats: int
 
 
-def _signs(rows: Sequence[Row]) -> _Signs:
+def _signs(rows: Sequence[FileRow]) -> _Signs:
     word_above_numbers = new = like_the_rest = repeats = 0
     for i, column in enumerate(zip_longest(*(row.cells for row in rows), fillvalue="")):
         top, *below = map(tidy, column)
@@ -163,12 +163,12 @@ def _signs(rows: Sequence[Row]) -> _Signs:
     return _Signs(word_above_numbers, word_above_numbers + new, like_the_rest + repeats, repeats)
 
 
-def _is_numeric(row: Row) -> bool:
+def _is_numeric(row: FileRow) -> bool:
     values = [cell.strip() for cell in row.cells if cell.strip() not in MISSING_TEXT]
     return bool(values) and all(map(is_numeral, values))
 
 
-def _has_quoted_names(rows: Sequence[Row]) -> bool:
+def _has_quoted_names(rows: Sequence[FileRow]) -> bool:
     """Whether the first row is in quotes by choice: not for its decimal commas, nor because every cell is."""
     first, *below = rows[:10]
     if not all(first.quotes(cell) and not ("," in cell and is_numeral(cell)) for cell in first.cells):

@@ -83,7 +83,7 @@ def load_parts(
     if decimal is not None:
         check_choice("decimal mark", decimal, ".,")
     numbers = len(paths) == 1 and missing is None and decimal != ","
-    table = _Table([Sheet(path, model, header, numbers) for path in paths], missing, decimal)
+    table = _TextColumns([Sheet(path, model, header, numbers) for path in paths], missing, decimal)
     values = {}
     for name, column in table.sheets[0].columns.items():
         if name not in table.texts:
@@ -95,7 +95,7 @@ def load_parts(
     return pd.DataFrame(values, copy=False), table.starts
 
 
-class _Table:
+class _TextColumns:
     """The files' columns of text, joined. Each different text is interpreted once.
 
     Attributes:

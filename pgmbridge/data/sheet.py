@@ -17,7 +17,7 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import BLANKS
 from pgmbridge.core.files import PathLike
 from pgmbridge.data.cells import NUMBER, is_numeral, numeral
-from pgmbridge.data.header import SAMPLE, Row, default_names, table_start, with_row_labels
+from pgmbridge.data.header import SAMPLE, FileRow, default_names, table_start, with_row_labels
 from pgmbridge.io.source import Source, is_number
 from pgmbridge.models.model import Model
 
@@ -62,7 +62,7 @@ class Sheet:
         measured = self._measured(untyped, cases) if numbers else {}
         self.columns = self._named(names, self._digits(header) or self._read(measured), header)
 
-    def rows(self, strict: bool = True) -> Iterator[Row]:
+    def rows(self, strict: bool = True) -> Iterator[FileRow]:
         """The rows that are not empty, with their lines, which pandas does not keep."""
         lines, copies = tee(found[0] for found in re.finditer(_LINE, self.text))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
@@ -71,13 +71,13 @@ class Sheet:
             for cells in reader:
                 text = "".join(islice(copies, reader.line_num + 1 - line))
                 if cells and (cells[0].strip() or "".join(cells).strip()):
-                    yield Row(line, reader.line_num, cells, text)
+                    yield FileRow(line, reader.line_num, cells, text)
                 line = reader.line_num + 1
         except csv.Error as error:
             cause = f"This row is not valid CSV ({error}). Check its quotation marks."
             raise self.source.error(cause, line=line) from None
 
-    def cases(self) -> Iterator[Row]:
+    def cases(self) -> Iterator[FileRow]:
         """The rows of the table, without its header."""
         return (row for row in self.rows(strict=False) if row.line >= self.first_line)
 
@@ -95,7 +95,7 @@ class Sheet:
                 cause = f"This row has {len(row.cells)} cells, but the one on line {self.first.line} has {needed}."
                 raise self.source.error(cause, line=row.line)
 
-    def _measured(self, columns: list[int], cases: list[Row]) -> dict[int, str]:
+    def _measured(self, columns: list[int], cases: list[FileRow]) -> dict[int, str]:
         """The columns whose first cells are plainly measurements, with "f" for floats and "i" for integers."""
         measured = {}
         for i in columns:

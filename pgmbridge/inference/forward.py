@@ -43,7 +43,7 @@ class _Likelihoods(NamedTuple):
     logs: Floats
 
 
-class _Tables(NamedTuple):
+class _CumulativeTables(NamedTuple):
     """The tables, followed by the categorical leaves, as `_cumulate` leaves them."""
 
     shapes: FlatFactors
@@ -69,7 +69,7 @@ class _Program(NamedTuple):
 
     order: Ints
     factor_of: Ints
-    tables: _Tables
+    tables: _CumulativeTables
     diagrams: _Diagrams
     evidence: _Likelihoods
 
@@ -120,7 +120,7 @@ class Forward:
         self._program = _Program(
             parents_first(network),
             network.factor_of,
-            _Tables(tables.flat, cumulative, row_logs),
+            _CumulativeTables(tables.flat, cumulative, row_logs),
             _Diagrams(
                 roots, diagrams.kind, diagrams.variable, diagrams.start, diagrams.child, diagrams.at, leaf_logs, noisy
             ),

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.errors import listing
-from pgmbridge.io.drafts import Draft, Family
+from pgmbridge.io.drafts import DeclaredFamily, Draft
 from pgmbridge.io.plain import declarations, row_texts
 from pgmbridge.io.quotations import Quotations
 from pgmbridge.io.source import Source
@@ -114,7 +114,7 @@ class _BifReader:
         except (KeyError, ValueError):
             self.draft.tables[names[0]] = self.entries(family, start, stop)
 
-    def regular_rows(self, family: Family, body: str) -> Floats:
+    def regular_rows(self, family: DeclaredFamily, body: str) -> Floats:
         """The table if it is one row for each assignment of the parents, or else `ValueError` or `KeyError`.
 
         Nearly all tables are like that, and taking their words by column is several times faster than `entries`.
@@ -133,7 +133,7 @@ class _BifReader:
             del words[::left]
         return np.fromiter(map(float, words), np.float64, len(words)).reshape(count, card).take(order, axis=0)
 
-    def row_order(self, family: Family, labels: list[list[str]]) -> Ints:
+    def row_order(self, family: DeclaredFamily, labels: list[list[str]]) -> Ints:
         """Where each row of the table stands among the keyed rows. Many tables share this."""
         states = tuple([parent.states for parent in family.parents])
         known = self.orders.get(states)
@@ -143,7 +143,7 @@ class _BifReader:
             known = self.orders[states] = labels, order
         return known[1]
 
-    def entries(self, family: Family, at: int, stop: int) -> Floats:
+    def entries(self, family: DeclaredFamily, at: int, stop: int) -> Floats:
         """The table from any mixture of entries, one at a time."""
         draft = self.draft
         name = family.child.name
@@ -180,7 +180,7 @@ class _BifReader:
             raise draft.error(f"The table of {name!r} is missing {missing}.", family.at)
         return rows
 
-    def row(self, family: Family, key: str, at: int) -> int:
+    def row(self, family: DeclaredFamily, key: str, at: int) -> int:
         row = 0
         labels = self.labels(key, len(family.parents))
         if len(labels) != len(family.parents):

@@ -28,7 +28,7 @@ RESIDUE = 1e-6
 """A probability that is negative by less than this is 0. Programs leave such after subtracting in single precision."""
 
 
-class Family(NamedTuple):
+class DeclaredFamily(NamedTuple):
     """A variable with its parents, the number of their assignments, and the place in the file that gives its table."""
 
     child: Variable
@@ -58,7 +58,7 @@ class Draft:
         self.variables: dict[str, Variable] = {}
         self._checked: set[tuple[Hashable, ...]] = set()
         self._declared_at: dict[str, int] = {}
-        self._families: dict[str, Family] = {}
+        self._families: dict[str, DeclaredFamily] = {}
         self.tables: dict[str, Floats] = {}
         self._noisy: dict[str, NoisyMax] = {}
         self._decisions: dict[str, tuple[str, ...]] = {}
@@ -87,7 +87,7 @@ class Draft:
         self.variables[name] = Variable(name, labels)
         self._declared_at[name] = at
 
-    def define(self, names: Sequence[str], at: int, table: Callable[[Family], Floats]) -> None:
+    def define(self, names: Sequence[str], at: int, table: Callable[[DeclaredFamily], Floats]) -> None:
         """Give a node, which is named before its parents, its table. A decision has none, and sees its parents."""
         if names and names[0] in self._decisions:
             self._check_names(names, at)
@@ -96,7 +96,7 @@ class Draft:
             family = self.family(names, at)
             self.tables[family.child.name] = table(family)
 
-    def define_noisy(self, names: Sequence[str], at: int, noisy: Callable[[Family], NoisyMax]) -> None:
+    def define_noisy(self, names: Sequence[str], at: int, noisy: Callable[[DeclaredFamily], NoisyMax]) -> None:
         """Like `define`, for a noisy-MAX. It has no table, so it may have any number of parents."""
         self._noisy[names[0]] = noisy(self._named_family(names, at))
 
@@ -109,7 +109,7 @@ class Draft:
         if self.utilities and (utilities := self.utilities.intersection(names[1:])):
             raise self.error(f"{names[0]!r} has the utility {min(utilities)!r} as a parent. Utilities only add up.", at)
 
-    def family(self, names: Sequence[str], at: int) -> Family:
+    def family(self, names: Sequence[str], at: int) -> DeclaredFamily:
         """The family of a variable that is named before its parents, once its table is seen to fit the limits."""
         family = self._named_family(names, at)
         if len(names) > MAX_SCOPE:
@@ -117,7 +117,7 @@ class Draft:
         self.source.reserve(family.rows * len(family.child.states), lambda cause: self.error(cause, at), family.rows)
         return family
 
-    def _named_family(self, names: Sequence[str], at: int) -> Family:
+    def _named_family(self, names: Sequence[str], at: int) -> DeclaredFamily:
         self._check_names(names, at)
         if names[0] in self._families:
             raise self.error(f"Variable {names[0]!r} has a second table.", at)
@@ -125,7 +125,7 @@ class Draft:
             raise self.error(f"The table of {names[0]!r} names a variable twice.", at, InvalidModel)
         child, *parents = [self.variables[name] for name in names]
         rows = math.prod([len(parent.states) for parent in parents])
-        family = self._families[child.name] = Family(child, parents, rows, at)
+        family = self._families[child.name] = DeclaredFamily(child, parents, rows, at)
         return family
 
     def numbers(self, words: list[str], count: int, what: str, at: int) -> Floats:
@@ -135,13 +135,13 @@ class Draft:
             raise self.error(f"{what} needs {count:,} numbers, but has {len(values):,}.", at)
         return values
 
-    def table(self, family: Family, words: list[str]) -> Floats:
+    def table(self, family: DeclaredFamily, words: list[str]) -> Floats:
         """A whole table written out with the variable's own state changing fastest, as rows."""
         card = len(family.child.states)
         what = f"The table of {family.child.name!r}"
         return self.numbers(words, family.rows * card, what, family.at).reshape(-1, card)
 
-    def deterministic(self, family: Family, results: Sequence[str | None]) -> Floats:
+    def deterministic(self, family: DeclaredFamily, results: Sequence[str | None]) -> Floats:
         """The table of a function, from the state that it takes in each row. None leaves a row of zeros."""
         child = family.child
         if len(results) != family.rows:
@@ -214,7 +214,7 @@ class Draft:
                 self._check_unreachable(network, self._families[name], empty[name])
         return network
 
-    def _check_unreachable(self, network: BayesianNetwork, family: Family, empty: Bools) -> None:
+    def _check_unreachable(self, network: BayesianNetwork, family: DeclaredFamily, empty: Bools) -> None:
         parents = list(self._parents(family.child.name))
         reached = empty & (np.asarray(network.query(parents)).ravel() > 0) if parents else empty
         if reached.any():

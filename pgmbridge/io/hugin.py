@@ -11,7 +11,7 @@ import numpy as np
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.weights import NORMALIZED
 from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
-from pgmbridge.io.drafts import RESIDUE, Draft, Family, Role, interval_labels
+from pgmbridge.io.drafts import RESIDUE, DeclaredFamily, Draft, Role, interval_labels
 from pgmbridge.io.plain import Declaration, declarations, row_texts
 from pgmbridge.io.quotations import Quotations
 from pgmbridge.io.source import MAX_SCOPE, Source
@@ -151,7 +151,7 @@ def _states(attributes: Attributes) -> list[str]:
     return [label or (values[i] if len(values) == len(labels) else str(i)) for i, label in enumerate(labels)]
 
 
-def _table(draft: Draft, attributes: Attributes, family: Family) -> Floats:
+def _table(draft: Draft, attributes: Attributes, family: DeclaredFamily) -> Floats:
     """Hugin divides each row of probabilities by its total, so a table may hold counts."""
     if "data" not in attributes:
         fault = "has no numbers. Enter them"

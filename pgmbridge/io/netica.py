@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
-from pgmbridge.io.drafts import Draft, Family, Role, interval_labels
+from pgmbridge.io.drafts import DeclaredFamily, Draft, Role, interval_labels
 from pgmbridge.io.quotations import Quotations
 from pgmbridge.io.source import Source, is_number
 from pgmbridge.models.bayesian import BayesianNetwork
@@ -120,7 +120,7 @@ def _states(draft: Draft, node: _Block) -> list[str]:
     return [str(i) for i in range(int(count))]
 
 
-def _table(draft: Draft, node: _Block, family: Family) -> Floats:
+def _table(draft: Draft, node: _Block, family: DeclaredFamily) -> Floats:
     """An entry without a value leaves a row of zeros, which is an error only if its case can occur."""
     results = node.fields.get("functable")
     if results and node.word("kind") == "UTILITY":
@@ -136,7 +136,7 @@ def _table(draft: Draft, node: _Block, family: Family) -> Floats:
     raise draft.error(f"Node {node.name!r} has no table, so the file gives only its arcs.", node.at)
 
 
-def _state(node: _Block, family: Family, word: str) -> str:
+def _state(node: _Block, family: DeclaredFamily, word: str) -> str:
     """The state that a function's value names: as itself, by its position as in #2, or as a number."""
     states = list(map(str, family.child.states))
     levels = node.fields.get("levels", [])

@@ -12,7 +12,7 @@ from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.ordering import topological_order
 from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
-from pgmbridge.io.drafts import Draft, Family, Role, interval_labels, is_normalized
+from pgmbridge.io.drafts import DeclaredFamily, Draft, Role, interval_labels, is_normalized
 from pgmbridge.io.markup import Element, parse_xml
 from pgmbridge.io.plain import declarations, row_texts
 from pgmbridge.io.source import Source
@@ -117,7 +117,7 @@ def _states(node: Element) -> list[str]:
     return [name or (known[i] if len(known) == len(ids) else str(i)) for i, name in enumerate(ids)]
 
 
-def _table(draft: Draft, node: Element, utility_weight: float, family: Family) -> Floats:
+def _table(draft: Draft, node: Element, utility_weight: float, family: DeclaredFamily) -> Floats:
     if node.tag == "cpt":
         return draft.table(family, node.words("probabilities"))
     if node.tag == "deterministic":
@@ -126,7 +126,7 @@ def _table(draft: Draft, node: Element, utility_weight: float, family: Family) -
         return utility_weight * draft.table(family, node.words("utilities"))
 
 
-def _noisy_max(draft: Draft, node: Element, family: Family) -> NoisyMax:
+def _noisy_max(draft: Draft, node: Element, family: DeclaredFamily) -> NoisyMax:
     """Each parent, and then the leak, draws a state of the child on its own. The earliest of those states wins.
 
     `strengths` lists each parent's states from the strongest to the weakest, and `parameters` has a row for each in

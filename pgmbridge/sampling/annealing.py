@@ -25,7 +25,7 @@ from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import effective_draws, weights_error
 from pgmbridge.sampling.runs import PATIENCE
 from pgmbridge.sampling.tempering import LayerPath, TablePath
-from pgmbridge.variational.ascent import Fit
+from pgmbridge.variational.ascent import Summit
 from pgmbridge.variational.modes import surplus
 
 _FIRST_STEPS = 250
@@ -144,7 +144,7 @@ class Annealing:
         ess = effective_draws(logs)
         return _Round(top + math.log(weights.mean()), weights_error(ess, self._runs), ess, weights, spreads, pace)
 
-    def _missed(self, modes: list[Fit], last: _Round) -> float:
+    def _missed(self, modes: list[Summit], last: _Round) -> float:
         """How much the modes that too few runs reached would add to the estimate.
 
         A mean-field fit's bound is about the least weight that the states typical of its beliefs can have. The runs

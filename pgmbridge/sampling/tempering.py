@@ -17,11 +17,11 @@ from pgmbridge.sampling.gibbs.chains import Grouping
 from pgmbridge.sampling.gibbs.layer_chains import LayerChains
 from pgmbridge.sampling.gibbs.layers import Layers, Matrix
 from pgmbridge.sampling.gibbs.sweep import Incidence, Sweep
-from pgmbridge.variational.ascent import Fit, LayerAscent, TableAscent, both_states
+from pgmbridge.variational.ascent import LayerAscent, Summit, TableAscent, both_states
 from pgmbridge.variational.modes import heavy_modes
 
 
-class Path(ABC):
+class TemperedRuns(ABC):
     """The states of several runs on such a path.
 
     Attributes:
@@ -48,7 +48,7 @@ class Path(ABC):
     def states(self) -> Ints:
         """A row for each run, with the state of each variable of `ascent`."""
 
-    def modes(self, seconds: float) -> list[Fit]:
+    def modes(self, seconds: float) -> list[Summit]:
         """The heavy modes that a search finds in about this much work."""
         return heavy_modes(self.ascent, seconds, self._rng)
 
@@ -57,7 +57,7 @@ class Path(ABC):
         return 0.0
 
 
-class TablePath(Path):
+class TablePath(TemperedRuns):
     """From the uniform distribution, through powers of the tables. Until the end, zeros are only penalised."""
 
     def __init__(self, question: Question, runs: int, rng: np.random.Generator) -> None:
@@ -90,7 +90,7 @@ class TablePath(Path):
         return self._tables.log_values(np.ascontiguousarray(self._state.T, np.float64)) - self.log_ratios()
 
 
-class LayerPath(Path, Layers):
+class LayerPath(TemperedRuns, Layers):
     """From independent units with the activities that short Gibbs chains show."""
 
     def __init__(self, question: Question, runs: int, rng: np.random.Generator) -> None:
@@ -112,7 +112,7 @@ class LayerPath(Path, Layers):
         self.ascent = LayerAscent(machine)
         self.cost = costs.seconds(calls=40) + runs * chains.cost
 
-    def modes(self, seconds: float) -> list[Fit]:
+    def modes(self, seconds: float) -> list[Summit]:
         return heavy_modes(self.ascent, seconds, self._rng, both_states(self._settled.astype(np.float64)))
 
     def hidden_fields(self, visible: Matrix) -> Matrix:

@@ -23,7 +23,7 @@ from pgmbridge.variational.iterations import Iterations
 _PENALTY = 20.0
 
 
-class Fit(NamedTuple):
+class Summit(NamedTuple):
     """Where one ascent ended, and by how much its last iteration changed a belief."""
 
     beliefs: Floats
@@ -50,9 +50,9 @@ class TableAscent:
         lowest = np.minimum.reduceat(np.where(logs > -math.inf, logs, math.inf), self.graph.start[:-1])
         return self.graph._replace(logs=np.where(logs > -math.inf, logs, lowest[owners(self.graph.start)] - _PENALTY))
 
-    def fit(self, starts: Floats, limit: Iterations) -> list[Fit]:
+    def fit(self, starts: Floats, limit: Iterations) -> list[Summit]:
         """An ascent from each row of beliefs whose bound is finite, while there is time."""
-        fits: list[Fit] = []
+        fits: list[Summit] = []
         no_tilt = np.zeros(starts.shape[1])
         for beliefs in starts:
             if self.bound(beliefs) == -math.inf or (fits and limit.elapsed > limit.seconds):
@@ -62,7 +62,7 @@ class TableAscent:
             while limit.go_on(change, done):
                 change = update(self.graph, self.order, no_tilt, 1.0, beliefs, self._scratch)
                 done += 1
-            fits.append(Fit(beliefs, self.bound(beliefs), change, done))
+            fits.append(Summit(beliefs, self.bound(beliefs), change, done))
         return fits
 
     def bound(self, beliefs: Floats) -> float:
@@ -83,7 +83,7 @@ class LayerAscent:
         self.cards = machine.cards
         self.cost = costs.seconds(products=machine.weights.size, logs=2 * len(self.cards), calls=1)
 
-    def fit(self, starts: Floats, limit: Iterations) -> list[Fit]:
+    def fit(self, starts: Floats, limit: Iterations) -> list[Summit]:
         machine = self.machine
         on = starts[:, 1::2].copy()
         visible, hidden = np.split(on, [len(machine.weights)], axis=1)
@@ -97,7 +97,7 @@ class LayerAscent:
             done += 1
         bounds = softplus(visible @ machine.weights + machine.hidden_bias).sum(axis=1) + visible @ machine.visible_bias
         bounds += (entropy_terms(visible) + entropy_terms(1 - visible)).sum(axis=1) + machine.log_scale
-        return [Fit(*fit, done) for fit in zip(both_states(on), bounds.tolist(), changes.tolist(), strict=True)]
+        return [Summit(*fit, done) for fit in zip(both_states(on), bounds.tolist(), changes.tolist(), strict=True)]
 
 
 def both_states(on: Floats) -> Floats:

@@ -144,7 +144,7 @@ class Loopy:
         return table / table.sum()
 
 
-class _Messages(NamedTuple):
+class _LogMessages(NamedTuple):
     """The log message along edge k, to its variable, is `logs[start[k]:start[k + 1]]`. `totals` has their sum for each
     state, so the message back from a variable is its total less what it was sent."""
 
@@ -162,7 +162,7 @@ class Propagation:
         order, self.is_tree = breadth_first(graph, 0)
         self._order = np.append(order[::-1], order)
         start = offsets(graph.cards[graph.scope])
-        self._messages = _Messages(start, np.zeros(start[-1]), np.zeros(graph.state_start[-1]))
+        self._messages = _LogMessages(start, np.zeros(start[-1]), np.zeros(graph.state_start[-1]))
         self._scratch = graph.scratch()
         self.cost = costs.seconds(logs=3 * graph.visits, calls=100)
 
@@ -204,7 +204,7 @@ def _merged(tables: Factors) -> Factors:
 
 
 @inline_kernel
-def _factor_belief(graph: FlatGraph, messages: _Messages, f: int, belief: Floats) -> None:
+def _factor_belief(graph: FlatGraph, messages: _LogMessages, f: int, belief: Floats) -> None:
     """Write the log of a factor's table times the messages from its variables."""
     for at in range(len(belief)):
         belief[at] = graph.logs[graph.start[f] + at]
@@ -235,7 +235,7 @@ def _log_marginal(belief: Floats, card: int, stride: int, state: int) -> float:
 
 
 @lean_kernel
-def _send(graph: FlatGraph, messages: _Messages, order: Ints, damping: float, scratch: Floats) -> None:
+def _send(graph: FlatGraph, messages: _LogMessages, order: Ints, damping: float, scratch: Floats) -> None:
     """Update the messages from these factors. A state that reaches weight zero is impossible, and stays so."""
     for f in order:
         belief = scratch[: graph.start[f + 1] - graph.start[f]]
@@ -260,7 +260,7 @@ def _send(graph: FlatGraph, messages: _Messages, order: Ints, damping: float, sc
 
 
 @lean_kernel
-def _factor_sums(graph: FlatGraph, messages: _Messages, scratch: Floats) -> float:
+def _factor_sums(graph: FlatGraph, messages: _LogMessages, scratch: Floats) -> float:
     total = 0.0
     for f in range(len(graph.start) - 1):
         belief = scratch[: graph.start[f + 1] - graph.start[f]]

@@ -18,8 +18,8 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.inference.approximate.reach import components
 from pgmbridge.variational.ascent import (
-    Fit,
     LayerAscent,
+    Summit,
     TableAscent,
     both_states,
     entropy_terms,
@@ -43,7 +43,7 @@ _MARGIN = 10.0
 _MARGIN_EACH = 0.1
 
 
-def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator, starts: Floats | None = None) -> list[Fit]:
+def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator, starts: Floats | None = None) -> list[Summit]:
     """The distinct modes that may hold a fair share of the weight, the heaviest first, in about this much work.
 
     `starts` are further rows of beliefs to climb from.
@@ -62,7 +62,7 @@ def lower_bound(tables: Factors, seconds: float, rng: np.random.Generator, start
     return modes[0].bound if modes else -math.inf
 
 
-def explore(ascent: Ascent, count: int, limit: Iterations, rng: np.random.Generator) -> list[Fit]:
+def explore(ascent: Ascent, count: int, limit: Iterations, rng: np.random.Generator) -> list[Summit]:
     """The distinct fits from `count` starts, the best first: even beliefs, grown states, and the opposite of the best
     of those. A start that the model's zeros rule out gives no fit."""
     if not len(ascent.cards):
@@ -83,7 +83,7 @@ def explore(ascent: Ascent, count: int, limit: Iterations, rng: np.random.Genera
     return fits if best is fits[0] else _distinct([*ascent.fit(best.beliefs[None].copy(), limit), *fits])
 
 
-def surplus(ascent: Ascent, states: Ints, best: Fit) -> float:
+def surplus(ascent: Ascent, states: Ints, best: Summit) -> float:
     """By how much the log weight of the mode around these states rises, in the regions where `best` is far heavier.
 
     In a large model the bound of `best` may be too loose to show that, but the other regions cancel out here.
@@ -92,7 +92,7 @@ def surplus(ascent: Ascent, states: Ints, best: Fit) -> float:
     return _combined(ascent, reached[0], best, -_MARGIN, -_MARGIN_EACH).bound - reached[0].bound if reached else 0.0
 
 
-def draw_from(fit: Fit, cards: Ints, rng: np.random.Generator) -> Ints:
+def draw_from(fit: Summit, cards: Ints, rng: np.random.Generator) -> Ints:
     """A state of each variable, drawn from its beliefs."""
     return choose(cards, fit.beliefs / rng.standard_exponential(len(fit.beliefs)))
 
@@ -108,16 +108,16 @@ def certain(cards: Ints, states: Ints) -> Floats:
     return np.bincount(offsets(cards)[:-1] + states, minlength=cards.sum()).astype(np.float64)
 
 
-def _distinct(fits: list[Fit]) -> list[Fit]:
+def _distinct(fits: list[Summit]) -> list[Summit]:
     """The best first and, of equally good ones, that which has settled furthest."""
-    kept: list[Fit] = []
+    kept: list[Summit] = []
     for fit in sorted(fits, key=lambda fit: (-round(fit.bound, 6), fit.change)):
         if all(np.abs(fit.beliefs - other.beliefs).max(initial=0) > _DISTINCT for other in kept):
             kept.append(fit)
     return kept
 
 
-def _combined(ascent: Ascent, best: Fit, other: Fit, margin: float = 0.0, margin_each: float = 0.0) -> Fit:
+def _combined(ascent: Ascent, best: Summit, other: Summit, margin: float = 0.0, margin_each: float = 0.0) -> Summit:
     """`best`, with the beliefs of `other` in each region where they do not lower the bound by more than the margin.
 
     A region is a connected set of variables on which the two differ. Weighing each alone finds a mode of one part of
@@ -140,7 +140,7 @@ def _combined(ascent: Ascent, best: Fit, other: Fit, margin: float = 0.0, margin
     if not taken.any():
         return best
     beliefs = np.where(np.repeat(taken, cards), other.beliefs, best.beliefs)
-    return Fit(beliefs, ascent.bound(beliefs))
+    return Summit(beliefs, ascent.bound(beliefs))
 
 
 def _grow_tables(ascent: TableAscent, even: Floats, count: int, rng: np.random.Generator) -> list[Floats]:

@@ -13,7 +13,7 @@ from pgmbridge.core.jit import kernel
 
 
 @dataclass(eq=False)
-class Block:
+class NodeGroup:
     """Nodes of one kind, height and shape, which a few array operations evaluate together.
 
     Attributes:
@@ -35,7 +35,7 @@ class Block:
     arrival: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
-def blocks_of(circuit: Circuit) -> list[Block]:
+def blocks_of(circuit: Circuit) -> list[NodeGroup]:
     """Leaves first, then products and sums by turns, with the root alone at the end.
 
     Nodes stand in the order in which they are read, so that a regular circuit moves no values between its layers.
@@ -45,7 +45,7 @@ def blocks_of(circuit: Circuit) -> list[Block]:
     [(4, 3), (2, 3), (1, 1)]
     """
     c = circuit
-    blocks = list[Block]()
+    blocks = list[NodeGroup]()
     read = 0
     shape = np.where(c.kind < INDICATOR, np.diff(c.start), c.cards[c.variable] * (c.kind > INDICATOR))
     keys = np.stack([shape, c.kind, -_heights(c.kind, c.start, c.child)])
@@ -58,7 +58,9 @@ def blocks_of(circuit: Circuit) -> list[Block]:
         wanted = alike[first_read[alike] <= c.size]  # leaves out the products that only sums with a crossing use
         for nodes in _grouped(c, wanted[np.argsort(first_read[wanted])]) if len(wanted) else ():
             children = c.child[c.start[nodes[:, :1]] + np.arange(arity)]
-            blocks.append(Block(kind, nodes, *_crossed(c, children)) if kind == SUM else Block(kind, nodes, children.T))
+            blocks.append(
+                NodeGroup(kind, nodes, *_crossed(c, children)) if kind == SUM else NodeGroup(kind, nodes, children.T)
+            )
             inputs = blocks[-1].inputs.ravel()
             np.minimum.at(first_read, inputs, np.arange(read, read + len(inputs)))
             read += len(inputs)
@@ -91,7 +93,7 @@ def _crossed(c: Circuit, children: Ints) -> tuple[Ints, int]:
     return children, 0
 
 
-def _connect(blocks: list[Block], count: int) -> None:
+def _connect(blocks: list[NodeGroup], count: int) -> None:
     home = np.empty(count, np.int64)
     row = np.empty(count, np.int64)
     for position, block in enumerate(blocks):

@@ -18,7 +18,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
 from pgmbridge.core.leaves.gaussian import LOG_ROOT_2PI, Gaussians
 from pgmbridge.core.leaves.poisson import Poissons
-from pgmbridge.extensions.neural.layering import Block
+from pgmbridge.extensions.neural.layering import NodeGroup
 
 _FEW_STATES = 48  # up to here a matrix product with one-hot cases is quicker than looking each one up
 
@@ -33,7 +33,7 @@ def happens(condition: Tensor) -> bool:
     return not condition.is_meta and bool(condition.any())
 
 
-class Numbers(NamedTuple):
+class CircuitArrays(NamedTuple):
     """The arrays of a circuit that layers write their parameters back to."""
 
     weight_logs: Floats
@@ -51,7 +51,7 @@ class Layer(nn.Module):
     arrival: Tensor | None
     sent: Tensor | None
 
-    def __init__(self, circuit: Circuit, block: Block) -> None:
+    def __init__(self, circuit: Circuit, block: NodeGroup) -> None:
         super().__init__()
         self.nodes = block.nodes
         self.readers = block.readers
@@ -73,7 +73,7 @@ class Layer(nn.Module):
         values = values if self.sent is None else values.index_select(0, self.sent)
         return values.split(list(self.readers.values())) if len(self.readers) > 1 else (values,)
 
-    def store(self, circuit: Circuit, numbers: Numbers) -> None:
+    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
         """Write this layer's parameters, if it has any, where the circuit keeps them."""
 
     def extra_repr(self) -> str:
@@ -109,7 +109,7 @@ class Distributions(Layer):
 class SumLayer(Distributions):
     """Sums that share their children are one matrix product, with each case scaled by its largest input."""
 
-    def __init__(self, circuit: Circuit, block: Block) -> None:
+    def __init__(self, circuit: Circuit, block: NodeGroup) -> None:
         super().__init__(circuit, block)
         self.learn(circuit.weights.logs[self._edges(circuit)])
         self.crossing = block.crossing
@@ -132,7 +132,7 @@ class SumLayer(Distributions):
             return (self.logs().unsqueeze(3) + children.unsqueeze(1)).logsumexp(2).flatten(0, 1)
         return totals.log().add_(top).flatten(0, 1)
 
-    def store(self, circuit: Circuit, numbers: Numbers) -> None:
+    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
         numbers.weight_logs[self._edges(circuit)] = self.exact_logs()
 
     def extra_repr(self) -> str:
@@ -147,7 +147,7 @@ class LeafLayer(Layer):
 
     variables: Tensor
 
-    def __init__(self, circuit: Circuit, block: Block) -> None:
+    def __init__(self, circuit: Circuit, block: NodeGroup) -> None:
         super().__init__(circuit, block)
         self.fix("variables", circuit.variable[block.nodes[:, 0]].astype(np.int64))
         self.read(circuit, circuit.at[block.nodes])
@@ -185,7 +185,7 @@ class CategoricalLayer(LeafLayer, Distributions):
             return logs.bmm((x == torch.arange(states, device=x.device, dtype=x.dtype)[:, None]).to(x.dtype))
         return nn.functional.pad(logs, (0, 1)).gather(2, x.nan_to_num(states).long().expand(-1, logs.shape[1], -1))
 
-    def store(self, circuit: Circuit, numbers: Numbers) -> None:
+    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
         numbers.table_logs[circuit.at[self.nodes][..., None] + np.arange(self.logits.shape[2])] = self.exact_logs()
 
 
@@ -200,7 +200,7 @@ class GaussianLayer(LeafLayer):
         distance = ((x.nan_to_num() - self.mean.unsqueeze(2)) * (-log_std).exp()).clamp(-far, far)
         return torch.addcmul(-log_std - LOG_ROOT_2PI, distance, distance, value=-0.5).masked_fill_(x.isnan(), 0.0)
 
-    def store(self, circuit: Circuit, numbers: Numbers) -> None:
+    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
         at = circuit.at[self.nodes]
         numbers.params[at] = _array(self.mean)
         numbers.params[at + 1] = np.exp(_array(self.log_std))
@@ -217,7 +217,7 @@ class PoissonLayer(LeafLayer):
         logs = count * log_rate - log_rate.exp() - (count + 1).lgamma()
         return logs.where(counted, (~x.isnan()).to(x.dtype) * floor(x))
 
-    def store(self, circuit: Circuit, numbers: Numbers) -> None:
+    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
         numbers.params[circuit.at[self.nodes]] = np.exp(_array(self.log_rate))
 
 

@@ -17,7 +17,7 @@ from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, InvalidQuery
 from pgmbridge.core.variables import Names
 from pgmbridge.core.weights import Weights
 from pgmbridge.extensions.neural.layering import blocks_of
-from pgmbridge.extensions.neural.layers import LAYERS, Layer, LeafLayer, Numbers, floor, happens
+from pgmbridge.extensions.neural.layers import LAYERS, CircuitArrays, Layer, LeafLayer, floor, happens
 from pgmbridge.models.spn import SPN
 
 
@@ -180,7 +180,7 @@ class TorchSPN(nn.Module):
             if not parameter.isfinite().all():
                 raise InvalidModel(f"The parameter {name} is not finite, so training has diverged. Use smaller steps.")
         c = self._circuit
-        numbers = Numbers(np.zeros(c.size), c.tables.logs.copy(), c.params.copy())
+        numbers = CircuitArrays(np.zeros(c.size), c.tables.logs.copy(), c.params.copy())
         for layer in cast(list[Layer], self.layers):
             layer.store(c, numbers)
         weights = Weights.from_logs(numbers.weight_logs)

@@ -19,7 +19,7 @@ from pgmbridge.core.random import new_key, uniform
 from pgmbridge.inference.circuit.leaves import interval_logs
 
 
-class _Nodes(NamedTuple):
+class _CumulativeDag(NamedTuple):
     """A `Dag` in which the weights of each sum and the probabilities of each categorical leaf are running totals.
 
     `below` has one variable of each node's scope.
@@ -59,7 +59,7 @@ class TreeSampler:
     def __init__(self, dag: Dag, weights: Floats, tables: Floats) -> None:
         self._dag = dag
         graph = dag.cards, dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.params
-        self._nodes = _Nodes(*graph, weights.copy(), tables.copy(), dag.variable.copy())
+        self._nodes = _CumulativeDag(*graph, weights.copy(), tables.copy(), dag.variable.copy())
         _accumulate(self._nodes)
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
@@ -122,7 +122,7 @@ def _draw_each(kind: Ints, at: Ints, params: Floats, leaves: Ints, key: int) -> 
 
 
 @lean_kernel
-def _accumulate(nodes: _Nodes) -> None:
+def _accumulate(nodes: _CumulativeDag) -> None:
     """Turn each distribution into its running total, which ends at exactly 1, and fill in `below`."""
     for node in range(len(nodes.kind)):
         if nodes.kind[node] < INDICATOR:
@@ -140,7 +140,9 @@ def _accumulate(nodes: _Nodes) -> None:
 
 
 @lean_kernel
-def _walk(nodes: _Nodes, queues: _Queues, key: int, first: int, stop: int, keep_leaves: bool, cells: Ints) -> None:
+def _walk(
+    nodes: _CumulativeDag, queues: _Queues, key: int, first: int, stop: int, keep_leaves: bool, cells: Ints
+) -> None:
     """Take blocks of cases down the circuit together, so that each node is visited once for a block."""
     root = len(nodes.kind) - 1
     for base in range(first, stop, len(queues.cases)):
@@ -166,13 +168,13 @@ def _walk(nodes: _Nodes, queues: _Queues, key: int, first: int, stop: int, keep_
 
 
 @inline_kernel
-def _enqueue(nodes: _Nodes, queues: _Queues, node: Any, case: int) -> None:
+def _enqueue(nodes: _CumulativeDag, queues: _Queues, node: Any, case: int) -> None:
     queues.links[np.uint32(nodes.below[node]), case + 1] = queues.heads[node]
     queues.heads[node] = case + 1
 
 
 @inline_kernel
-def _dequeue(nodes: _Nodes, queues: _Queues, node: int) -> int:
+def _dequeue(nodes: _CumulativeDag, queues: _Queues, node: int) -> int:
     """Move the cases that wait at a node to `queues.cases`, and return their number."""
     links = queues.links[nodes.below[node]]
     waiting = queues.heads[node]
@@ -186,7 +188,9 @@ def _dequeue(nodes: _Nodes, queues: _Queues, node: int) -> int:
 
 
 @inline_kernel
-def _draw_children(nodes: _Nodes, queues: _Queues, node: int, key: int, counter: int, cases: Ints, row: Ints) -> None:
+def _draw_children(
+    nodes: _CumulativeDag, queues: _Queues, node: int, key: int, counter: int, cases: Ints, row: Ints
+) -> None:
     first = nodes.start[node]
     _choose(nodes.edge_totals[first : nodes.start[node + 1]], key, counter, cases, queues.choices)
     for i in range(len(cases)):
@@ -198,7 +202,7 @@ def _draw_children(nodes: _Nodes, queues: _Queues, node: int, key: int, counter:
 
 @inline_kernel
 def _draw_leaf(
-    nodes: _Nodes, leaf: int, key: int, counter: int, keep_leaves: bool, cases: Ints, choices: Floats, row: Ints
+    nodes: _CumulativeDag, leaf: int, key: int, counter: int, keep_leaves: bool, cases: Ints, choices: Floats, row: Ints
 ) -> None:
     kind = nodes.kind[leaf]
     at = nodes.at[leaf]

@@ -53,7 +53,7 @@ class _Tables(NamedTuple):
     following: Ints
 
 
-class _Scratch(NamedTuple):
+class _ThreadNotes(NamedTuple):
     """What a thread notes as it works.
 
     Attributes:
@@ -92,7 +92,7 @@ def weigh_states(problem: Problem, plan: Plan, cells: Floats) -> tuple[Floats, B
         values[:-_ROOM] = potentials.linear
         tables = _Tables(values, at, width, scope, strides, np.empty_like(network.order), following)
         states, reached, queue = np.full((3, len(cells)), -1)
-        scratch = _Scratch(states, reached, np.full(factor_count, -1), queue, np.empty(_ROOM, np.int64))
+        scratch = _ThreadNotes(states, reached, np.full(factor_count, -1), queue, np.empty(_ROOM, np.int64))
         _weigh_cases(network, tables, scratch, cells, first, stop, allowance, weights, is_done)
 
     if (potentials.least[problem.factors] >= _LEAST).all():
@@ -117,7 +117,7 @@ def _network(problem: Problem, plan: Plan) -> _Network:
 def _weigh_cases(
     network: _Network,
     tables: _Tables,
-    scratch: _Scratch,
+    scratch: _ThreadNotes,
     cells: Floats,
     first: int,
     stop: int,
@@ -155,7 +155,7 @@ def _weigh_cases(
 
 
 @inline_kernel
-def _fill_buckets(network: _Network, tables: _Tables, scratch: _Scratch, case: int) -> bool:
+def _fill_buckets(network: _Network, tables: _Tables, scratch: _ThreadNotes, case: int) -> bool:
     """Take the factors that the target reaches, and those with zeros. False if one of them rules the case out."""
     for turn in range(len(tables.heads)):
         tables.heads[turn] = -1

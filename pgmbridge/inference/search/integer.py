@@ -50,13 +50,13 @@ def solve_program(factors: Factors, seconds: float, allowance: Allowance) -> tup
     state_start = offsets(factors.cards)
     is_state = entries < state_start[-1]
     equations = optimize.LinearConstraint(matrix, sides, sides)
-    program = Program(logs[entries], np.ones(len(entries), np.bool_), optimize.Bounds(0, 1), [equations])
+    program = IntegerProgram(logs[entries], np.ones(len(entries), np.bool_), optimize.Bounds(0, 1), [equations])
     solution, bound = run_program(program, _coefficients(factors), seconds, allowance)
     states = None if solution is None else entries[is_state & (solution > 0.5)] - state_start[:-1]
     return states, factors.log_scale + bound
 
 
-class Program(NamedTuple):
+class IntegerProgram(NamedTuple):
     """Maximise `gains` times the unknowns, which cannot come to more than 0. The rest is as SciPy takes it."""
 
     gains: Floats
@@ -65,7 +65,9 @@ class Program(NamedTuple):
     constraints: list[Any]
 
 
-def run_program(program: Program, size: float, seconds: float, allowance: Allowance) -> tuple[Floats | None, float]:
+def run_program(
+    program: IntegerProgram, size: float, seconds: float, allowance: Allowance
+) -> tuple[Floats | None, float]:
     """The best solution that HiGHS finds, if any, and a bound on the others, which is -inf if it has a proof.
 
     `size` is the number of coefficients, by which the work is priced.

@@ -23,7 +23,7 @@ from pgmbridge.core.noisy import log_escapes
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.forward import log_likelihoods
 from pgmbridge.inference.optimum import Optimum
-from pgmbridge.inference.search.integer import SLACK, Program, local_polytope, run_program
+from pgmbridge.inference.search.integer import SLACK, IntegerProgram, local_polytope, run_program
 from pgmbridge.inference.search.relaxation import compacted
 
 _FIRST_TANGENTS = np.geomspace(1e-3, 10, 9)  # how far above its least value t is where the program starts with one
@@ -131,7 +131,7 @@ class _Tangents:
         is_state = np.append(self._entries < self._states, np.zeros(len(self._levels), np.bool_))
         bounds = optimize.Bounds(np.where(is_term, -math.inf, 0), np.where(is_term, 0, 1))
         equations = optimize.LinearConstraint(self._equations, self._sides, self._sides)
-        program = Program(gains, is_state, bounds, [equations, optimize.LinearConstraint(cuts, ub=0)])
+        program = IntegerProgram(gains, is_state, bounds, [equations, optimize.LinearConstraint(cuts, ub=0)])
         solution, bound = run_program(program, self._equations.nnz + len(self._cuts), seconds, allowance)
         log_scale = self._factors.log_scale
         if solution is None:

@@ -17,7 +17,7 @@ _SPARSE, _WIDE = 0.3, 32  # with fewer units on and more hidden units, adding ro
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingOptions:
     """The options of `rbm` that steer training, checked."""
 
     method: str
@@ -36,14 +36,16 @@ class Schedule:
         check_amount("penalty", self.penalty)
 
 
-class Trainer(Layers):
+class ContrastiveTrainer(Layers):
     """An RBM in single precision. A batch and the chains share matrices, so one product makes the whole update.
 
     Every product goes through SciPy's BLAS, which can add in place; taking turns with NumPy's would have two pools of
     threads compete.
     """
 
-    def __init__(self, start: Boltzmann, rows: Matrix, size: int, schedule: Schedule, rng: np.random.Generator) -> None:
+    def __init__(
+        self, start: Boltzmann, rows: Matrix, size: int, schedule: TrainingOptions, rng: np.random.Generator
+    ) -> None:
         self.weights = np.array(start.weights, np.float32, order="C")
         self._visible_bias = start.visible_bias.astype(np.float32)
         self._hidden_bias = start.hidden_bias.astype(np.float32)

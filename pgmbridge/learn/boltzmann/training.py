@@ -16,7 +16,7 @@ from pgmbridge.core.data import Data
 from pgmbridge.core.errors import InvalidQuery, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Variable
-from pgmbridge.learn.boltzmann.contrastive import Schedule, Trainer
+from pgmbridge.learn.boltzmann.contrastive import ContrastiveTrainer, TrainingOptions
 from pgmbridge.learn.cases import Cases, RowWeights, for_model, from_table
 from pgmbridge.learn.columns import Types, as_table
 from pgmbridge.learn.history import learning_curve
@@ -99,7 +99,7 @@ def rbm(
         (3, 2)
     """
     check_count("hidden", hidden)
-    schedule = Schedule(method, k, epochs, batch_size, learning_rate, penalty)
+    schedule = TrainingOptions(method, k, epochs, batch_size, learning_rate, penalty)
     rng = generator(seed)
     visible, train, checks = _binary(data, valid, weights, types)
     units = [Variable(name, (0, 1)) for name in visible.fresh_names("h", hidden)]
@@ -126,7 +126,7 @@ def fit(
     weights: RowWeights = None,
 ) -> RBM:
     """Go on training an RBM from its present numbers. The options are those of `rbm`."""
-    schedule = Schedule(method, k, epochs, batch_size, learning_rate, penalty)
+    schedule = TrainingOptions(method, k, epochs, batch_size, learning_rate, penalty)
     given = for_model(model, data, valid, weights)
     train = Examples.of(given.train, len(model.visible_bias))
     checks = None if given.valid is None else Examples.of(given.valid, len(model.visible_bias))
@@ -162,11 +162,11 @@ def _binary(data: Data, valid: Data, weights: RowWeights, types: Types) -> tuple
 
 
 def _train(
-    start: Boltzmann, train: Examples, checks: Examples | None, schedule: Schedule, rng: np.random.Generator
+    start: Boltzmann, train: Examples, checks: Examples | None, schedule: TrainingOptions, rng: np.random.Generator
 ) -> tuple[Boltzmann, pd.DataFrame]:
     size = min(schedule.batch_size, train.epoch)
     batches = train.epoch // size
-    trainer = Trainer(start, train.rows, size, schedule, rng)
+    trainer = ContrastiveTrainer(start, train.rows, size, schedule, rng)
     epochs = schedule.epochs or max(10, -(-_UPDATES // batches))
     rate = schedule.learning_rate or 2 / max(start.weights.size, 1) ** 0.25
     exact = min(start.weights.shape) <= _EXACT_UNITS

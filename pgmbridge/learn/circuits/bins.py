@@ -28,14 +28,14 @@ _OUTER = ((2.0, 0.5), (16.0, 0.05))  # how far each bin beyond it reaches, in me
 _FAR_PRIOR = 1e-3  # in what lies beyond those
 
 
-class Histogram(NamedTuple):
+class ColumnBins(NamedTuple):
     """A column's bins, and the imaginary cases that give each some probability even if the data never show it."""
 
     bins: Bins
     prior: Floats
 
 
-def histogram_of(column: Floats, weights: Floats, variable: Variable) -> Histogram:
+def histogram_of(column: Floats, weights: Floats, variable: Variable) -> ColumnBins:
     """The bins for a column of a count or a continuous variable.
 
     >>> visits = Variable("visits", kind="count")
@@ -65,10 +65,10 @@ def histogram_of(column: Floats, weights: Floats, variable: Variable) -> Histogr
     upper, upper_prior = _outer_edges(inner[-1], scales[1], high, whole)
     prior = np.concatenate([lower_prior[::-1], np.full(len(inner) - 1, _INNER_PRIOR), upper_prior])
     tail = max(values[-1] - values[0], _OUTER[-1][0] * max(scales))
-    return Histogram(Bins(np.concatenate([0.0 - lower[::-1], inner, upper]), whole, float(tail)), prior)
+    return ColumnBins(Bins(np.concatenate([0.0 - lower[::-1], inner, upper]), whole, float(tail)), prior)
 
 
-def cards_with(domain: Domain, histograms: Mapping[int, Histogram]) -> Ints:
+def cards_with(domain: Domain, histograms: Mapping[int, ColumnBins]) -> Ints:
     """The number of states of each variable, where those with a histogram have their bins for states."""
     cards = domain.cards.copy()
     cards[list(histograms)] = [len(histogram.bins) for histogram in histograms.values()]

@@ -16,7 +16,7 @@ from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Names
 from pgmbridge.learn.cases import RowWeights, for_model
 from pgmbridge.learn.circuits import optimizers
-from pgmbridge.learn.circuits.optimizers import Likelihood
+from pgmbridge.learn.circuits.optimizers import CircuitObjective
 from pgmbridge.learn.circuits.parameters import Parameters, least_std
 from pgmbridge.learn.circuits.placement import apart, around_cases, placed
 from pgmbridge.learn.em import converge
@@ -66,7 +66,7 @@ def fit(
     circuit, bins = as_categorical(replace(model.structure.normalized, log_scale=0.0))
     parameters = Parameters(circuit, least_std(circuit.cards, cases.cells))
     plausible = parameters.plausible(bins)
-    train = Likelihood(parameters, cases, bins, positions)
+    train = CircuitObjective(parameters, cases, bins, positions)
     rng = generator(seed)
     if start == "random":
         drawn = np.where(plausible, rng.gamma(2.0, size=len(plausible)), parameters.weights(circuit))
@@ -77,7 +77,7 @@ def fit(
             circuit = placed(circuit, train.cases)
     validate = None
     if checks is not None:
-        held_out = Likelihood(parameters, checks, bins, positions)
+        held_out = CircuitObjective(parameters, checks, bins, positions)
         held_out.require_possible(circuit, "validation data")
         validate = held_out.value
 

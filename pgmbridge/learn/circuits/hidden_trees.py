@@ -15,7 +15,7 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.learn.circuits.coding import Rows
 from pgmbridge.learn.circuits.shrinkage import Singles, add_rows, conditionals, totals_by
-from pgmbridge.learn.circuits.skeleton import Numbers, Skeleton
+from pgmbridge.learn.circuits.skeleton import HiddenTree, Numbers
 
 _LEAST_LOG = -30.0  # states this far behind the best are raised to it, which keeps single precision from underflow
 _BATCH = 256
@@ -47,7 +47,7 @@ class Trainer:
         step_work: The counted work of a step, in units of about a nanosecond.
     """
 
-    def __init__(self, skeleton: Skeleton, rows: Rows, states: int, shrinkage: float) -> None:
+    def __init__(self, skeleton: HiddenTree, rows: Rows, states: int, shrinkage: float) -> None:
         self.skeleton = skeleton
         self.states = states
         self.shrinkage = shrinkage

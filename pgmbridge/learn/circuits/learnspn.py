@@ -19,7 +19,7 @@ SIGNIFICANCE = 0.0015
 _ATTEMPTS = 3  # at clustering, since an unlucky start leaves one cluster empty
 
 
-class _Task(NamedTuple):
+class _PendingSlice(NamedTuple):
     """A slice that awaits its node, with the leaves that it would have if it were split no further.
 
     `connected` says that its variables are known to hang together.
@@ -33,9 +33,9 @@ class _Task(NamedTuple):
 class _Split(NamedTuple):
     """A sum over the parts or, without weights, their product with the leaves of the variables that are `alone`."""
 
-    parts: list[_Task]
+    parts: list[_PendingSlice]
     weights: Floats | None
-    alone: _Task | None
+    alone: _PendingSlice | None
 
 
 def slice_sizes(cases: float) -> list[int]:
@@ -50,7 +50,7 @@ def learnspn(coding: Coding, rows: Rows, min_rows: float, significance: float, r
     """
     assembly = Assembly(coding.cards)
     whole = Slice.whole(coding, rows)
-    tasks = [(0, _Task(whole, whole.fit(whole.one_hot(), rows.counts[None])[:, 0], connected=False))]
+    tasks = [(0, _PendingSlice(whole, whole.fit(whole.one_hot(), rows.counts[None])[:, 0], connected=False))]
     plan: dict[int, tuple[range, Floats | None, Ints]] = {}
     count = 1
     with progress("Learning the structure", rows.counts.sum() * len(coding.cards)) as advance:
@@ -72,7 +72,7 @@ def learnspn(coding: Coding, rows: Rows, min_rows: float, significance: float, r
     return assembly.circuit(made[0])
 
 
-def _split(task: _Task, min_rows: float, significance: float, rng: np.random.Generator) -> _Split:
+def _split(task: _PendingSlice, min_rows: float, significance: float, rng: np.random.Generator) -> _Split:
     """One step of the recursion: by variables if they come apart, or else by cases, or else into leaves."""
     whole = task.slice
     if whole.rows.counts.sum() < min_rows or len(whole.rows) == 1 or len(whole.variables) == 1:
@@ -88,9 +88,11 @@ def _split(task: _Task, min_rows: float, significance: float, rng: np.random.Gen
         return _Split([], None, task)
     shares = np.array([labels == 0, labels == 1], np.float32) * whole.rows.counts.astype(np.float32)
     leaves = whole.fit(whole.one_hot(), shares, task.leaves)
-    parts = [_Task(whole.of_cases(np.flatnonzero(labels == i)), leaves[:, i], connected=False) for i in range(2)]
+    parts = [
+        _PendingSlice(whole.of_cases(np.flatnonzero(labels == i)), leaves[:, i], connected=False) for i in range(2)
+    ]
     return _Split(parts, np.bincount(labels, whole.rows.counts) / whole.rows.counts.sum(), None)
 
 
-def _of_variables(task: _Task, chosen: Ints) -> _Task:
-    return _Task(task.slice.of_variables(chosen), task.leaves[chosen[task.slice.owner]], connected=True)
+def _of_variables(task: _PendingSlice, chosen: Ints) -> _PendingSlice:
+    return _PendingSlice(task.slice.of_variables(chosen), task.leaves[chosen[task.slice.owner]], connected=True)

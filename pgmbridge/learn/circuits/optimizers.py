@@ -41,7 +41,7 @@ class Slope(NamedTuple):
     leaves: tuple[Floats, Floats]
 
 
-class Likelihood:
+class CircuitObjective:
     """The mean of log S(x) − log S(x without the targets). Where no targets are named, all variables are targets.
 
     The circuit has a categorical leaf for each histogram, whose variables have these `bins`.
@@ -99,7 +99,7 @@ class Likelihood:
 
 
 def collapsed_variational(
-    likelihood: Likelihood, circuit: Circuit, prior: float, smoothing: Floats
+    likelihood: CircuitObjective, circuit: Circuit, prior: float, smoothing: Floats
 ) -> Iterator[Iterate[Circuit]]:
     """Dirichlet posteriors β by the fixed point β ← α + flows, where α is `prior` times the weights, plus `smoothing`.
 
@@ -159,7 +159,7 @@ RULES: dict[str, Rule] = {"em": _flow_ratio, "pgd": _projected, "eg": _exponenti
 
 
 def ascent(
-    likelihood: Likelihood, circuit: Circuit, rule: Rule, step: float, smoothing: Floats
+    likelihood: CircuitObjective, circuit: Circuit, rule: Rule, step: float, smoothing: Floats
 ) -> Iterator[Iterate[Circuit]]:
     """Gradient steps on unnormalised weights. A step that does not help is halved, and one that helps grows."""
     p = likelihood.parameters

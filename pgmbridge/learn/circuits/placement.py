@@ -33,7 +33,7 @@ _JUDGES = 500  # cases that are asked whether they gain
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class ColumnSummary:
     """Each variable on its own. Summaries of different cases add.
 
     Attributes:
@@ -47,22 +47,22 @@ class Summary:
     scatter: Floats
 
     @classmethod
-    def empty(cls, cards: Ints) -> Summary:
+    def empty(cls, cards: Ints) -> ColumnSummary:
         return cls(np.zeros(cards.sum()), *np.zeros((3, len(cards))))
 
     @classmethod
-    def of(cls, cards: Ints, cases: Cases) -> Summary:
+    def of(cls, cards: Ints, cases: Cases) -> ColumnSummary:
         summary = cls.empty(cards)
         cells = np.ascontiguousarray(cases.cells)
         _summarize(offsets(cards), cells, cases.weights, summary.states, summary.shown, summary.mean, summary.scatter)
         return summary
 
-    def __add__(self, other: Summary) -> Summary:
+    def __add__(self, other: ColumnSummary) -> ColumnSummary:
         shown = self.shown + other.shown
         gap = other.mean - self.mean
         shift = gap * (other.shown / np.maximum(shown, 1e-300))
         scatter = self.scatter + other.scatter + gap * shift * self.shown
-        return Summary(self.states + other.states, shown, self.mean + shift, scatter)
+        return ColumnSummary(self.states + other.states, shown, self.mean + shift, scatter)
 
     @property
     def std(self) -> Floats:
@@ -97,7 +97,7 @@ def _summarize(
         shown[v] = total
 
 
-def near_data(circuit: Circuit, data: Summary, gaining: Callable[[Circuit, Circuit, float], float]) -> Circuit:
+def near_data(circuit: Circuit, data: ColumnSummary, gaining: Callable[[Circuit, Circuit, float], float]) -> Circuit:
     """The circuit with its leaves moved to the data, if most cases gain much by that. Otherwise the same object.
 
     `gaining` gives the share of the cases that gain more than some nats from one circuit to another. A trained circuit
@@ -117,7 +117,9 @@ def near_data(circuit: Circuit, data: Summary, gaining: Callable[[Circuit, Circu
 def placed(circuit: Circuit, cases: Cases) -> Circuit:
     """`near_data` for cases that are all in memory, judged on some of them."""
     some = cases.take(np.arange(0, len(cases), len(cases) // _JUDGES + 1))
-    return near_data(circuit, Summary.of(circuit.cards, cases), lambda *move: weight_gaining(some, *move) / some.total)
+    return near_data(
+        circuit, ColumnSummary.of(circuit.cards, cases), lambda *move: weight_gaining(some, *move) / some.total
+    )
 
 
 def weight_gaining(cases: Cases, old: Circuit, new: Circuit, nats: float) -> float:
@@ -126,7 +128,7 @@ def weight_gaining(cases: Cases, old: Circuit, new: Circuit, nats: float) -> flo
     return float(cases.weights @ (flow.log_weights(cases.cells, new) > flow.log_weights(cases.cells) + nats))
 
 
-def _moved(circuit: Circuit, data: Summary) -> Circuit:
+def _moved(circuit: Circuit, data: ColumnSummary) -> Circuit:
     """The leaves of each variable carried together from around the circuit's own marginal to around the data's.
 
     A sum over indicators counts as a leaf. Leaves keep their differences from one another, and zeros stay zero.
@@ -156,7 +158,7 @@ def around_cases(dag: Dag, cases: Cases, rng: np.random.Generator) -> Floats:
     """The `params` of leaves over numbers that are as wide as their columns, around the values of random cases."""
     old = LeafMoments.of(dag)
     v = dag.variable[old.leaves]
-    data = Summary.of(dag.cards, cases)
+    data = ColumnSummary.of(dag.cards, cases)
     drawn = cases.cells[v, rng.integers(len(cases), size=len(v))]
     means = np.where(np.isnan(drawn), data.mean[v], drawn) + old.is_positive * rng.uniform(0.1, 1, len(v))
     return old.params(*np.where(data.shown[v] > 0, [means, data.std[v]], [old.means, old.stds]))

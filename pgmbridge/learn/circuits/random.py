@@ -15,14 +15,19 @@ from pgmbridge.core.estimation import LeafMoments
 from pgmbridge.core.leaves import DEFAULT_FAMILIES
 from pgmbridge.core.variables import Domain
 from pgmbridge.learn.circuits.assembly import Assembly
-from pgmbridge.learn.circuits.bins import Histogram, cards_with
-from pgmbridge.learn.circuits.placement import Summary
+from pgmbridge.learn.circuits.bins import ColumnBins, cards_with
+from pgmbridge.learn.circuits.placement import ColumnSummary
 
 _TILT = 2.5  # the standard deviation of a histogram's random slope, in its log from one end of the column to the other
 
 
 def random_circuit(
-    domain: Domain, histograms: Mapping[int, Histogram], data: Summary, rng: np.random.Generator, depth: int, width: int
+    domain: Domain,
+    histograms: Mapping[int, ColumnBins],
+    data: ColumnSummary,
+    rng: np.random.Generator,
+    depth: int,
+    width: int,
 ) -> Circuit:
     """A normalised tree with `depth` layers of sums, each of `width` children.
 

@@ -20,7 +20,7 @@ from pgmbridge.learn.circuits.ensemble import Candidate, Ensemble
 from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
 from pgmbridge.learn.circuits.regression import can_imagine, with_imagined
-from pgmbridge.learn.circuits.skeleton import Skeleton
+from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.circuits.traced import traced_network
 
@@ -186,7 +186,7 @@ class Search:
         if shaken:  # trees that differ a little make a better mixture
             noise = rng.random(scores.shape, np.float32)
             scores = scores * (1 + 0.15 * (noise + noise.T))
-        skeleton = Skeleton(self._coding, scores, self._complete, recipe.group, int(rng.integers(len(scores))))
+        skeleton = HiddenTree(self._coding, scores, self._complete, recipe.group, int(rng.integers(len(scores))))
         states = recipe.states
         while states > 1 and skeleton.edges(states) > self._max_size / 4:
             states //= 2

@@ -16,7 +16,7 @@ from pgmbridge.learn.circuits.shrinkage import Singles
 _LARGEST_TABLE = 150  # entries of P(variable | parent) for one hidden state
 
 
-class Block(NamedTuple):
+class TableGroup(NamedTuple):
     """Discrete variables whose tables have one shape, (variable, state of the parent, state), and those entries."""
 
     variables: Ints
@@ -36,7 +36,7 @@ class Numbers(NamedTuple):
     tables: Singles
 
 
-class Skeleton:
+class HiddenTree:
     """Each variable depends on the hidden variable of its group.
 
     It also depends on its parent in the tree, if both are discrete and in the same group, and the parent is never
@@ -69,12 +69,12 @@ class Skeleton:
         sizes = (self._contexts * coding.cards)[layout]
         start = offsets(sizes)
         self._first = start[np.argsort(layout)].astype(np.int32)
-        self.blocks: list[Block] = []
+        self.blocks: list[TableGroup] = []
         for contexts, card in np.unique(np.stack([self._contexts, cards], axis=1)[cards > 0], axis=0).tolist():
             variables = np.flatnonzero((self._contexts == contexts) & (cards == card))
             first = self._first[variables[0]]
             entries = slice(first, first + len(variables) * contexts * card)
-            self.blocks.append(Block(variables, (len(variables), contexts, card), entries))
+            self.blocks.append(TableGroup(variables, (len(variables), contexts, card), entries))
         self.binned = slice(start[np.count_nonzero(cards)], start[-1])
         self.owner = np.append(np.repeat(layout, sizes), np.arange(len(cards))).astype(np.int32)
         self.entries = len(self.owner)

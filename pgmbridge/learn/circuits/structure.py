@@ -22,9 +22,9 @@ from pgmbridge.learn.cases import Cases, RowWeights, Training, from_table
 from pgmbridge.learn.circuits.assembly import mixture
 from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
-from pgmbridge.learn.circuits.optimizers import Likelihood
+from pgmbridge.learn.circuits.optimizers import CircuitObjective
 from pgmbridge.learn.circuits.parameters import Parameters
-from pgmbridge.learn.circuits.placement import Summary
+from pgmbridge.learn.circuits.placement import ColumnSummary
 from pgmbridge.learn.circuits.random import random_circuit
 from pgmbridge.learn.circuits.search import Search
 from pgmbridge.learn.em import converge
@@ -155,7 +155,7 @@ def _random(
     table: Training, coding: Coding, rng: np.random.Generator, depth: int = 2, width: int = 4, iterations: int = 50
 ) -> Learned:
     rows = coding.rows(table.train)
-    summary = Summary.of(coding.cards, Cases.of(rows.cells, rows.counts))
+    summary = ColumnSummary.of(coding.cards, Cases.of(rows.cells, rows.counts))
     circuit = random_circuit(table.domain, coding.histograms, summary, rng, depth, width)
     return _tuned(table, coding, circuit, iterations, firmness=_SMOOTHING)
 
@@ -166,8 +166,8 @@ def _tuned(table: Training, coding: Coding, circuit: Circuit, iterations: int, f
     p = Parameters(circuit)
     shapes = firmness * p.weights(circuit) * p.totals(np.ones(len(p.owner)))
     smoothing = np.where(p.of_variables(coding.bins), shapes, _SMOOTHING)
-    validate = None if table.valid is None else Likelihood(p, table.valid, coding.bins).value
-    iterates = p.em(circuit, Likelihood(p, table.train, coding.bins).statistics, smoothing)
+    validate = None if table.valid is None else CircuitObjective(p, table.valid, coding.bins).value
+    iterates = p.em(circuit, CircuitObjective(p, table.train, coding.bins).statistics, smoothing)
     best = converge(iterates, iterations, 1e-5, validate)
     return best.model, best.history
 

@@ -34,7 +34,7 @@ _DEFAULT_PRIOR = {"mle": 0.0, "em": 0.0, "dirichlet": 1.0, "bdeu": 1.0}
 _CLEARLY_BETTER = 1e-3  # nats per case by which a restart must win, so that it does not merely rename hidden states
 
 
-class Schedule(NamedTuple):
+class Stopping(NamedTuple):
     """When a run of EM stops, and how many more follow it from random tables."""
 
     iterations: int
@@ -70,7 +70,7 @@ def fit(
     extra = _imaginary_counts(model.variables, start, _DEFAULT_PRIOR[method] if prior is None else prior, method)
     if cases.complete and method != "em":  # the counts alone decide, and a row with none is uniform
         start = estimate(start, np.ones(len(extra)))
-    schedule = Schedule(iterations, tolerance, restarts)
+    schedule = Stopping(iterations, tolerance, restarts)
     network, _, history = best_tables(start, cases, checks, extra, schedule, generator(seed))
     history[["train", "objective"]] += within
     if given.valid is not None:
@@ -91,7 +91,7 @@ def best_tables(
     cases: Observations | DiagramObservations,
     checks: Observations | DiagramObservations | None,
     extra: Floats,
-    schedule: Schedule,
+    schedule: Stopping,
     rng: np.random.Generator,
 ) -> Fit[Network]:
     """The best of EM from this network and from some random ones. `extra` is added to the counts."""

@@ -41,7 +41,7 @@ def search(families: Families, rules: Rules, rounds: int, curve: Curve) -> Paren
     early and then builds around the mistake. So each of up to `rounds` rounds wanders among equivalent graphs, and
     then tries reversing each arc with both its ends choosing their parents afresh. A round without a gain is the last.
     """
-    graph = _Graph(families, rules)
+    graph = _SearchGraph(families, rules)
     tried = set()
 
     def record() -> None:
@@ -73,7 +73,7 @@ def search(families: Families, rules: Rules, rounds: int, curve: Curve) -> Paren
     return graph.parents
 
 
-class _Graph:
+class _SearchGraph:
     """The present graph.
 
     `_gains[v, u]` is what adding or removing u → v would do to its score. `_ceilings[v]` is the most that any of those

@@ -45,7 +45,7 @@ def fit(
     tables = tables_of(model)
     rng = generator(seed)
     given = for_model(model, data, valid, weights)
-    likelihood = Likelihood(tables, Observations(tables, given.train), penalty)
+    likelihood = PotentialsLoss(tables, Observations(tables, given.train), penalty)
     checks = None if given.valid is None else Observations(tables, given.valid)
     logs = np.zeros(np.count_nonzero(likelihood.free))
     if len(likelihood.cases.hidden):  # the problem is no longer convex, and equal numbers are a saddle point
@@ -70,7 +70,7 @@ def fit(
     return model.from_structure(model.variables, likelihood.network(best[1]), model.latent, curve.frame())
 
 
-class Likelihood:
+class PotentialsLoss:
     """The loss to minimise, per case, as a function of the logs of the entries that are not zero."""
 
     def __init__(self, tables: Factors, cases: Observations, penalty: float) -> None:

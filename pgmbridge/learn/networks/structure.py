@@ -21,7 +21,7 @@ from pgmbridge.data.types import Types
 from pgmbridge.learn.cases import Cases, RowWeights, Training, from_table
 from pgmbridge.learn.chow_liu import mutual_information, spanning_tree
 from pgmbridge.learn.history import learning_curve
-from pgmbridge.learn.networks.conditionals import Schedule, best_tables
+from pgmbridge.learn.networks.conditionals import Stopping, best_tables
 from pgmbridge.learn.networks.counting import Observations, counted, estimate, spread_over, uniform_network
 from pgmbridge.learn.networks.filling import Filling
 from pgmbridge.learn.networks.greedy import NOISE, Parents, Rules, search
@@ -230,7 +230,7 @@ def _fitted(table: Training, filling: Filling, graph: Parents, prior: float) -> 
     elif not train.complete:
         filling.redraw(graph)
         network = counted(network, filling.cases, prior or 1.0)
-    schedule = Schedule(500, 1e-6, restarts=4) if len(train.hidden) else Schedule(50, 1e-4, restarts=0)
+    schedule = Stopping(500, 1e-6, restarts=4) if len(train.hidden) else Stopping(50, 1e-4, restarts=0)
     try:
         best = best_tables(network, train, valid, spread_over(network.tables, prior), schedule, filling.rng)
     except TooLarge:

@@ -15,8 +15,8 @@ from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.data.types import Types, as_table
-from pgmbridge.learn.circuits.bins import Histogram, cards_with, histogram_of
-from pgmbridge.learn.circuits.placement import Summary
+from pgmbridge.learn.circuits.bins import ColumnBins, cards_with, histogram_of
+from pgmbridge.learn.circuits.placement import ColumnSummary
 from pgmbridge.learn.circuits.random import random_circuit
 from pgmbridge.learn.columns import variables
 from pgmbridge.learn.online.chunks import Chunk, is_single, sparse_variables
@@ -75,15 +75,15 @@ def random_model(domain: Domain, each: OverChunks, seed: Seed, depth: int, width
     return SPN.from_structure(domain, as_histograms(circuit, bins))
 
 
-def summary_of(each: OverChunks, cards: Ints, bins: Mapping[int, Bins]) -> Summary:
-    return sum(each(_summary, cards, bins), Summary.empty(cards))
+def summary_of(each: OverChunks, cards: Ints, bins: Mapping[int, Bins]) -> ColumnSummary:
+    return sum(each(_summary, cards, bins), ColumnSummary.empty(cards))
 
 
-def _summary(chunk: Chunk, cards: Ints, bins: Mapping[int, Bins]) -> Summary:
-    return sum((Summary.of(cards, cases) for cases, _ in chunk.binned(bins)), Summary.empty(cards))
+def _summary(chunk: Chunk, cards: Ints, bins: Mapping[int, Bins]) -> ColumnSummary:
+    return sum((ColumnSummary.of(cards, cases) for cases, _ in chunk.binned(bins)), ColumnSummary.empty(cards))
 
 
-def _histograms(domain: Domain, each: OverChunks) -> dict[int, Histogram]:
+def _histograms(domain: Domain, each: OverChunks) -> dict[int, ColumnBins]:
     """Those of the numeric variables that the data show well enough. The others get Gaussian or Poisson leaves."""
     sketches = list(each(_sketch, np.flatnonzero(domain.cards == 0)))
     histograms = {}

@@ -19,7 +19,7 @@ from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.leaves.moments import BMM, LEAST_SHAPE
 from pgmbridge.core.weights import Weights
 from pgmbridge.learn.cases import Cases
-from pgmbridge.learn.online.updates import SETTLING, Leaves, learn
+from pgmbridge.learn.online.updates import SETTLING, OnlineLeaves, learn
 
 _NARROWEST = 1e-6  # of the variance that a leaf starts with
 
@@ -93,7 +93,7 @@ class Stream:
         at = graph.at.copy()
         at[LeafMoments.of(graph).leaves] = np.arange(len(state.beliefs))
         known = state.tables, np.full(len(state.tables), np.nan), state.beliefs
-        self._leaves = Leaves(graph.leaves, graph.kind, graph.variable, at, graph.cards, *known)
+        self._leaves = OnlineLeaves(graph.leaves, graph.kind, graph.variable, at, graph.cards, *known)
 
     @compiled_only
     def learn(self, cases: Cases, seen: int = 0) -> Floats:

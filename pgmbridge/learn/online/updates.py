@@ -26,7 +26,7 @@ _NEGLIGIBLE = 1e-12  # a node with less flow is left alone
 _LEAST_WEIGHT = 1e-9  # gradient steps do not take a positive weight below this
 
 
-class Leaves(NamedTuple):
+class OnlineLeaves(NamedTuple):
     """A circuit's leaves, as in `Dag`, with what is known of them.
 
     Attributes:
@@ -46,7 +46,7 @@ class Leaves(NamedTuple):
 
 @kernel
 def learn(
-    method: int, graph: Graph, edge_counts: Floats, leaves: Leaves, cases: Floats, weights: Floats, steps: Floats
+    method: int, graph: Graph, edge_counts: Floats, leaves: OnlineLeaves, cases: Floats, weights: Floats, steps: Floats
 ) -> Floats:
     """Learn from each row of `cases` in turn, and return the log-probability that it had just before.
 
@@ -76,7 +76,7 @@ def learn(
 
 
 @lean_kernel
-def _leaf_logs(method: int, leaves: Leaves, case: Floats, logs: Floats) -> None:
+def _leaf_logs(method: int, leaves: OnlineLeaves, case: Floats, logs: Floats) -> None:
     nodes, kind, variable, at, cards, counts, table_logs, beliefs = leaves
     for k in range(len(nodes)):
         node = nodes[k]
@@ -108,7 +108,7 @@ def _update_sums(method: int, step: float, graph: Graph, flows: Floats, edge_flo
 
 
 @lean_kernel
-def _update_leaves(method: int, step: float, leaves: Leaves, case: Floats, flows: Floats, shares: Floats) -> None:
+def _update_leaves(method: int, step: float, leaves: OnlineLeaves, case: Floats, flows: Floats, shares: Floats) -> None:
     nodes, kind, variable, at, cards, counts, table_logs, beliefs = leaves
     for k in range(len(nodes)):
         node = nodes[k]

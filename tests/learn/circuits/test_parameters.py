@@ -10,7 +10,7 @@ from pgmbridge.core.data import encode
 from pgmbridge.core.estimation import LeafMoments
 from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.fitting import METHODS
-from pgmbridge.learn.circuits.optimizers import Likelihood
+from pgmbridge.learn.circuits.optimizers import CircuitObjective
 from pgmbridge.learn.circuits.parameters import Parameters
 from tests import oracle
 from tests.learn.gaps import with_gaps
@@ -43,7 +43,7 @@ def test_gradients_match_finite_differences(data, target):
     model = mixed_dag(0.3)
     circuit, p = model.structure, Parameters(model.structure)
     targets = target and model.variables.positions(target)
-    slope = Likelihood(p, Cases.of(encode(model.variables, data)), {}, targets).slope(circuit)
+    slope = CircuitObjective(p, Cases.of(encode(model.variables, data)), {}, targets).slope(circuit)
 
     def value(weights, params):
         weights = np.where(np.arange(len(weights)) < p.tabled, weights, weights / p.totals(weights))

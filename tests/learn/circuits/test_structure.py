@@ -12,7 +12,7 @@ from pgmbridge.core.variables import Domain
 from pgmbridge.learn.cases import from_table
 from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.hidden_trees import Trainer
-from pgmbridge.learn.circuits.skeleton import Skeleton
+from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.circuits.traced import traced_network
 from tests import oracle
@@ -68,7 +68,7 @@ def test_a_hidden_tree_is_the_circuit_that_it_becomes(group, states):
     domain, cases, _ = from_table(frame, None, None, None)
     coding = Coding(domain, cases)
     rows = coding.rows(cases)
-    skeleton = Skeleton(coding, Slice.whole(coding, rows).information(), (rows.codes >= 0).all(axis=1), group, 2)
+    skeleton = HiddenTree(coding, Slice.whole(coding, rows).information(), (rows.codes >= 0).all(axis=1), group, 2)
     trainer = Trainer(skeleton, rows, states, 1.0)
     numbers = trainer.train(10, np.random.default_rng(0)).numbers
     spn = pb.SPN.from_structure(domain, as_histograms(skeleton.circuit(numbers), coding.bins))

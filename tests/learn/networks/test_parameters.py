@@ -9,7 +9,7 @@ from scipy.optimize import approx_fprime
 import pgmbridge as pb
 from pgmbridge.learn.cases import for_model
 from pgmbridge.learn.networks.counting import Observations
-from pgmbridge.learn.networks.potentials import Likelihood
+from pgmbridge.learn.networks.potentials import PotentialsLoss
 from tests.learn.gaps import with_gaps
 from tests.oracle import Oracle
 
@@ -108,7 +108,7 @@ def test_undirected_fits_match_the_data_on_every_factor(kind):
 def test_the_undirected_gradient_matches_finite_differences_with_gaps():
     model = pb.catalog.random_model("fg", 4, seed=1)
     tables = model.structure.tables
-    loss = Likelihood(
+    loss = PotentialsLoss(
         tables, Observations(tables, for_model(model, with_gaps(model.sample(40, seed=0), 0.3)).train), penalty=2
     )
     logs = np.random.default_rng(0).normal(size=len(tables.weights))
