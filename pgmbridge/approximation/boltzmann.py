@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pgmbridge import learn
-from pgmbridge.approximation.target import Candidate, Target
+from pgmbridge.approximation.target import Approximant, Target
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.variables import Domain, Variable
@@ -26,7 +26,7 @@ _UPDATES = 6000
 _BATCH = 128
 
 
-def machines(target: Target, most_hidden: float) -> Iterator[Candidate]:
+def machines(target: Target, most_hidden: float) -> Iterator[Approximant]:
     """The best RBM found with each of a fixed series of numbers of hidden units."""
     train = target.train.distinct()
     machine = Boltzmann(np.zeros((len(target.domain), 0)), _log_odds(train), np.zeros(0))
@@ -36,7 +36,7 @@ def machines(target: Target, most_hidden: float) -> Iterator[Candidate]:
         if hidden:
             machine = _trained(target, machine, hidden, train)
         rbm = _as_rbm(target.domain, machine)
-        yield Candidate(rbm.size, target.score(rbm), lambda rbm=rbm: rbm)  # type: ignore[misc]
+        yield Approximant(rbm.size, target.score(rbm), lambda rbm=rbm: rbm)  # type: ignore[misc]
 
 
 def _as_rbm(visible: Domain, machine: Boltzmann) -> RBM:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pgmbridge import learn
 from pgmbridge.approximation.networks import Graphs
-from pgmbridge.approximation.target import Candidate, Target, while_gaining
+from pgmbridge.approximation.target import Approximant, Target, while_gaining
 from pgmbridge.converters.bn_to_spn import edges_and_bytes, trace
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import flatten, owners
@@ -44,7 +44,7 @@ class _Narrowed(NamedTuple):
     edges: float
 
 
-def circuits(target: Target, max_size: float) -> Iterator[Candidate]:
+def circuits(target: Target, max_size: float) -> Iterator[Approximant]:
     """The candidates of all sorts. Only the learned ones have continuous leaves."""
     tree_score = -math.inf
     if target.domain.cards.all():
@@ -55,11 +55,11 @@ def circuits(target: Target, max_size: float) -> Iterator[Candidate]:
     yield from while_gaining(_mixtures(target, max_size), patience=3)
 
 
-def _candidate(target: Target, spn: SPN) -> Candidate:
-    return Candidate(spn.size, target.score(spn), lambda: spn)
+def _candidate(target: Target, spn: SPN) -> Approximant:
+    return Approximant(spn.size, target.score(spn), lambda: spn)
 
 
-def _traced(graphs: Graphs, max_size: float) -> Iterator[Candidate]:
+def _traced(graphs: Graphs, max_size: float) -> Iterator[Approximant]:
     target = graphs.target
     narrowed = [one for start in graphs.starts(max_size) for one in _narrowed(graphs, start)]
     most_edges = _MOST_SHRINKAGE * max_size
@@ -90,7 +90,7 @@ def _narrowed(graphs: Graphs, start: Parents) -> Iterator[_Narrowed]:
             graph[v], _ = graphs.without(v, graph[v], u)
 
 
-def _latent_classes(target: Target, max_size: float, tree_score: float) -> Iterator[Candidate]:
+def _latent_classes(target: Target, max_size: float, tree_score: float) -> Iterator[Approximant]:
     """Mixtures of ever more products of leaves. They use few edges, and fill the gaps between the other sizes.
 
     If a fair number of them do worse than one tree, the target is not of their sort.
@@ -106,7 +106,7 @@ def _latent_classes(target: Target, max_size: float, tree_score: float) -> Itera
         classes = math.ceil(1.25 * classes)
 
 
-def _mixtures(target: Target, max_size: float) -> Iterator[Candidate]:
+def _mixtures(target: Target, max_size: float) -> Iterator[Approximant]:
     """What the default learner finds as its room doubles. It often uses only a quarter of that."""
     size = 16 * len(target.domain)
     while size <= 4 * max_size:

@@ -11,7 +11,7 @@ import pandas as pd
 from pgmbridge.approximation.boltzmann import machines, with_idle_units
 from pgmbridge.approximation.circuits import circuits
 from pgmbridge.approximation.networks import Graphs, minimal_network, networks
-from pgmbridge.approximation.target import Candidate, Target, while_gaining
+from pgmbridge.approximation.target import Approximant, Target, while_gaining
 from pgmbridge.converters.cost import UNITS
 from pgmbridge.converters.routes import Kind, check_model, class_of, convert, route
 from pgmbridge.converters.to_rbm import require_binary
@@ -124,7 +124,7 @@ def closest(target: Target, kind: str, max_size: float) -> Model:
     else:
         _require_tables(target)
         candidates = networks(target, max_size)
-    front: list[Candidate] = []
+    front: list[Approximant] = []
     for candidate in sorted(candidates, key=lambda candidate: (candidate.size, -candidate.score)):
         if not front or (candidate.size <= max_size and candidate.score > front[-1].score + 1e-12):
             front.append(candidate)

@@ -16,7 +16,7 @@ from itertools import count
 import numpy as np
 from scipy.special import xlogy
 
-from pgmbridge.approximation.target import Candidate, Counts, Target
+from pgmbridge.approximation.target import Approximant, JointCounts, Target
 from pgmbridge.converters.routes import convert
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import settings
@@ -45,7 +45,7 @@ class Graphs:
         self.target = target
         self.cards = target.domain.cards
         self._insist = insist
-        self._counts: dict[tuple[int, ...], Counts] = {}
+        self._counts: dict[tuple[int, ...], JointCounts] = {}
         self._scores: dict[tuple[int, ...], float] = {}
 
     def score(self, v: int, parents: tuple[int, ...]) -> float:
@@ -59,7 +59,7 @@ class Graphs:
         fewer = tuple(parent for parent in parents if parent != u)
         if (*fewer, v) not in self._counts:
             table, exact = self._joint((*parents, v))
-            self._counts[*fewer, v] = Counts(table.sum(axis=parents.index(u)), exact)
+            self._counts[*fewer, v] = JointCounts(table.sum(axis=parents.index(u)), exact)
         return fewer, self.score(v, parents) - self.score(v, fewer)
 
     def total(self, graph: Parents) -> float:
@@ -102,7 +102,7 @@ class Graphs:
             if rows == train.total or self.size(graph) > max_size:
                 return
 
-    def _joint(self, scope: tuple[int, ...]) -> Counts:
+    def _joint(self, scope: tuple[int, ...]) -> JointCounts:
         if scope not in self._counts:
             self._counts[scope] = self.target.counts(scope, self._insist)
         return self._counts[scope]
@@ -114,14 +114,14 @@ def minimal_network(model: Model) -> BayesianNetwork:
         return convert(model, "bn", minimal=True)
 
 
-def networks(target: Target, max_size: float) -> Iterator[Candidate]:
+def networks(target: Target, max_size: float) -> Iterator[Approximant]:
     """Each start, and what is left as it loses one arc after another: the one worth least for its entries first."""
     graphs = Graphs(target)
     for start in graphs.starts(max_size):
         yield from _pruned(graphs, start)
 
 
-def _pruned(graphs: Graphs, start: Parents) -> Iterator[Candidate]:
+def _pruned(graphs: Graphs, start: Parents) -> Iterator[Approximant]:
     graph = list(start)
     changes: list[tuple[int, tuple[int, ...]]] = []
     weakest: list[tuple[float, int, tuple[int, ...], float, int]] = []
@@ -144,17 +144,17 @@ def _pruned(graphs: Graphs, start: Parents) -> Iterator[Candidate]:
         offer(v)
     size = graphs.size(graph)
     score = graphs.total(graph)
-    yield Candidate(size, score, partial(build, 0))
+    yield Approximant(size, score, partial(build, 0))
     while weakest:
         _, v, graph[v], loss, saved = heapq.heappop(weakest)
         changes.append((v, graph[v]))
         offer(v)
         size -= saved
         score -= loss
-        yield Candidate(size, score, partial(build, len(changes)))
+        yield Approximant(size, score, partial(build, len(changes)))
 
 
-def _fit(counts: Counts) -> tuple[float, Floats]:
+def _fit(counts: JointCounts) -> tuple[float, Floats]:
     """A family's score and its conditional table.
 
     Counts of draws are smoothed towards the child's own distribution, by as much as best predicts each draw from the

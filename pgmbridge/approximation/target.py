@@ -32,7 +32,7 @@ _MOST_THINNING = 20
 _GAIN = 1e-5  # nats
 
 
-class Candidate(NamedTuple):
+class Approximant(NamedTuple):
     """A model that `build` makes, with its size and its mean log-probability under the target."""
 
     size: int
@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
     build: Callable[[], Model]
 
 
-def while_gaining(candidates: Iterable[Candidate], patience: int) -> Iterator[Candidate]:
+def while_gaining(candidates: Iterable[Approximant], patience: int) -> Iterator[Approximant]:
     """The candidates, until so many in a row have been no better than the best."""
     best = -math.inf
     stalled = 0
@@ -52,7 +52,7 @@ def while_gaining(candidates: Iterable[Candidate], patience: int) -> Iterator[Ca
             return
 
 
-class Counts(NamedTuple):
+class JointCounts(NamedTuple):
     """A joint table over some variables: probabilities if it is `exact`, and otherwise numbers of draws."""
 
     table: Floats
@@ -97,7 +97,7 @@ class Target:
             return Cases.of(self.train.cells, counts.astype(np.float64))
         return self.train.take(np.arange(int(min(draws, len(self.train)))))
 
-    def counts(self, scope: Sequence[int], insist: bool = False) -> Counts:
+    def counts(self, scope: Sequence[int], insist: bool = False) -> JointCounts:
         """The joint table of some variables. It is exact if that is quick or, with `insist`, within the budget."""
         cards = self.domain.cards[list(scope)]
         require_memory(64 * table_size(self.domain.cards, scope), f"A table for {self.domain.names[scope[-1]]!r}")
@@ -105,12 +105,12 @@ class Target:
             try:
                 with settings.using(seconds=settings.seconds if insist else _EXACT_SECONDS / len(self.domain)):
                     joint = self.source.engine.joint([self._positions[v] for v in scope], self._nothing)
-                return Counts(joint.reshape(cards), exact=True)
+                return JointCounts(joint.reshape(cards), exact=True)
             except TooLarge:
                 self._has_marginals = False
         entries = np.ravel_multi_index(tuple(self.train.cells[list(scope)].astype(np.int64)), cards)
         table = np.bincount(entries, self.train.weights, math.prod(cards)).reshape(cards).astype(np.float64)
-        return Counts(table / table.sum(), exact=True) if self.enumerated else Counts(table, exact=False)
+        return JointCounts(table / table.sum(), exact=True) if self.enumerated else JointCounts(table, exact=False)
 
     def score(self, model: Model) -> float:
         """A model's mean log-probability over the held-out cases. That is −KL(target ‖ model), but for a constant."""
