@@ -29,6 +29,8 @@ _CELLS = 10_000_000  # between those limits, the rows are as many as have this m
 _HELD_OUT = 0.2
 _EXACT_SECONDS = 20.0  # the most predicted time of exact sampling, or of one round of exact marginals
 _MOST_THINNING = 20
+_MOST_UPDATES = 2e8  # of single variables, beyond which Gibbs draws are thinned less
+_PILOT_ERROR = 0.05  # enough to show that chains mix, and how slowly
 _GAIN = 1e-5  # nats
 
 
@@ -139,12 +141,12 @@ class Target:
             return every, every
         count = int(np.clip(_CELLS / len(self.domain), _LEAST_ROWS, _MOST_ROWS))
         cells = self._draws(count)[self._positions].astype(np.float64)
-        cells = cells.take(self.generator().permutation(count), axis=1)
-        held_out, train = np.split(cells, [int(_HELD_OUT * count)], axis=1)
-        return Cases.of(np.ascontiguousarray(train)), Cases.of(np.ascontiguousarray(held_out))
+        held_out, train = np.split(cells, [int(_HELD_OUT * count)], axis=1)  # in order, since a chain's draws are alike
+        shuffled = train.take(self.generator().permutation(train.shape[1]), axis=1)
+        return Cases.of(shuffled), Cases.of(np.ascontiguousarray(held_out))
 
     def _draws(self, count: int) -> Floats:
-        """Exact draws or else those of a Gibbs sampler that passes its checks, thinned until nearly independent."""
+        """Exact draws or else those of a Gibbs sampler that passes its checks, thinned as far as time allows."""
         source = self.source
         require_memory(24 * count * len(source.variables), f"A sample of {count:,} rows of this model")
         if source.kind == "bn" or self._query_seconds < _EXACT_SECONDS:
@@ -152,6 +154,7 @@ class Target:
                 return source.engine.sample(count, self._nothing, self.generator())
             except TooLarge:
                 pass
-        pilot = source.marginals(method="gibbs", seed=self.generator()).diagnostics
-        thin = int(np.clip(pilot.draws / pilot.ess, 1, _MOST_THINNING))
+        pilot = source.marginals(method="gibbs", tolerance=_PILOT_ERROR, seed=self.generator()).diagnostics
+        affordable = _MOST_UPDATES / (count * len(source.variables))
+        thin = int(max(min(pilot.draws / pilot.ess, affordable, _MOST_THINNING), 1))
         return encode(source.variables, source.sample(count, method="gibbs", seed=self.generator(), thin=thin))

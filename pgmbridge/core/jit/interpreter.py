@@ -98,6 +98,8 @@ class _Module:
             value = _elementary(getattr(math, name), getattr(np, name))
         elif self._module is np and name in _ALLOCATORS:
             value = _allocator(value)
+        elif value is np.int64 or value is np.uint64:
+            value = _WrappingCast(np.dtype(value))
         else:
             value = _replaced(value)
         setattr(self, name, value)
@@ -125,6 +127,16 @@ def _elementary(of_number: Callable[[float], float], of_array: np.ufunc) -> Call
 
 def _allocator(allocate: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     return lambda *arguments, **options: _as_argument(allocate(*arguments, **options))
+
+
+class _WrappingCast:
+    """A 64-bit integer type that wraps any Python integer round. NumPy still takes it for a type, by its `dtype`."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype = dtype
+
+    def __call__(self, number: Any) -> Any:
+        return self.dtype.type(np.uint64(number % 2**64) if isinstance(number, int) else number)
 
 
 class _Widening(np.ndarray):
