@@ -9,6 +9,17 @@ const FRAME = `
   <p role="alert"></p>
   <div class="panels"></div>`;
 
+// Make a node like another by changing only what differs, since laying out text is the slow part of a click.
+function update(shown, wanted) {
+  if (shown.isEqualNode(wanted)) return;
+  if (shown.nodeName !== wanted.nodeName || shown.nodeType === Node.TEXT_NODE) return shown.replaceWith(wanted);
+  for (const name of shown.getAttributeNames()) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  const children = [...wanted.childNodes];
+  if (children.length !== shown.childNodes.length) return shown.replaceChildren(...children);
+  [...shown.childNodes].forEach((child, i) => update(child, children[i]));
+}
+
 function render({ model, el }) {
   el.classList.add("pgmbridge-explorer", "tex2jax_ignore", "mathjax_ignore");
   el.setAttribute("data-lm-suppress-shortcuts", "true"); // or JupyterLab would take the arrow keys
@@ -20,13 +31,16 @@ function render({ model, el }) {
   function show() {
     const view = model.get("view");
     const focused = buttons().indexOf(document.activeElement);
-    find(".panels").replaceChildren(...view.panels.map(figure));
+    const panels = find(".panels").cloneNode();
+    panels.append(...view.panels.map(figure));
+    for (const button of panels.querySelectorAll("[data-state]")) button.tabIndex = button.dataset.state === "0" ? 0 : -1;
+    update(find(".panels"), panels);
     find("label span").textContent = view.switch;
     find("input").checked = view.estimating;
     find("[role=status]").textContent = view.status;
     find("[role=alert]").textContent = view.problem;
-    for (const button of buttons()) button.tabIndex = button.dataset.state === "0" ? 0 : -1;
     buttons()[focused]?.focus({ preventScroll: true });
+    light(variableOf(el.querySelector("[data-variable]:hover") ?? buttons()[focused]));
   }
 
   function figure({ title, note, svg }) {

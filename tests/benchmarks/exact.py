@@ -89,6 +89,7 @@ def all_marginals(paths):
         bn = pb.load(path)
         inputs = leaf_evidence(bn, 1000)
         FASTEST[name], their_warm = fastest_route(gum.loadBN(str(path)), list(bn.variables), inputs)
+        first_questions(path, inputs[:FIRST])  # on another copy: pyAgrum has run too, and kernels load once a process
         our_first, answer = first_questions(path, inputs[:FIRST])
         their_first, expected = first_gum_questions(path, inputs[:FIRST], *FASTEST[name])
         for variable, posterior in expected.items():

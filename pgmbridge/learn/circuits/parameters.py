@@ -20,6 +20,7 @@ from pgmbridge.learn.em import Iterate, expectation_maximization
 
 TINY = 1e-300
 """The least weight that counts as positive. A weight of exactly zero is part of the structure, and stays zero."""
+_MOST_SORTED = 4000  # values of a column, which are enough to show a grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,9 +144,11 @@ def least_std(cards: Ints, cells: Floats) -> Floats:
     """
     least = np.full(len(cards), np.inf)
     for v in np.flatnonzero(cards == 0):
-        values = np.unique(cells[v][~np.isnan(cells[v])])
+        shown = cells[v][~np.isnan(cells[v])]
+        values = np.unique(shown[:: len(shown) // _MOST_SORTED + 1])
         if len(values) > 1:
-            least[v] = max(np.quantile(np.diff(values), 0.1, method="lower") / 2, 1e-6 * values.std())
+            gaps = np.sort(np.diff(values))
+            least[v] = max(gaps[(len(gaps) - 1) // 10] / 2, 1e-6 * values.std())
         elif len(values):
             least[v] = 1e-3 * (abs(values[0]) or 1.0)
     return least
