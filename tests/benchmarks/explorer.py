@@ -9,7 +9,8 @@ from tests.explorer.lab import running
 
 CLICK = """async (index) => {
     const panels = document.querySelector(".pgmbridge-explorer .panels");
-    const changed = new Promise((done) => new MutationObserver(done).observe(panels, { childList: true, subtree: true }));
+    const anywhere = { childList: true, subtree: true };
+    const changed = new Promise((done) => new MutationObserver(done).observe(panels, anywhere));
     const began = performance.now();
     panels.querySelectorAll("[data-state]")[index].dispatchEvent(new MouseEvent("click", { bubbles: true }));
     await changed;
