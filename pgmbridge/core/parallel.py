@@ -31,10 +31,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def on_pool_thread() -> bool:
+    """Whether the caller is running on one of the pool's threads."""
+    return threading.current_thread().name.startswith(_THREAD_NAME)
+
+
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Apply a function on the pool and yield the results in order. Only a few are held at any time."""
     threads = settings.threads
-    if threads <= 1 or len(items) <= 1 or threading.current_thread().name.startswith(_THREAD_NAME):
+    if threads <= 1 or len(items) <= 1 or on_pool_thread():
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()

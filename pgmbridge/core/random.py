@@ -29,7 +29,7 @@ def new_key(rng: np.random.Generator) -> int:
 @inline_kernel
 def scramble(key: int, counter: int) -> np.uint64:
     """64 well-mixed bits. Also a good step of a running hash."""
-    z = np.uint64(np.int64(key)) + np.uint64(np.int64(counter)) * np.uint64(0x9E3779B97F4A7C15)
+    z = np.uint64(key) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))

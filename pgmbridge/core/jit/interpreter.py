@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from pgmbridge.core.jit.fingerprint import is_ours, names_in
+from pgmbridge.core.parallel import on_pool_thread
 
 _MOST_STEPS = 100_000  # turns of loops and calls of kernels, which take a tenth of a second or two
 _MOST_BYTES = 16_000_000  # of arguments, which are copied so that the call can be undone
@@ -36,7 +37,7 @@ def interpret(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         NeedsCompiler: If the call is given up.
     """
     arrays = [array for array in _arrays_in(arguments) if array.flags.writeable]
-    if sum(array.nbytes for array in arrays) > _MOST_BYTES or threading.current_thread().name.startswith("pgmbridge"):
+    if sum(array.nbytes for array in arrays) > _MOST_BYTES or on_pool_thread():
         raise NeedsCompiler  # the pool's threads get only large work, and they share the arrays that they write to
     before = [array.copy() for array in arrays]
     _call.steps_left = _MOST_STEPS

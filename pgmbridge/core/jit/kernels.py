@@ -64,8 +64,8 @@ class Kernel:
 
     def _without_machine_code(self, arguments: tuple[Any, ...]) -> Any:
         is_missing = ledger.interpreting >= ledger.patience
-        is_awaited = is_missing and not compiler().failed_in_background(self, arguments)
-        if settings.interpret and self._costly_seconds < _COSTLY_SECONDS and (is_awaited or not is_missing):
+        has_failed = is_missing and compiler().failed_in_background(self, arguments)
+        if settings.interpret and self._costly_seconds < _COSTLY_SECONDS and not has_failed:
             with suppress(NeedsCompiler):
                 result = self._timed_interpretation(arguments)
                 if is_missing:
