@@ -46,6 +46,12 @@ def approximate(
     Closeness is KL(model ‖ result), over the variables that are not latent. If an exact conversion meets the limits,
     that is the result. Exact marginals are used where the model allows, and otherwise draws that pass their checks.
 
+    The candidates for a network are the source's minimal graph, its Chow-Liu tree and ever denser searched graphs, each
+    losing its weakest arcs in turn. Those for an SPN are such networks traced, and learned mixtures. An RBM gains
+    hidden units step by step. Whatever is not read off exact marginals is fitted to all assignments if there are at
+    most 65,536, and else to between 50,000 and 200,000 draws. More room is never worse, to within the noise of those
+    draws.
+
     Args:
         model: A model of any kind.
         kind: "bn", "mn", "fg", "rbm" or "spn", or the class.

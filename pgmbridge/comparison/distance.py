@@ -69,6 +69,9 @@ def distance(
     States match by label, and one that a model lacks has probability zero there. Every method needs exact inference
     on both models.
 
+    "auto" enumerates up to 4,096 assignments, and up to 4 million for small models. An error bar cannot cover an event
+    too rare to be drawn, so the zeros of each model's tables are checked directly.
+
     Args:
         a: The first model.
         b: The second.

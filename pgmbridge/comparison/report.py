@@ -30,6 +30,16 @@ if TYPE_CHECKING:
 class Comparison:
     """Methods by representations. It prints as a table with findings, and shows itself in a notebook.
 
+    A row is the call `pgmbridge.convert(model, kind).marginals(given, method, n=n, seed=seed)`, so it can be repeated.
+    Its errors are absolute differences in probability, over the states of the unobserved variables that are not latent.
+    A continuous variable or a count adds its mean and its standard deviation, both measured in exact standard
+    deviations. Its time is that of a first query, with planning and burn-in and without compiling; under 20 ms it is
+    the best of three.
+
+    The budget goes to exact inference on the model as given, then to the conversions and exact inference on them, and
+    then to the approximate methods, for which 45% is kept. Planning and the set-up of a sampler cannot be interrupted,
+    so a large model can overrun a small budget. What fits the budget depends on the speed of the machine.
+
     Attributes:
         given: The evidence.
         n: The draws that each sampler was asked for.
@@ -55,7 +65,19 @@ class Comparison:
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each method on each representation, and one for each representation that could not be built."""
+        """A row for each method on each representation, and one for each representation that could not be built.
+
+        | `status` | Meaning |
+        |---|---|
+        | exact | Within 1e-8 of the reference. |
+        | converged | A sampler passed its diagnostics, and its error is within its own bound. |
+        | rough | It passed them, but its bound or its error is above 0.05, or its error is just past its bound. |
+        | biased | Loopy propagation or mean field settled within 0.05 of the truth. |
+        | wrong | They settled further away, or a sampler passed its diagnostics with over 1.5 times its bound. |
+        | not converged | The run failed its diagnostics. `marginals` would have raised `NotConverged`. |
+        | agrees, unchecked | With no exact answer: the gap is within the error bounds, or nothing confirms it. |
+        | too large, not applicable, out of time, impossible, failed | There is no answer, and `verdict` says why. |
+        """
         return pd.DataFrame([_record(study, row) for study in self.studies for row in study.rows])
 
     @property

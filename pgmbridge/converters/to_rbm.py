@@ -3,6 +3,10 @@
 The log-weight is a multilinear polynomial. Summed out, a hidden unit adds softplus(w·x + c) to it, and its weights can
 be chosen to give the product of all the variables that it touches any coefficient. So the terms are taken from the
 highest degree down, with one unit each. What else a unit adds falls on lower terms, and the linear ones are the biases.
+
+Rounding grows with the degree. A table of random energies with standard deviation 3 is matched to about 1e-11 in its
+logs over 12 variables, and 1e-10 over 14. Past 17 the default time budget refuses it. In an SPN, sums that decide a
+variable are handled symbolically, and any other is tabulated, so a mixture over d variables needs up to 2^d units.
 """
 
 from __future__ import annotations

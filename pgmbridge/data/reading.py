@@ -39,6 +39,13 @@ def load_data(
     The separator is found from the contents. Empty rows and a title above the header are skipped. Text that is not
     Unicode is read in the code page `pgmbridge.settings.encoding`.
 
+    - Cells are parted by tabs, semicolons, commas or `|`, or by spaces between numbers. The unnamed row labels of
+      pandas and R are skipped, and so are empty columns.
+    - A first row of numbers is a case. One that could be either is an error: quote the names, or pass `header`.
+    - Decimal commas and grouped thousands are read, unless no column settles what `1.200` means. `007` is a label.
+    - A stray word among measurements, a row of totals, a note below the table and `Yes` beside `yes` are errors, unless
+      they are in double quotes.
+
     Args:
         path: The file, or several with the same columns, which are read as one table.
         model: If given, cells become its labels, so `NA` is a state where it has one, and any other text is an error.

@@ -2,6 +2,10 @@
 
 The hidden variables pick one induced tree. On that tree, a hidden variable's state is the edge that is taken below
 its sum. Off the tree it has a fixed distribution, and bears on nothing.
+
+So P(H = j | x) = λ + (1 − Λ)·w, where w is that distribution, and λ and Λ are the posterior probabilities that the tree
+uses that edge and that sum. For the same reason, the most probable states of the hidden variables need not be those of
+the max-product tree. A joint table takes one pass for each combination of the states of its hidden targets.
 """
 
 from __future__ import annotations

@@ -43,6 +43,14 @@ def variables(data: Data, types: Types = None) -> Domain:
     Words, Booleans and up to 12 different numbers are states, unless one of those numbers is so rare that others have
     probably gone unseen. Other numbers are counts if they are all whole, and otherwise continuous.
 
+    - The states of words are sorted, and a pandas categorical keeps its own. Booleans, and 0 and 1, get both states
+      even if only one occurs. A state that occurs only in a learner's `valid` rows is a state too.
+    - Numbers are states only if they are whole and close together, or else often repeated. A Bayesian network takes as
+      many whole numbers as the square root of the rows, up to 100, however rare they are.
+    - Among three or more numbers, one is rare if it is in at most 5 rows (or 1% of them, among five or more numbers)
+      and is a tenth as common as the commonest.
+    - Over 20 labels that mostly occur once are taken for identifiers.
+
     Args:
         data: A DataFrame, a two-dimensional array or a list of dicts.
         types: For some columns, "discrete", "continuous", "count", "ignore" or a list of states, in place of the guess.

@@ -312,6 +312,11 @@ class Model(ABC):
     ) -> Explanation:
         """The most probable explanation: the best assignment of the unobserved variables that are not latent.
 
+        A proof holds to 1e-10 in the log weight, or to 1e-6 if it comes from SciPy's HiGHS or is for a mode of
+        Gaussians. HiGHS cannot count its work, so the clock stops it too: at `pgmbridge.settings.seconds` under
+        "exact", and otherwise at six times the budget, or 6 s at least. With a noisy-MAX of many causes, the first
+        assignment may take a second whatever `seconds` says.
+
         Args:
             given: The evidence, as for `query`.
             over: Maximise over only these variables, and sum the rest out (marginal MAP), which can be far harder.
@@ -436,6 +441,9 @@ class Model(ABC):
 
         Every node has a `kind`. A variable is its name, and also has `latent` and `states`. A factor graph's factors
         are the nodes ("factor", 0), ("factor", 1), … The graph of an SPN is its circuit, with arcs to the children.
+
+        A factor has its `scope`. An RBM has an edge for each `weight` that is not zero. A circuit's nodes are numbers,
+        from `graph.graph["root"]` down: a sum's arcs have a `weight`, and a leaf has its `variable` and its parameters.
         """
         return reasoning.graph(self)
 

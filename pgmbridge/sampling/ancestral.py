@@ -45,7 +45,12 @@ _directed_forms: weakref.WeakKeyDictionary[Engine, Network] = weakref.WeakKeyDic
 
 
 class Ancestral(Sampler):
-    """Ancestral sampling: variables are drawn parents first, and weighted by the likelihood of the evidence."""
+    """Ancestral sampling: variables are drawn parents first, and weighted by the likelihood of the evidence.
+
+    Its rows need no weights: each is kept in proportion to its weight or, if that would waste too many, the model is
+    conditioned exactly first, as an SPN or an RBM always is. A weighted run has not converged if it is worth fewer than
+    100 draws, or half of `n` if that is less. A rare cause that the draws have missed counts as error.
+    """
 
     def __init__(self, question: Question) -> None:
         self._question = question

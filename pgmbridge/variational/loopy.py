@@ -36,6 +36,9 @@ _WILD, _WILD_EACH = math.log(100), 0.005  # how far the Bethe estimate may lie o
 class Loopy:
     """Loopy belief propagation. It is exact on trees, and elsewhere biased by an amount that it cannot tell.
 
+    An estimate of log Z has converged only if it also lies within a factor of 100, and 0.005 nats a variable, of a
+    mean-field and a mini-bucket bound. A joint query uses the chain rule.
+
     Args:
         damping: The share of the old message that is kept in each update.
         iterations: The most rounds of messages.

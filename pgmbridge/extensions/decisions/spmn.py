@@ -45,6 +45,10 @@ class SPMN:
     One upward pass finds the best policy. What the sums above a max node settle is known when it decides, and what
     lies below it is not.
 
+    Decisions and utilities count as variables in a scope, so utilities below one product need different names. The
+    network is *max-complete* if the branches of each max node have one scope and there is one for every choice. It is
+    *max-unique* if no path takes a decision twice.
+
     Args:
         root: The top node.
         states: The labels of variables, by name, as for an `SPN`.

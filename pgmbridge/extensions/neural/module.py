@@ -27,6 +27,12 @@ class TorchSPN(nn.Module):
     Any values of the parameters make a normalised SPN, so any optimiser will do. Cases are a tensor as `encode` gives
     it, or any data that `SPN.log_prob` takes.
 
+    Nodes of one height and shape form one layer, whose `nodes` gives their numbers in the SPN. A `SumLayer` and a
+    `CategoricalLayer` have the parameter `logits`, a `GaussianLayer` has `mean` and `log_std`, and a `PoissonLayer` has
+    `log_rate`. A `ProductLayer` and an `IndicatorLayer` have none. A histogram is a categorical leaf over fixed bins.
+
+    Each sum layer reads one flag back from the device, to see whether a term that matters may have underflowed.
+
     Attributes:
         variables: As in the SPN.
         latent: The names of its hidden variables.

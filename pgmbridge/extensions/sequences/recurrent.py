@@ -32,6 +32,14 @@ from pgmbridge.models.spn import SPN
 class RecurrentSPN:
     """An SPN for every length: a bottom on the first step, a copy of the template on each other, and a top.
 
+    These conditions prove that it is complete and decomposable for every length.
+
+    1. Any two outputs of the bottom have the same variables or none in common.
+    2. With those scopes for the `Previous` nodes, all sums are complete and all products decomposable.
+    3. Two outputs of the template have the same variables just when they do in the bottom, and otherwise none in
+       common.
+    4. No part leaves out a variable of its step or a scope of the step before.
+
     Args:
         bottom: The output nodes of the first step, over the variables of one step.
         template: Equally many for each later step. `Previous(i)` in them is output i of the step before.

@@ -57,6 +57,11 @@ def bayesian_network(
 ) -> BayesianNetwork:
     """Learn the graph and the tables of a Bayesian network from discrete data.
 
+    Up to eleven binary variables, or eight with three states, the search finds the graph with the best score. On more
+    it finds a good one, with no table over 262,144 entries, in time that grows with the square of the columns at most.
+    With missing cells, Chow-Liu and PC use the rows that show the variables at hand, while the search draws values for
+    the gaps from its present network and starts again, four times. The tables then come from EM.
+
     Args:
         data: A DataFrame, a list of dicts or a two-dimensional array. Cells may be missing.
         valid: More rows. Their states count, and they choose when EM stops.

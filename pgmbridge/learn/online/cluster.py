@@ -60,6 +60,10 @@ def distributed(
 
     The result depends on how the data are parted, but not on the workers, nor on losing one.
 
+    Workers send back each column's states or up to 2,000 of its quantiles, and the statistics of each node, never rows.
+    "em" differs from `parameters` only in how it judges a poor start, and if a Gaussian leaf shrinks to the spacing of
+    its column's values, which each part judges for itself.
+
     Args:
         data: A Dask DataFrame, array or bag, or a list of CSV files, DataFrames or matrices. Workers open the files
             themselves, and each part must fit in a worker's memory.

@@ -86,6 +86,11 @@ class SingleSiteGibbs(Sampler):
 class Gibbs(SingleSiteGibbs):
     """Gibbs sampling in which variables that near-deterministic factors couple are drawn together.
 
+    A factor is near-deterministic if some of its variables can change the odds of another's states over 50 times. A
+    group that is too costly to draw on every sweep may take in all that it is connected to. For that block the method
+    amounts to exact sampling, and `diagnostics.how` says so. An RBM is drawn a layer at a time, and a large SPN as one
+    block.
+
     Args:
         blocks: Your own lists of names to draw together, which may overlap. Other variables are drawn alone.
         block_entries: The most table entries that a block of the sampler's choice may visit in a sweep. By default

@@ -1,4 +1,16 @@
-"""Starting Gibbs chains, running them, and judging whether they have mixed."""
+"""Starting Gibbs chains, running them, and judging whether they have mixed.
+
+A run has converged if all of these hold.
+
+- Every state of every variable has an R-hat of at most 1.05.
+- The chains' batch means agree too (R-hat at most 1.5), which catches chains that have settled on nearby values. If an
+  earlier check found them apart, the run has gone on for ten times as long.
+- No coupled variable that is sampled apart from its group sat in one state in all chains without ever moving.
+- With fewer than four chains, or with the user's starts, trial chains from other starts did not stay apart.
+
+No diagnostic can see a mode that no chain reaches. So some chains start from the most unlike of many exact draws where
+those are cheap, or else in the modes that `variational.modes` finds.
+"""
 
 from __future__ import annotations
 
