@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.converters.contexts import BATCH, MOST_CONTEXTS, Reached, fan_in, hash_slots, reach, with_zeros
+from pgmbridge.converters.contexts import BATCH, MOST_CONTEXTS, Reached, fan_in, hash_slots, reach
 from pgmbridge.converters.route import EliminationRoute, Forecast
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners
@@ -113,7 +113,7 @@ def forecast_trace(network: Network, plan: Plan) -> Forecast:
         return Forecast(edges, memory, exact=False, least=memory)
     tables = network.tables
     sure_states = plan.graph.cards.astype(np.float64)
-    sure_states[tables.scope[with_zeros(tables)[owners(tables.scope_start)]]] = 1.0
+    sure_states[tables.scope[tables.has_zeros[owners(tables.scope_start)]]] = 1.0
     if network.diagrams is not None:
         sure_states[network.diagrams.variable] = 1.0
     with np.errstate(over="ignore"):

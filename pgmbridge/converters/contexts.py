@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners
+from pgmbridge.core.arrays import Floats, Ints, offsets, owners
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.progress import progress
@@ -132,12 +132,6 @@ def fan_in(plan: Plan) -> Ints:
     return np.bincount(plan.parent[plan.parent >= 0], minlength=len(plan.order))
 
 
-def with_zeros(factors: Factors) -> Bools:
-    """Which factors hold a zero."""
-    zeros = np.flatnonzero(~factors.weights.positive)
-    return np.diff(np.searchsorted(zeros, factors.start)) > 0
-
-
 def _tables_by_step(factors: Factors, plan: Plan) -> _LogTables:
     rank = np.argsort(plan.order)
     factors = _with_guards(factors.take(np.flatnonzero(plan.home >= 0)), rank)
@@ -159,7 +153,7 @@ def _with_guards(factors: Factors, rank: Ints) -> Factors:
     and are zero wherever it has no positive entry left.
     """
     layer = factors
-    while len(chosen := np.flatnonzero(with_zeros(layer) & (np.diff(layer.scope_start) > 1))):
+    while len(chosen := np.flatnonzero(layer.has_zeros & (np.diff(layer.scope_start) > 1))):
         layer = layer.take(chosen)
         dropped = rank[layer.scope] == _first_steps(layer, rank)[owners(layer.scope_start)]
         cards = layer.cards[layer.scope[dropped]]
@@ -172,7 +166,7 @@ def _with_guards(factors: Factors, rank: Ints) -> Factors:
         support[start[f] + slower // cards[f] * strides[f] + faster] = 1.0
         scope_start = layer.scope_start - np.arange(len(start))
         layer = Factors(layer.cards, scope_start, layer.scope[~dropped], start, Weights(support))
-        factors = factors.times(layer.take(np.flatnonzero(with_zeros(layer))))
+        factors = factors.times(layer.take(np.flatnonzero(layer.has_zeros)))
     return factors
 
 

@@ -19,7 +19,6 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.factors import Factors, table_size
-from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.normal import normal_form
 
 _MOST_DETERMINED = 16  # how many variables that a context determines are offered as parents beside it
@@ -89,9 +88,7 @@ class _Descent:
         while waiting:
             waiting += self._split(self._decide(waiting.pop()))
         scopes, tables = zip(*(self._tables[v] for v in range(len(self._circuit.cards))), strict=True)
-        factors = Factors.of(self._circuit.cards, scopes, tables, in_logs=True)
-        weights = Weights.from_logs(factors.weights.stored)
-        return Network(Factors(factors.cards, factors.scope_start, factors.scope, factors.start, weights), None, True)
+        return Network(Factors.from_logs(self._circuit.cards, scopes, tables), directed=True)
 
     def _decide(self, region: _Region) -> _Region:
         """Write the table of the variable that the region's sums decide. Returns the region with that variable in its

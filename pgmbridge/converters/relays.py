@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints, flatten, offsets
+from pgmbridge.core.arrays import Floats, Ints, flatten
 from pgmbridge.core.factors import Factors, table_sizes
-from pgmbridge.core.weights import Weights
 
 NOBODY = -1
 """In place of a variable: the caller of a root, or what a node tests if it tests nothing."""
@@ -115,11 +114,7 @@ class Wiring:
 
     def factors(self) -> Factors:
         """The tables, in the order of `links`."""
-        cards = self.cards
-        off = int(self.has_off)
-        tables = [self._table(link, cards, off).ravel() for link in self.links]
-        start = offsets([len(table) for table in tables])
-        return Factors(cards, *flatten(self.scopes), start, Weights.from_logs(np.concatenate(tables)))
+        return Factors.from_logs(self.cards, self.scopes, [self._table(link) for link in self.links])
 
     def _last_callers(self, callers: list[Caller], outcomes: Sequence[int] | None, count: int) -> tuple[Caller, ...]:
         """One or two callers that speak for all of these, to a variable with `count` states."""
@@ -162,25 +157,25 @@ class Wiring:
         self.least_size += len(link.states) * math.prod([self._counts[parent] for parent in link.parents])
         return link.variable
 
-    def _table(self, link: Link, cards: Ints, off: int) -> Floats:
+    def _table(self, link: Link) -> Floats:
         """The logs of one table. Where two callers are active, which never happens, the first is heard."""
         called = link.called
-        rows = self._rows(link, called, cards)
+        rows = self._rows(link, called)
         if link.callers[0].variable == NOBODY:
             return rows[1]
         row_of = {node: row for row, node in enumerate(called, 1)}
         heard = np.zeros((), np.int64)
         for caller in link.callers:
-            said = np.zeros(cards[caller.variable], np.int64)
-            said[off:][list(caller.calls)] = [row_of[node] for node in caller.calls.values()]
+            said = np.zeros(self.cards[caller.variable], np.int64)
+            said[int(self.has_off) :][list(caller.calls)] = [row_of[node] for node in caller.calls.values()]
             heard = np.where(heard[..., None] > 0, heard[..., None], said)
         return rows[heard]
 
-    def _rows(self, link: Link, called: list[int], cards: Ints) -> Floats:
+    def _rows(self, link: Link, called: list[int]) -> Floats:
         """The variable's log-distribution if nobody calls and then for each call, by the state of what is tested."""
-        card = cards[link.variable]
+        card = self.cards[link.variable]
         column_of = {state: column for column, state in enumerate(link.states, card - len(link.states))}
-        rows = np.full((1 + len(called), 1 if link.tested == NOBODY else cards[link.tested], card), -math.inf)
+        rows = np.full((1 + len(called), 1 if link.tested == NOBODY else self.cards[link.tested], card), -math.inf)
         rows[0, :, 0] = 0.0
         for row, node in zip(rows[1:], called, strict=True):
             if not link.draws or node < 0:

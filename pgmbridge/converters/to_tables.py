@@ -34,7 +34,6 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import no_distribution
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain, Variable
-from pgmbridge.edits.parts import network_without
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.graphs.treewidth import width_bound
 from pgmbridge.models.bayesian import BayesianNetwork
@@ -190,7 +189,7 @@ def _with_hidden(form: Form, stems: list[str], states: Sequence[Sequence[Hashabl
     factors = form.factors
     if is_constant.any():
         factors = factors.take(np.flatnonzero(~is_constant[factors.own])).given(np.where(is_constant, 0.0, np.nan))
-        factors = network_without(Network(factors), is_constant).tables
+        factors = factors.without(is_constant)
     fresh = {stem: iter(form.variables.fresh_names(stem, stems.count(stem))) for stem in set(stems)}
     kept = [(stem, labels) for stem, labels in zip(stems, states, strict=True) if len(labels) > 1]
     hidden = [Variable(next(fresh[stem]), tuple(labels)) for stem, labels in kept]

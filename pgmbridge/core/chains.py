@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints, flatten, offsets
+from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.dag import TEST
 from pgmbridge.core.diagrams import Diagrams, Network, NoisyCauses, log_maximum
@@ -78,8 +78,7 @@ def chained(network: Network) -> Chained:
         if not cards[own]:
             cards[own] = chain.cards[-1]
             leaves[own] = diagrams.first[d] + chain.frontiers[-1]
-    weights = Weights.from_logs(np.concatenate([np.empty(0), *(table.ravel() for table in tables)]))
-    more = Factors(np.array(cards), *flatten(scopes), offsets([table.size for table in tables]), weights)
+    more = Factors.from_logs(np.array(cards), scopes, tables)
     return Chained(replace(factors, cards=more.cards).times(more), leaves, np.array(serves, np.int64))
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints, offsets, spans, take_rows
+from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, spans, take_rows
 from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.leaves import FAMILIES, family_of, log_density
 from pgmbridge.core.leaves.family import Family
@@ -152,6 +152,11 @@ class Dag:
         params = self.params[spans(at[numeric], sizes)]
         at[numeric] = offsets(sizes)[:-1]
         return Dag(self.cards, kind, variable, start, child.astype(np.int32, copy=False), at, tables, params)
+
+    def without(self, gone: Bools) -> Self:
+        """The same nodes, with the other variables numbered afresh. No node may be about one that has gone."""
+        variable = np.where(self.variable < 0, -1, offsets(~gone)[self.variable])
+        return replace(self, cards=self.cards[~gone], variable=variable.astype(np.int32))
 
     def arrays(self) -> dict[str, Any]:
         """The fields of a plain `Dag`, to build a circuit or diagrams around."""

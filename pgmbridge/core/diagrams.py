@@ -223,9 +223,7 @@ class Network:
         scopes = self.scopes
         if not all(scopes) or sorted(scope[-1] for scope in scopes) != list(range(len(self.cards))):
             return False
-        cards = self.cards[self.tables.own]
-        rows = offsets(np.repeat(cards, np.diff(self.tables.start) // cards))[:-1]
-        totals = np.add.reduceat(self.tables.weights.linear, rows)
+        totals = np.add.reduceat(self.tables.weights.linear, self.tables.row_starts[:-1])
         return bool(np.all(np.abs(totals - 1) < 1e-12)) and not find_cycle({s[-1]: s[:-1] for s in scopes})
 
     def tabulated(self) -> Factors:
@@ -257,6 +255,11 @@ class Network:
         scope = diagrams.flat_scopes[1][members]
         more = Factors(cards, start, scope, offsets([len(part) for part in parts]), Weights.join(parts))
         return replace(self.tables, cards=cards).times(more), choices
+
+    def without(self, gone: Bools) -> Network:
+        """The network over the other variables. No factor may still mention one that has gone."""
+        diagrams = None if self.diagrams is None else self.diagrams.without(gone)
+        return Network(self.tables.without(gone), diagrams, self.directed)
 
     def with_numbers(self, linear: Floats) -> Network:
         """The same structure with other numbers in its tables."""

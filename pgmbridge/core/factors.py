@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Floats, Ints, flatten, last_of, offsets, owners, take_rows, unflatten
+from pgmbridge.core.arrays import Bools, Floats, Ints, flatten, last_of, offsets, owners, take_rows, unflatten
 from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.weights import Weights
 
@@ -58,6 +58,12 @@ class Factors:
         flat = np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
         return cls(cards, *flatten(scopes), offsets([table.size for table in tables]), Weights(flat, in_logs))
 
+    @classmethod
+    def from_logs(cls, cards: Ints, scopes: Sequence[Sequence[int]], tables: Sequence[Floats]) -> Factors:
+        """Like `of`, for tables of logs. They are stored plainly if that loses nothing."""
+        factors = cls.of(cards, scopes, tables, in_logs=True)
+        return replace(factors, weights=Weights.from_logs(factors.weights.stored))
+
     def __len__(self) -> int:
         return len(self.start) - 1
 
@@ -84,6 +90,17 @@ class Factors:
         """The last variable of each scope, which in a Bayesian network is the one that the table distributes."""
         return last_of(self.scope_start, self.scope)
 
+    @cached_property
+    def has_zeros(self) -> Bools:
+        """Which factors can rule a case out."""
+        return ~np.logical_and.reduceat(self.weights.positive, self.start[:-1])
+
+    @property
+    def row_starts(self) -> Ints:
+        """In conditional tables, where each distribution begins, followed by the number of entries."""
+        cards = self.cards[self.own]
+        return offsets(np.repeat(cards, np.diff(self.start) // cards))
+
     def shape(self, factor: int) -> tuple[int, ...]:
         return tuple(self.cards[self.scope[self.scope_start[factor] : self.scope_start[factor + 1]]].tolist())
 
@@ -100,6 +117,10 @@ class Factors:
         scope_start, members = take_rows(self.scope_start, factors)
         start, entries = take_rows(self.start, factors)
         return Factors(self.cards, scope_start, self.scope[members], start, self.weights[entries], self.log_scale)
+
+    def without(self, gone: Bools) -> Factors:
+        """The same tables, with the other variables numbered afresh. No scope may hold one that has gone."""
+        return replace(self, cards=self.cards[~gone], scope=offsets(~gone)[self.scope])
 
     def times(self, other: Factors) -> Factors:
         """These factors followed by those of `other`, over the same variables."""

@@ -13,7 +13,7 @@ from pgmbridge.core.dag import INDICATOR, SUM
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.passes import mark_ancestors
 from pgmbridge.core.weights import Weights
-from pgmbridge.edits.parts import dag_without, followed
+from pgmbridge.edits.parts import followed
 from pgmbridge.inference.circuit.leaves import leaf_values, node_logs
 
 
@@ -41,4 +41,4 @@ def reduce_circuit(circuit: Circuit, evidence: Evidence, gone: Bools) -> Circuit
     tables = Weights.from_logs(tables.stored) if tables.in_logs else tables
     pruned = replace(circuit, start=start, child=link[child[edges]].astype(np.int32), tables=tables)
     reduced = Circuit.rooted(pruned, Weights.from_logs(shares), int(link[-1]), circuit.log_scale + float(logs[-1]))
-    return dag_without(reduced, gone)
+    return reduced.without(gone)

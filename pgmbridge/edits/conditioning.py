@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgmbridge.core.arrays import Bools, Floats, last_of, offsets
+from pgmbridge.core.arrays import Bools, Floats, last_of
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import settings
 from pgmbridge.core.dag import TEST, DagBuilder, post_order
@@ -18,7 +18,7 @@ from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.ordering import topological_order
 from pgmbridge.core.weights import Weights
-from pgmbridge.edits.parts import followed, joined, joined_diagrams, network_without, taken, without_constants
+from pgmbridge.edits.parts import followed, joined, joined_diagrams, taken, without_constants
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.approximate.reach import ancestors
@@ -41,9 +41,9 @@ def condition_network(network: Network, evidence: Evidence) -> Network:
     rest = taken(reduced, ~is_likelihood)
     likelihoods = _likelihoods(taken(reduced, is_likelihood), evidence).weighted(evidence.soft)
     if network.directed:
-        return _absorbed(network_without(rest, observed), network_without(Network(likelihoods), observed).tables)
+        return _absorbed(rest.without(observed), likelihoods.without(observed))
     product = Network(without_constants(rest.tables.times(replace(likelihoods, log_scale=0.0))), rest.diagrams)
-    return _if_possible(network_without(product, observed))
+    return _if_possible(product.without(observed))
 
 
 def condition_boltzmann(machine: Boltzmann, evidence: Evidence) -> Boltzmann:
@@ -93,8 +93,7 @@ def _if_possible(network: Network) -> Network:
     tables = network.tables
     if tables.log_scale == -math.inf:
         raise impossible()
-    zeros = offsets(~tables.weights.positive)[tables.start]
-    constraints = replace(network, tables=tables.take(np.flatnonzero(np.diff(zeros))))
+    constraints = replace(network, tables=tables.take(np.flatnonzero(tables.has_zeros)))
     if len(constraints.tables):
         with contextlib.suppress(TooLarge), settings.using(seconds=min(settings.seconds, 1)):
             if network_engine(constraints).log_partition == -math.inf:
@@ -115,8 +114,7 @@ def _likelihoods(network: Network, evidence: Evidence) -> Factors:
         else leaf_logs[diagrams.leaf_table(d)]
         for d, (*_, own) in enumerate(scopes)
     ]
-    tables = Factors.of(network.cards, [scope[:-1] for scope in scopes], logs, in_logs=True)
-    return network.tables.times(replace(tables, weights=Weights.from_logs(tables.weights.stored)))
+    return network.tables.times(Factors.from_logs(network.cards, [scope[:-1] for scope in scopes], logs))
 
 
 def _past_tests(diagrams: Diagrams, values: Floats) -> Diagrams:

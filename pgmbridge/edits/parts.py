@@ -1,20 +1,16 @@
-"""Taking networks apart, putting them together, and numbering the variables afresh once some have gone."""
+"""Taking networks apart, and putting them together."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Ints, offsets
-from pgmbridge.core.dag import CATEGORICAL, NUMERIC, Dag
+from pgmbridge.core.dag import CATEGORICAL, NUMERIC
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import Weights
-
-AnyDag = TypeVar("AnyDag", bound=Dag)
 
 
 def taken(network: Network, wanted: Bools) -> Network:
@@ -55,18 +51,6 @@ def joined_diagrams(parts: Sequence[Diagrams]) -> Diagrams:
     )
 
 
-def network_without(network: Network, gone: Bools) -> Network:
-    """The network over the other variables. No factor may still mention one that has gone."""
-    tables = replace(network.tables, cards=network.cards[~gone], scope=_new_positions(gone)[network.tables.scope])
-    return Network(tables, None if network.diagrams is None else dag_without(network.diagrams, gone), network.directed)
-
-
-def dag_without(dag: AnyDag, gone: Bools) -> AnyDag:
-    """The same for a circuit or for diagrams."""
-    variable = np.where(dag.variable < 0, -1, _new_positions(gone)[dag.variable])
-    return replace(dag, cards=dag.cards[~gone], variable=variable.astype(np.int32))
-
-
 def without_constants(factors: Factors) -> Factors:
     """The same product, with the tables over no variable moved into `log_scale`."""
     is_constant = np.diff(factors.scope_start) == 0
@@ -79,7 +63,3 @@ def followed(link: Ints) -> Ints:
     while not np.array_equal(further := link[link], link):
         link = further
     return link
-
-
-def _new_positions(gone: Bools) -> Ints:
-    return np.cumsum(~gone) - 1

@@ -6,14 +6,16 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
-from pgmbridge.core.dag import CATEGORICAL
+from pgmbridge.core.dag import CATEGORICAL, Dag
 from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.weights import Weights
-from pgmbridge.edits.parts import AnyDag
+
+AnyDag = TypeVar("AnyDag", bound=Dag)
 
 _SHIFT = 0.005  # the most probability that rounding a cut may move from one range to the next
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +15,7 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import NotRepresentable
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.ordering import topological_order
-from pgmbridge.core.weights import Weights
-from pgmbridge.edits.parts import joined, network_without, taken, without_constants
+from pgmbridge.edits.parts import joined, taken, without_constants
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.approximate.reach import ancestors
@@ -58,10 +56,8 @@ def sum_out_network(network: Network, gone: Bools) -> Network:
         tables = _reversing_arcs(tables, order, rank)
     else:
         tables = _eliminating(tables + [LogFactor((v,), np.zeros(network.cards[v])) for v in order], order)
-    made = Factors.of(network.cards, [table.scope for table in tables], [table.logs for table in tables], in_logs=True)
-    made = without_constants(made)
-    made = replace(made, weights=Weights.from_logs(made.weights.stored))
-    return network_without(joined(taken(network, ~involved), Network(made)), gone)
+    made = Factors.from_logs(network.cards, [table.scope for table in tables], [table.logs for table in tables])
+    return joined(taken(network, ~involved), Network(without_constants(made))).without(gone)
 
 
 def _order(factors: Factors, summed: Bools) -> list[int]:

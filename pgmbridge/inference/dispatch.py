@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from pgmbridge.core.chains import chained
 from pgmbridge.core.diagrams import Network
 from pgmbridge.inference.chains import ChainEngine
-from pgmbridge.inference.circuit.recovery import recover
-from pgmbridge.inference.diagrams import DiagramEngine
+from pgmbridge.inference.diagrams import DiagramEngine, recover
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.hybrid import HybridEngine
 from pgmbridge.inference.junction.engine import FactorEngine
 from pgmbridge.inference.relays import relay_engine
 
@@ -18,4 +17,7 @@ def network_engine(network: Network) -> Engine:
         return relay_engine(network) or FactorEngine(network)
     if (found := recover(network)) is not None:
         return DiagramEngine(network, found)
-    return ChainEngine.of(network) if network.cards.all() else HybridEngine(network)
+    tables = chained(network)
+    if len(tables.serves) or tables.leaves:
+        return ChainEngine(network, tables)
+    return FactorEngine(Network(tables.factors, directed=network.directed))

@@ -15,7 +15,7 @@ from pgmbridge.core.dag import CATEGORICAL, INDICATOR, TEST, DagBuilder, post_or
 from pgmbridge.core.data import code_type
 from pgmbridge.core.diagrams import MAXIMUM, Network
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.core.factors import Factors, FlatFactors
+from pgmbridge.core.factors import FlatFactors
 from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.noisy import FlatNoisy, noisy_log
 from pgmbridge.core.parallel import for_ranges
@@ -163,12 +163,6 @@ def oriented(network: Network) -> Network:
     """
     is_reread = not network.directed and network.diagrams is not None and network.is_conditional
     return replace(network, directed=True) if is_reread else network
-
-
-def row_starts(tables: Factors) -> Ints:
-    """Where each distribution of these conditional tables begins, followed by the number of entries."""
-    cards = tables.cards[tables.own]
-    return offsets(np.repeat(cards, np.diff(tables.start) // cards))
 
 
 def log_likelihoods(cards: Ints, evidence: Evidence) -> Floats:

@@ -11,20 +11,22 @@ the max-product tree. A joint table takes one pass for each combination of the s
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Floats, Ints, offsets, owners
+from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.costs import Allowance
-from pgmbridge.core.dag import SUM
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM, post_order
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
@@ -33,6 +35,7 @@ from pgmbridge.core.passes import log_upward
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.bounds import best_tree
+from pgmbridge.inference.circuit.draws import TreeSampler
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.circuit.single import FAR
 from pgmbridge.inference.engine import Engine
@@ -60,6 +63,15 @@ class Embedding(NamedTuple):
     edges: Ints
     states: Ints
     off_tree_logs: Floats
+
+    @classmethod
+    def of(cls, whole: Circuit, root: int, is_hidden: Bools, states: Ints, off_tree_logs: Floats) -> Embedding:
+        """From nodes in any order over all the network's variables, and the state that each edge gives, or -1."""
+        dag, kept = whole.select(post_order(whole.start, whole.child, np.array([root])))
+        circuit = Circuit(**dag.without(is_hidden).arrays(), weights=whole.weights[kept], log_scale=whole.log_scale)
+        edges = np.flatnonzero(states[kept] >= 0)
+        visible = np.flatnonzero(~is_hidden)
+        return cls(circuit, visible, np.flatnonzero(is_hidden), edges, states[kept[edges]], off_tree_logs)
 
 
 class CircuitQuestion(NamedTuple):
@@ -136,8 +148,8 @@ class RecoveredEngine(Engine):
             return self.circuit_engine.log_weights(cells[self.visible])
         return self._log_weights_with_hidden(cells)
 
-    def _log_weights_with_hidden(self, cells: Floats) -> Floats:
-        return Engine.log_weights(self, cells)
+    @abstractmethod
+    def _log_weights_with_hidden(self, cells: Floats) -> Floats: ...
 
     def posteriors(self, cells: Floats, target: int) -> Floats:
         if self._is_hidden[target] or not np.isnan(cells[self.embedding.hidden]).all():
@@ -157,6 +169,38 @@ class RecoveredEngine(Engine):
         else:
             optimum = Optimum.proved(*self._best_of_all(hidden, visible, evidence))
         return optimum._replace(values=optimum.values[over])
+
+    def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
+        """Each hidden variable is drawn as if it were off the tree, and again if the tree reaches one of its sums."""
+        engine, given, off_tree_logs = self._question(evidence)
+        flow = engine.flow(given)
+        weights = np.append(flow.edges, np.ones(self._gated.size - len(flow.edges)))
+        tables = np.append(flow.tables.linear, np.exp(off_tree_logs))
+        states = np.zeros(len(weights), np.int64)
+        states[self.embedding.edges] = self.embedding.states - self._start[self._owner[self.embedding.states]]
+        return TreeSampler(self._gated, weights, tables, states).sample(count, evidence, rng)
+
+    @cached_property
+    def _gated(self) -> Circuit:
+        """The circuit with each sum marked by its hidden variable, times a leaf for each of those off the tree."""
+        c, visible, hidden, edges, states, off_tree_logs = self.embedding
+        count = len(hidden)
+        variable = np.concatenate([np.where(c.variable < 0, -1, visible[c.variable]), hidden, [-1]]).astype(np.int32)
+        variable[c.parent[edges]] = hidden[self._owner[states]]
+        first = self._start[:-1]
+        is_off = (np.add.reduceat(off_tree_logs > -math.inf, first) == 1) & (off_tree_logs[first] == 0)  # for certain
+        return Circuit(
+            self.structure.cards,
+            np.concatenate([c.kind, np.where(is_off, INDICATOR, CATEGORICAL), [PRODUCT]]).astype(np.int8),
+            variable,
+            np.concatenate([c.start, np.full(count, c.size), [c.size + count + 1]]),
+            np.append(c.child, c.root + np.arange(count + 1)).astype(np.int32),
+            np.concatenate([c.at, np.where(is_off, 0, len(c.tables) + first), [0]]),
+            Weights.join([c.tables, Weights.from_logs(off_tree_logs)]),
+            c.params,
+            Weights.join([c.weights, Weights(np.ones(count + 1))]),
+            c.log_scale,
+        )
 
     @cached_property
     def _junction_tree(self) -> FactorEngine | None:

@@ -12,20 +12,17 @@ decomposable over the variables without children, no variable is ever called twi
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, spans
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, PRODUCT, SUM, Dag, post_order
+from pgmbridge.core.dag import CATEGORICAL, PRODUCT, SUM
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import Weights
-from pgmbridge.inference import forward
+from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.recovered import Embedding, RecoveredEngine
 
 _SILENT = -1  # the meaning of a row that leaves its variable off
@@ -34,28 +31,8 @@ _SILENT = -1  # the meaning of a row that leaves its variable off
 class RelayEngine(RecoveredEngine):
     """A hidden variable that is off the induced tree is "off"."""
 
-    def __init__(self, network: Network, tables: Factors, embedding: Embedding, sources: Ints) -> None:
-        """Entry i of the conditional `tables` is the circuit's `sources[i]`: an edge, then a leaf's entry, or -1."""
-        super().__init__(network, embedding)
-        self._tables = tables
-        self._sources = sources
-
-    def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
-        """The posterior is the same network, with the flows in its rows."""
-        tables = self._tables
-        if evidence.touched.any():
-            engine, given, _ = self._question(evidence)
-            flow = engine.flow(given)
-            flows = np.concatenate([flow.edges, flow.tables.linear, [0.0]])[self._sources]
-            start = forward.row_starts(tables)
-            is_reached = np.add.reduceat(flows, start[:-1])[owners(start)] > 0
-            tables = replace(tables, weights=Weights(np.where(is_reached, flows, tables.weights.linear)))
-        cells, _ = forward.draw(Network(tables, directed=True), count, Evidence.none(len(tables.cards)), rng)
-        cells[evidence.observed] = evidence.values[evidence.observed, None]
-        return cells
-
     def _log_weights_with_hidden(self, cells: Floats) -> Floats:
-        return super()._log_weights_with_hidden(cells) if np.isnan(cells).any() else self._tables.log_values(cells)
+        return Engine.log_weights(self, cells) if np.isnan(cells).any() else self.structure.tables.log_values(cells)
 
 
 class _Rows(NamedTuple):
@@ -88,8 +65,8 @@ def relay_engine(network: Network) -> RelayEngine | None:
         return None
     if (tables := _conditionals(network)) is None or (rows := _rows(tables, is_hidden)) is None:
         return None
-    embedding, sources = _embedding(tables, rows, is_hidden)
-    return RelayEngine(network, tables, embedding, sources) if _is_valid(embedding, network.cards) else None
+    embedding = _embedding(tables, rows, is_hidden)
+    return RelayEngine(network, embedding) if _is_valid(embedding, network.cards) else None
 
 
 def _conditionals(network: Network) -> Factors | None:
@@ -105,7 +82,7 @@ def _conditionals(network: Network) -> Factors | None:
 
 def _rows(tables: Factors, is_hidden: Bools) -> _Rows | None:
     """What each row means and which state it answers. None unless the rows obey the rules."""
-    start = forward.row_starts(tables)
+    start = tables.row_starts
     first_row = np.searchsorted(start, tables.start)
     table = owners(first_row)
     own = tables.own[table]
@@ -144,11 +121,8 @@ def _rows(tables: Factors, is_hidden: Bools) -> _Rows | None:
     return _Rows(start, own, meaning, caller)
 
 
-def _embedding(tables: Factors, rows: _Rows, is_hidden: Bools) -> tuple[Embedding, Ints]:
-    """The circuit, and where each entry of the tables is in it.
-
-    Before unreachable nodes are dropped, it has a product for each state, then the root, then the distinct rows.
-    """
+def _embedding(tables: Factors, rows: _Rows, is_hidden: Bools) -> Embedding:
+    """Before unreachable nodes are dropped, the circuit has a product for each state, the root, and a node per row."""
     cards = tables.cards
     state_start = offsets(cards)
     root = int(state_start[-1])
@@ -162,35 +136,22 @@ def _embedding(tables: Factors, rows: _Rows, is_hidden: Bools) -> tuple[Embeddin
     states = (state_start[own] - rows.start[distinct])[row_of][is_edge] + entries[is_edge]
     arities = np.bincount(rows.caller[calls], minlength=root + 1), np.bincount(row_of[is_edge], minlength=len(own))
     products = np.ones(root + 1, np.int64)
-    whole = Dag(
-        cards[~is_hidden],
+    whole = Circuit(
+        cards,
         np.append(PRODUCT * products, np.where(is_hidden[own], SUM, CATEGORICAL)).astype(np.int8),
-        np.append(-products, np.where(is_hidden, -1, offsets(~is_hidden)[:-1])[own]).astype(np.int32),
+        np.append(-products, np.where(is_hidden[own], -1, own)).astype(np.int32),
         offsets(np.concatenate(arities)),
         np.append(root + 1 + called, states).astype(np.int32),
         np.append(0 * products, np.where(is_hidden[own], 0, rows.start[distinct])),
         tables.weights,
         np.empty(0),
+        Weights.join([Weights(np.ones(len(calls))), tables.weights[entries[is_edge]]]),
+        tables.log_scale,
     )
-    nodes = post_order(whole.start, whole.child, np.array([root]))
-    dag, kept = whole.select(nodes)
-    weights = Weights.join([Weights(np.ones(len(calls))), tables.weights[entries[is_edge]]])[kept]
-    circuit = Circuit(**dag.arrays(), weights=weights, log_scale=tables.log_scale)
-
-    edges = np.flatnonzero(kept >= len(calls))
     is_hidden_state = np.repeat(is_hidden, cards)
     off_tree_logs = np.where(np.isin(np.arange(root), state_start), 0.0, -np.inf)[is_hidden_state]
-    hidden_states = offsets(is_hidden_state)[whole.child[kept[edges]]]
-    embedding = Embedding(
-        circuit, np.flatnonzero(~is_hidden), np.flatnonzero(is_hidden), edges, hidden_states, off_tree_logs
-    )
-
-    sources = np.full(len(tables.weights) + 1, -1)
-    sources[entries[is_edge][kept[edges] - len(calls)]] = edges
-    lengths = dag.cards[dag.variable[dag.leaves]]
-    sources[spans(whole.at[nodes[dag.leaves]], lengths)] = circuit.size + spans(dag.at[dag.leaves], lengths)
-    alike = spans(rows.start[rows.meaning], np.diff(rows.start))
-    return embedding, sources[np.minimum(alike, len(tables.weights))]
+    hidden_states = np.append(np.full(len(calls), -1), offsets(is_hidden_state)[states])
+    return Embedding.of(whole, root, is_hidden, hidden_states, off_tree_logs)
 
 
 def _is_valid(embedding: Embedding, cards: Ints) -> bool:

@@ -29,7 +29,7 @@ from pgmbridge.inference.circuit.draws import draw_numbers
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.forward import Forward, draw, oriented, row_starts
+from pgmbridge.inference.forward import Forward, draw, oriented
 from pgmbridge.sampling.gibbs.chains import Reservoir
 from pgmbridge.sampling.gibbs.circuit_chains import tree_draws
 from pgmbridge.sampling.importance import ImportanceRun, Proposal
@@ -188,7 +188,7 @@ class _WeightedRun(ImportanceRun):
         tables = network.tables
         own = tables.own[owners(tables.start)]
         share = np.where((ancestors(network, evidence.touched) & ~evidence.touched)[own], chance, 0.0)
-        start = row_starts(tables)
+        start = tables.row_starts
         columns = self.question.first[own] + np.arange(len(own)) - start[owners(start)]
         aimed = tables.weights.positive * (beliefs[columns] + 1e-12)
         aimed /= np.repeat(np.add.reduceat(aimed, start[:-1]), np.diff(start))

@@ -18,11 +18,13 @@ from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key, uniform
 from pgmbridge.inference.circuit.leaves import interval_logs
 
+_NO_STATES = np.empty(0, np.int64)
+
 
 class _CumulativeDag(NamedTuple):
     """A `Dag` in which the weights of each sum and the probabilities of each categorical leaf are running totals.
 
-    `below` has one variable of each node's scope.
+    `below` has one variable of each node's scope, and `states` is as for `TreeSampler`.
     """
 
     cards: Ints
@@ -35,6 +37,7 @@ class _CumulativeDag(NamedTuple):
     edge_totals: Floats
     state_totals: Floats
     below: Ints
+    states: Ints
 
 
 class _Queues(NamedTuple):
@@ -53,13 +56,13 @@ class _Queues(NamedTuple):
 class TreeSampler:
     """Draws from a circuit whose sums choose in proportion to `weights`, and whose categorical leaves are `tables`.
 
-    A gated sum (see `blocks`) writes its choice into its variable's cell.
+    A sum that has a variable writes into its cell the one of `states` that stands beside the edge that is taken.
     """
 
-    def __init__(self, dag: Dag, weights: Floats, tables: Floats) -> None:
+    def __init__(self, dag: Dag, weights: Floats, tables: Floats, states: Ints = _NO_STATES) -> None:
         self._dag = dag
         graph = dag.cards, dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.params
-        self._nodes = _CumulativeDag(*graph, weights.copy(), tables.copy(), dag.variable.copy())
+        self._nodes = _CumulativeDag(*graph, weights.copy(), tables.copy(), dag.variable.copy(), states)
         _accumulate(self._nodes)
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
@@ -197,7 +200,7 @@ def _draw_children(
         _enqueue(nodes, queues, np.uint32(nodes.child[first + int(queues.choices[i])]), cases[i])
     if nodes.variable[node] >= 0:
         for i in range(len(cases)):
-            row[cases[i]] = queues.choices[i]
+            row[cases[i]] = nodes.states[first + int(queues.choices[i])]
 
 
 @inline_kernel

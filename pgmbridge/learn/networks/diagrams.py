@@ -16,7 +16,7 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.leaves import add_log_densities, add_statistics
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.flows import FlowPass
-from pgmbridge.inference.circuit.recovery import recover
+from pgmbridge.inference.diagrams import recover
 from pgmbridge.inference.dispatch import network_engine
 from pgmbridge.inference.junction.engine import FactorEngine
 from pgmbridge.learn.cases import Cases
@@ -96,9 +96,8 @@ def _by_flows(network: Network, cases: Cases, totals: _Totals) -> Floats:
     assert found is not None
     assert origins is not None
     flows = FlowPass(found.circuit).flows(cases.cells[found.visible], cases.weights)
-    hidden, sums = found.hidden[found.sums >= 0], found.sums[found.sums >= 0]
-    entries = spans(network.tables.start[network.factor_of[hidden]], network.cards[hidden])
-    totals.entries[entries] = flows.edges[spans(found.circuit.start[sums], network.cards[hidden])]
+    entries = spans(network.tables.start[network.factor_of[found.hidden]], network.cards[found.hidden])
+    totals.entries[entries[found.states]] = flows.edges[found.edges]
     totals.probabilities[origins.circuit.tables.linear.astype(np.int64)] = flows.tables
     totals.statistics.reshape(-1, 2)[origins.circuit.params.astype(np.int64)] = flows.statistics.reshape(-1, 2)
     return flows.log_weights
