@@ -2,7 +2,9 @@
 
 import importlib
 import inspect
+import pkgutil
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import nbformat
@@ -16,6 +18,14 @@ import pgmbridge
 ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "examples").glob("*.ipynb"))
 MODULES = ["pgmbridge"] + [f"pgmbridge.{n}" for n in pgmbridge.__all__ if inspect.ismodule(getattr(pgmbridge, n))]
+RESULTS = (
+    "comparison.report.Comparison",
+    "comparison.distance.Distance",
+    "converters.explanation.Conversion",
+    "converters.cost.Cost",
+    "converters.graphical.CliqueTree",
+    "extensions.neural.module.TorchSPN",
+)
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -25,7 +35,7 @@ def on_config(config: MkDocsConfig) -> None:
         {"Start": "index.md"},
         {"Manual": list(dict.fromkeys(re.findall(r"\(docs/([\w-]+\.md)", table)))},
         {"Lessons": ["examples/README.md", *(f"examples/{lesson.stem}.md" for lesson in LESSONS)]},
-        {"API": [{module: f"api/{module}.md"} for module in MODULES]},
+        {"API": [f"api/{page}.md" for page in [*MODULES, "methods", "results"]]},
     ]
 
 
@@ -37,6 +47,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     }
     added |= {f"figures/{path.name}": path.read_bytes() for path in (ROOT / "figures").glob("*.svg")}
     added |= {f"api/{module}.md": reference(module) for module in MODULES}
+    added |= {"api/methods.md": methods(), "api/results.md": results()}
     for lesson in LESSONS:
         text, resources = MarkdownExporter().from_notebook_node(typeset(lesson), {"output_files_dir": lesson.stem})
         added[f"examples/{lesson.stem}.md"] = text
@@ -65,11 +76,28 @@ def typeset(lesson: Path) -> nbformat.NotebookNode:
 def reference(name: str) -> str:
     """A page with every public class and function of a module, for mkdocstrings to fill in from the docstrings."""
     module = importlib.import_module(name)
-    entries = [f"# {name}"]
-    for public in module.__all__:
-        value = getattr(module, public)
-        if inspect.isclass(value) or inspect.isfunction(value):
-            entries.append(f"::: {value.__module__}.{value.__qualname__}")
-        elif public == "settings":
-            entries.append(f"::: {type(value).__module__}.{type(value).__qualname__}")
-    return "\n\n".join(entries)
+    values = [type(module.settings) if public == "settings" else getattr(module, public) for public in module.__all__]
+    entries = [entry(value) for value in values if inspect.isclass(value) or inspect.isfunction(value)]
+    return "\n\n".join([f"# {name}", inspect.getdoc(module) or "", *entries])
+
+
+def results() -> str:
+    """A page with the classes that calls return and users never name."""
+    return "\n\n".join(["# Results", *(entry(pkgutil.resolve_name(f"pgmbridge.{name}")) for name in RESULTS)])
+
+
+def methods() -> str:
+    """A page with the account and the options of each approximate method."""
+    sections = ["# Approximate methods"]
+    for name, method in pgmbridge.sampling.METHODS.items():
+        account = inspect.getdoc(method.runner).partition("\n\nArgs:")[0]
+        options = repr(method).partition("Its options:\n")[2]
+        sections += [f"## {name}", account, f"```text\n{options}\n```"]
+    return "\n\n".join(sections)
+
+
+def entry(value: type | Callable) -> str:
+    """The instruction to document a class or a function. A class also shows what it has from bases with no entry."""
+    bases = [base for base in getattr(value, "__mro__", ())[1:] if base.__module__.startswith("pgmbridge")]
+    inherited = [key for base in bases if base is not pgmbridge.Model for key in vars(base) if not key.startswith("_")]
+    return f"::: {value.__module__}.{value.__qualname__}\n    options:\n      inherited_members: {inherited}"
