@@ -9,16 +9,17 @@ from itertools import islice
 
 import numpy as np
 
-from pgmbridge.core.arrays import Bools
+from pgmbridge.core.arrays import Bools, Ints
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import INDICATOR, SUM
 from pgmbridge.core.scopes import Violation
 from pgmbridge.core.variables import Domain
 from pgmbridge.drawing import glyphs
+from pgmbridge.drawing.scene import Text
 from pgmbridge.drawing.scopes import ScopeKey, leaf_lines
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import BLUE, FAINT, INK, LINE, PALE, PAPER, RED, from_log, printable, shortened
-from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks, NodeMarks, part_note
+from pgmbridge.drawing.style import BLUE, FAINT, INK, LINE, PALE, PAPER, RED, from_log, part_note, printable, shortened
+from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks, NodeMarks, breadth_first
 
 _USUAL_NODES = 90
 _USUAL_LEAVES = 32
@@ -58,7 +59,7 @@ def circuit_sketch(model: Drawable, marks: Marks, extent: Extent, notes: NodeMar
     colours = {edge: LINE if notes.tree is None else BLUE if in_tree[edge] else FAINT for edge in edges}
     colours |= {circuit.start[f.node] + k: RED for f in faults.values() for k in (f.first, f.second)}
     sentences = [_complaint(model.variables, fault) for fault in faults.values() if fault.node in nodes][:3]
-    sentences += [] if is_whole else [part_note(len(shown), len(circuit), "nodes", False)]
+    sentences += [] if is_whole else [part_note(len(shown), len(circuit), "nodes")]
     if folded[shown].any():
         sentences.append("A sum of indicators is one box, with a weight per state.")
     if abs(circuit.log_scale) > 1e-9 and notes.tree is None:
@@ -88,13 +89,12 @@ def _node(
     if is_box:
         name = domain.names[circuit.variable[circuit.children(node)[0] if is_folded else node]]
         lines = _weight_lines(circuit, domain, node) if is_folded else leaf_lines(circuit, domain, node)
-        glyph = glyphs.card(lines, fill, ink, 11, tip=printable(name))
-        glyph = replace(glyph, body=replace(glyph.body, dashed=name in marks.hidden))
+        glyph = glyphs.card(lines, fill, ink, 11, tip=printable(name)).restyled(dashed=name in marks.hidden)
     else:
         glyph = glyphs.operator(circuit.kind[node] == SUM, fill, ink)
-        glyph = glyphs.beside(glyph, label, 1, ink, tip=scopes.full(node)) if label else glyph
+        glyph = glyphs.beside(glyph, [Text(0j, label, 11, ink, tip=scopes.full(node))], 1) if label else glyph
     if notes.logs is not None:
-        glyph = glyphs.beside(glyph, from_log(notes.logs[node]), 1j if is_box else -1, BLUE, bold=True)
+        glyph = glyphs.beside(glyph, [Text(0j, from_log(notes.logs[node]), 11, BLUE, bold=True)], 1j if is_box else -1)
     return glyph
 
 
@@ -135,19 +135,14 @@ def _weight_lines(circuit: Circuit, domain: Domain, node: int) -> list[str]:
 
 def _top_part(circuit: Circuit, top: int, limit: int, allowed: Bools) -> tuple[list[int], list[int]]:
     """The first nodes breadth first from `top` along `allowed` edges, and those edges between them."""
-    nodes = [top]
-    seen = {top}
-    edges = list[int]()
-    for node in nodes:
-        below = circuit.start[node] + np.flatnonzero(allowed[circuit.start[node] : circuit.start[node + 1]])
-        for edge in below[: EDGES_PER_NODE * max(limit, _USUAL_NODES) - len(edges)].tolist():
-            child = int(circuit.child[edge])
-            if child not in seen and len(nodes) < limit:
-                seen.add(child)
-                nodes.append(child)
-            if child in seen:
-                edges.append(edge)
-    return nodes, edges
+    most = EDGES_PER_NODE * max(limit, _USUAL_NODES)
+
+    def below(node: int) -> Ints:
+        return circuit.start[node] + np.flatnonzero(allowed[circuit.start[node] : circuit.start[node + 1]])[:most]
+
+    nodes = breadth_first([top], lambda node: circuit.child[below(node)].tolist(), limit)
+    edges = np.concatenate([below(node) for node in nodes])
+    return nodes, edges[np.isin(circuit.child[edges], nodes)][:most].tolist()
 
 
 def _complaint(domain: Domain, fault: Violation) -> str:

@@ -2,45 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.circuits import fits
 from pgmbridge.drawing.layout import arranged
-from pgmbridge.drawing.networks import compared, highlighted
+from pgmbridge.drawing.networks import ADDED, Pair, compared, highlighted
 from pgmbridge.drawing.picture import Picture, padded, panels, stacked
 from pgmbridge.drawing.rendering import arrowhead, captioned, figure
 from pgmbridge.drawing.scene import Path, Scene
 from pgmbridge.drawing.sketch import Edge, Sketch
-from pgmbridge.drawing.style import LINE, MUTED, shortened, tint
+from pgmbridge.drawing.style import GREEN, LINE, MUTED, shortened, tint
 from pgmbridge.drawing.subjects import Drawable, Extent, Marks, NodeMarks, heading
 from pgmbridge.drawing.views import model_sketch
 
 _USUAL_STEPS = 10
 
 
+@dataclass(frozen=True)  # so that a property will do for each
 class Explained(Protocol):
     """What `pgmbridge.explain` returns."""
 
-    @property
-    def source(self) -> Drawable: ...
-    @property
-    def model(self) -> Drawable: ...
-    @property
-    def crowded(self) -> bool: ...
-    @property
-    def moral_edges(self) -> Sequence[Sequence[str]]: ...
-    @property
-    def fill_edges(self) -> Sequence[Sequence[str]]: ...
-    @property
-    def arbitrary_arcs(self) -> Sequence[Sequence[str]]: ...
-    @property
-    def slides(self) -> Sequence[Picture]: ...
-    @property
-    def hidden(self) -> Mapping[str, Iterable[int]]: ...
+    source: Drawable
+    model: Drawable
+    crowded: bool
+    moral_edges: Sequence[Pair]
+    fill_edges: Sequence[Pair]
+    arbitrary_arcs: Sequence[Pair]
+    slides: list[Picture]
+    hidden: dict[str, tuple[int, ...]]
 
 
 def conversion(explained: Explained) -> Picture:
@@ -70,17 +63,21 @@ def conversion(explained: Explained) -> Picture:
     before = _sketch(source, notes=NodeMarks(matched=matched) if is_matched else None)
     before = arranged(replace(before, gaps=(30, before.gaps[1])))
     after = _sketch(target, fills if is_matched else {})
+    moral = () if explained.crowded else explained.moral_edges
+
+    def with_added(sketch: Sketch) -> Sketch:
+        return highlighted(highlighted(sketch, moral, *ADDED["moral"]), explained.fill_edges, *ADDED["fill"])
+
     middle = []
     if target.kind in ("bn", "mn") and source.kind != "spn":
-        after = _with_added(
-            replace(after, groups=(), legend=Marks(hidden=target.latent).legend(after.nodes)), explained
-        )
+        after = with_added(_unshaded(after, target))
         if source.kind in ("bn", "mn") and after.nodes.keys() == before.nodes.keys():
             after = replace(after, places=before.places)
-    elif source.kind in ("bn", "mn") and (_moral_edges(explained) or explained.fill_edges):
+    elif source.kind in ("bn", "mn") and (moral or explained.fill_edges):
         title = "Triangulated graph" if explained.fill_edges else "Moral graph"
-        middle = [replace(_with_added(_skeleton(before), explained), title=title, note="")]
-    sketches = [before, *middle, highlighted(after, explained.arbitrary_arcs, "arbitrary")]
+        undirected = [Edge(edge.tail, edge.head) for edge in before.edges]
+        middle = [with_added(Sketch(before.nodes, undirected, "spring", before.places, title=title))]
+    sketches = [before, *middle, highlighted(after, explained.arbitrary_arcs, "direction is arbitrary", GREEN)]
     scene = _in_turn([figure(sketch) for sketch in sketches], sketches)
     legend = [entry for sketch in sketches for entry in sketch.legend]
     return Picture(scene, sketches, f"conversion from {source.title} to {target.title}", legend=legend)
@@ -110,8 +107,7 @@ def round_trip(first: Drawable, *later: Any) -> Picture:
     kinds = [getattr(model, "kind", None) for model in (first, *later)]
     if kinds[0] not in ("bn", "mn") or not later or None in kinds:
         raise InvalidQuery("A round trip takes a Bayesian or Markov network, and then the models that it became.")
-    start = _sketch(first)
-    start = arranged(replace(start, groups=(), legend=Marks(hidden=first.latent).legend(start.nodes), gaps=(36, 48)))
+    start = arranged(replace(_unshaded(_sketch(first), first), gaps=(36, 48)))
     links = [(edge.tail, edge.head) for edge in start.edges]
     count = glyphs.line_key(f"{len(links)} to begin with", LINE, 1.3)
     sketches = [replace(start, legend=[*start.legend, count])]
@@ -119,7 +115,7 @@ def round_trip(first: Drawable, *later: Any) -> Picture:
         if model.kind in ("bn", "mn") and set(model.variables.names) == set(first.variables.names):
             edges = [Edge(a, b, arrow=model.kind == "bn") for a, b in model.graph.subgraph(start.nodes).edges]
             sketch = replace(start, edges=edges, layout="spring", title=heading(model))
-            sketches.append(compared(sketch, links, first.kind == "bn", ("gained", "lost")))
+            sketches.append(compared(sketch, links, first.kind == "bn", "gained", "lost"))
         else:
             sketches.append(_sketch(model))
     scene = _in_turn([captioned(figure(sketch), legend=sketch.legend) for sketch in sketches], sketches)
@@ -175,14 +171,6 @@ def _sketch(model: Drawable, fills: Mapping[str, str] | None = None, notes: Node
     return replace(model_sketch(model, marks, Extent(), notes), title=heading(model))
 
 
-def _skeleton(sketch: Sketch) -> Sketch:
-    """The same nodes in the same places, without arrowheads or shading."""
-    return Sketch(sketch.nodes, [Edge(edge.tail, edge.head) for edge in sketch.edges], "spring", sketch.places)
-
-
-def _moral_edges(explained: Explained) -> Sequence[Sequence[str]]:
-    return () if explained.crowded else explained.moral_edges
-
-
-def _with_added(sketch: Sketch, explained: Explained) -> Sketch:
-    return highlighted(highlighted(sketch, _moral_edges(explained), "moral"), explained.fill_edges, "fill")
+def _unshaded(sketch: Sketch, model: Drawable) -> Sketch:
+    """A network without the patches behind its cliques, which would hide the colours of its edges."""
+    return replace(sketch, groups=(), legend=Marks(hidden=model.latent).legend(sketch.nodes))

@@ -31,7 +31,7 @@ def as_crossbar(sketch: Sketch, graph: nx.DiGraph) -> Sketch:
     children = [node for node in graph if not graph.out_degree[node]]
     children.sort(key=lambda child: [graph.has_edge(parent, child) for parent in parents])
     parents.sort(key=lambda parent: [not graph.has_edge(parent, child) for child in children])
-    rooms = {key: glyph.room for key, glyph in sketch.nodes.items()}
+    rooms = sketch.rooms
     places: dict[Hashable, complex] = {}
     down = 0.0
     for parent in parents:

@@ -13,11 +13,11 @@ from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.picture import Picture
 from pgmbridge.drawing.rendering import captioned, figure
-from pgmbridge.drawing.scene import column, flow, paragraph
+from pgmbridge.drawing.scene import flow, noted
 from pgmbridge.drawing.scopes import leaf_lines
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import name_list, number, pale_tint, shortened
-from pgmbridge.drawing.subjects import Drawable, Extent, Marks, part_note
+from pgmbridge.drawing.style import name_list, number, pale_tint, part_note, shortened
+from pgmbridge.drawing.subjects import Drawable, Extent, Marks, breadth_first
 
 _USUAL_DIAGRAMS = 12
 _USUAL_NODES = 30
@@ -33,9 +33,8 @@ def decision_diagrams(model: Drawable, marks: Marks, extent: Extent) -> Picture:
     wanted = [*extent.around] or sorted(range(len(names)), key=lambda v: not network.parents[v])[:_USUAL_DIAGRAMS]
     sketches = [_sketch(model, v, marks, extent.limit or _USUAL_NODES) for v in wanted]
     scenes = [captioned(figure(sketch), sketch.title, size=13) for sketch in sketches]
-    scene = flow(scenes, 900, 40, 28, align=0)
-    note = paragraph("" if extent.around else part_note(len(wanted), len(names), "variables", False), 400)
-    return Picture(column([scene, note], 14), sketches, "decision diagrams")
+    note = "" if extent.around else part_note(len(wanted), len(names), "variables")
+    return Picture(noted(flow(scenes, 900, 40, 28, align=0), note), sketches, "decision diagrams")
 
 
 def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
@@ -48,37 +47,18 @@ def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
     else:
         dag = network.diagrams
         root = int(network.diagrams.roots[factor - len(network.tables)])
-    order = [root]
+    width = (
+        max(min(limit // 3, _MOST_BRANCHES), 2) if dag.kind[root] == MAXIMUM else _MOST_BRANCHES
+    )  # causes have leaves
+    shown = breadth_first([root], lambda node: list(dict.fromkeys(dag.children(node).tolist()))[:width], limit)
     edges = []
     is_cut = False
     nodes: dict[Hashable, Glyph] = {}
-    for node in order:
-        if dag.kind[node] == MAXIMUM:  # the leak, and as many causes as fit with their leaves
-            shown = dag.children(node)[: max(min(limit // 3, _MOST_BRANCHES), 2)].tolist()
-            order += shown
-            edges += [Edge(node, child, arrow=True, label="leak" if child == shown[0] else "") for child in shown]
-            missing = len(dag.children(node)) - len(shown)
-            nodes[node] = glyphs.counted(glyphs.card(["max"], pale_tint(1)), missing)
-            is_cut = bool(missing)
-            continue
-        if dag.kind[node] != TEST:
-            nodes[node] = glyphs.card(_leaf_lines(model, dag, node), pale_tint(0), size=11)
-            continue
-        tested = domain.ordered[dag.variable[node]]
-        branches = dict[int, list[Hashable]]()
-        missing = 0
-        for state, child in zip(tested.states, dag.children(node).tolist(), strict=False):
-            branches.setdefault(child, []).append(state)
-        for i, (child, states) in enumerate(branches.items()):
-            if child not in order and len(order) < limit and i < _MOST_BRANCHES:
-                order.append(child)
-            if child in order:
-                edges.append(Edge(node, child, arrow=True, label=", ".join(name_list(states, 3, tested.states))))
-            missing += 0 if child in order else len(states)
-        if not branches:
-            missing = len(tested.states)
-        nodes[node] = glyphs.counted(marks.glyph(tested.name), missing)
-        is_cut = is_cut or bool(missing)
+    for node in shown:
+        glyph, labels, missing = _node(model, dag, node, marks, shown)
+        nodes[node] = glyphs.counted(glyph, missing)
+        edges += [Edge(node, child, arrow=True, label=label) for child, label in labels.items()]
+        is_cut = is_cut or missing > 0
     own = shortened(domain.names[variable], among=domain.names)
     given = ", ".join(name_list((domain.names[v] for v in parents), 4, domain.names))
     title = f"P({own} | {given})" if parents else f"P({own})"
@@ -88,14 +68,29 @@ def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
     return Sketch(nodes, edges, "down", gaps=(20, 48), title=title, note=note)
 
 
-def _leaf_lines(model: Drawable, dag: Dag, leaf: int) -> list[str]:
-    states = model.variables.ordered[dag.variable[leaf]].states
-    if dag.kind[leaf] != CATEGORICAL:
-        return [" ".join(leaf_lines(dag, model.variables, leaf))]
-    lines = [
-        f"{shortened(s, 14, states)}: {number(p)}" for s, p in zip(states[:6], dag.probabilities(leaf), strict=False)
-    ]
-    return lines if len(states) < 6 else [*lines[:4], f"+{len(states) - 4:,} more"]
+def _node(model: Drawable, dag: Dag, node: int, marks: Marks, shown: list[int]) -> tuple[Glyph, dict[int, str], int]:
+    """Its look, the label of the edge to each child that is shown, and how many of its branches are left out."""
+    children = dag.children(node).tolist()
+    if dag.kind[node] == MAXIMUM:
+        labels = {child: "leak" if child == children[0] else "" for child in children if child in shown}
+        return glyphs.card(["max"], pale_tint(1)), labels, len(children) - len(labels)
+    variable = model.variables.ordered[dag.variable[node]]
+    states = variable.states
+    if dag.kind[node] == TEST:
+        branches: dict[int, list[Hashable]] = {}
+        for state, child in zip(states, children, strict=False):
+            if child in shown:
+                branches.setdefault(child, []).append(state)
+        labels = {child: ", ".join(name_list(own, 3, states)) for child, own in branches.items()}
+        return marks.glyph(variable.name), labels, len(states) - sum(map(len, branches.values()))
+    if dag.kind[node] == CATEGORICAL:
+        shares = zip(states[:5], dag.probabilities(node), strict=False)
+        lines = [f"{shortened(state, 14, states)}: {number(share)}" for state, share in shares]
+        if len(states) > 5:
+            lines[4] = f"+{len(states) - 4:,} more"
+    else:
+        lines = [" ".join(leaf_lines(dag, model.variables, node))]
+    return glyphs.card(lines, pale_tint(0), size=11), {}, 0
 
 
 def _reduced(cards: np.ndarray, parents: Sequence[int], own: int, table: Floats, limit: int) -> tuple[Dag, int]:

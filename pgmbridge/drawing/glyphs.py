@@ -6,13 +6,14 @@ import cmath
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.table import Table
-from pgmbridge.drawing.scene import Box, Path, Scene, Shape, Text
+from pgmbridge.drawing.scene import Box, Path, Scene, Shape, Text, bounds
 from pgmbridge.drawing.sketch import Glyph
 from pgmbridge.drawing.style import (
     BLUE,
@@ -180,12 +181,24 @@ def card(lines: Sequence[str], fill: str, ink: str = INK, size: float = 12, radi
     return Glyph(Box(0j, max(width, 24), 1.25 * size * len(lines) + 9, radius, fill, ink), texts, "\n".join(lines))
 
 
-def beside(glyph: Glyph, text: str, side: complex, colour: str = MUTED, bold: bool = False, tip: str = "") -> Glyph:
-    """The glyph with a few words on its left (side -1), on its right (1) or below it (1j)."""
-    width = text_width(text, 11, bold)
-    at = complex(side.real * (glyph.body.width / 2 + 4 + width / 2), side.imag * (glyph.body.height / 2 + 9))
-    noted = glyph.marked(Box(at, width + 3, 13, 4, PAPER), Text(at, text, 11, colour, bold=bold, tip=tip))
-    return replace(noted, label=f"{glyph.label}\n{text}")
+def around(face: Scene, margins: complex, label: str, **look: Any) -> Glyph:
+    """A box around any scene, with this much more width and height. `look` is as for a `Box`."""
+    size = complex(face.width, face.height)
+    return Glyph(Box(0j, size.real + margins.real, size.imag + margins.imag, **look), face.at(-size / 2), label)
+
+
+def beside(glyph: Glyph, lines: Sequence[Text], side: complex) -> Glyph:
+    """The glyph with short lines on its left (side -1), on its right (1) or below it (1j), over any edges."""
+    if not lines:
+        return glyph
+    anchor: Any = {-1: "end", 1: "start", 1j: "middle"}[side]
+    start = (
+        1j * (glyph.body.height / 2 + 9) if side == 1j else side * (glyph.body.width / 2 + 4) - 6.5j * (len(lines) - 1)
+    )
+    texts = [replace(line, at=start + 13j * i, anchor=anchor) for i, line in enumerate(lines)]
+    frame = bounds(texts)
+    noted = glyph.marked(Box(frame.at, frame.width + 3, 13 * len(lines), 4, PAPER), *texts)
+    return replace(noted, label="\n".join([glyph.label, *(line.text for line in lines)]))
 
 
 def badged(glyph: Glyph, text: str, fill: str = MUTED) -> Glyph:

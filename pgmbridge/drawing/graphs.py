@@ -17,10 +17,10 @@ from pgmbridge.drawing.networks import ADDED, highlighted, variable_nodes
 from pgmbridge.drawing.picture import Picture, panels
 from pgmbridge.drawing.placement import Placement, placed
 from pgmbridge.drawing.rendering import figure
-from pgmbridge.drawing.scene import column, paragraph
+from pgmbridge.drawing.scene import noted
 from pgmbridge.drawing.sketch import Edge, Sketch
-from pgmbridge.drawing.style import BLUE, FAINT, INK, RED, name_list
-from pgmbridge.drawing.subjects import Extent, Marks, part_note
+from pgmbridge.drawing.style import BLUE, FAINT, INK, RED, name_list, part_note
+from pgmbridge.drawing.subjects import Extent, Marks
 from pgmbridge.graphs.skeleton import Nodes, positions_in
 from pgmbridge.graphs.trails import Separation, Trail
 
@@ -59,7 +59,7 @@ def graph(
     marks = _marks(graph, observed, hidden)
     index = {node: i for i, node in enumerate(graph)}
     extent = Extent(limit, positions_in(index, around), radius, [index[node] for node in marks.observed])
-    return Picture.of(_graph_sketch(graph, marks, extent), f"a graph of {len(graph):,} nodes")
+    return Picture.of(graph_sketch(graph, marks, extent), f"a graph of {len(graph):,} nodes")
 
 
 def trails(graph: nx.Graph, answer: Separation, placement: Placement | None = None) -> Picture:
@@ -87,20 +87,17 @@ def trails(graph: nx.Graph, answer: Separation, placement: Placement | None = No
     listed = answer.trails[:MOST_TRAILS]
     used = [*answer.a, *answer.b, *(node for trail in listed for node in (*trail.nodes, *trail.opened.values()))]
     if graph.graph.get("kind") == "fg":
-        used += [
-            factor
-            for factor, count in Counter(f for node in dict.fromkeys(used) for f in graph[node]).items()
-            if count > 1
-        ]
+        touches = Counter(factor for node in dict.fromkeys(used) for factor in graph[node])
+        used += [factor for factor, count in touches.items() if count > 1]
     extent = Extent(around=[index[node] for node in dict.fromkeys(used)], radius=0) if len(graph) > 24 else Extent()
-    base = arranged(placed(_graph_sketch(graph, marks, extent), placement))
+    base = arranged(placed(graph_sketch(graph, marks, extent), placement))
     sketches = [_with_trail(replace(base, note=""), answer, trail) for trail in listed or [None]]
     scenes = [figure(sketch) for sketch in sketches]
     scene = panels(scenes, [sketch.title for sketch in sketches], int(1000 // (scenes[0].width + 44)) or 1)
     is_partial = len(listed) < len(answer.trails) or not answer.complete
-    note = paragraph(f"Any other trail is blocked too. {base.note}" if is_partial else base.note, max(scene.width, 340))
+    note = f"Any other trail is blocked too. {base.note}" if is_partial else base.note
     legend = [entry for sketch in sketches for entry in sketch.legend]
-    return Picture(column([scene, note], 14), sketches, answer.verdict, answer.verdict, legend)
+    return Picture(noted(scene, note), sketches, answer.verdict, answer.verdict, legend)
 
 
 def _members(known: Iterable[Hashable], nodes: Nodes) -> list[Hashable]:
@@ -118,7 +115,8 @@ def _marks(graph: nx.Graph, observed: Nodes, hidden: Nodes) -> Marks:
     return Marks({node: str(states.get(node, "")) for node in _members(graph, observed)}, latent, names=tuple(graph))
 
 
-def _graph_sketch(graph: nx.Graph, marks: Marks, extent: Extent) -> Sketch:
+def graph_sketch(graph: nx.Graph, marks: Marks, extent: Extent) -> Sketch:
+    """Nodes have the keys that they have in the graph."""
     keys = list(graph)
     index = {key: i for i, key in enumerate(keys)}
     shown, left_out = extent.select(len(keys), *flatten([(index[a], index[b]) for a, b in graph.edges()]))
@@ -130,46 +128,37 @@ def _graph_sketch(graph: nx.Graph, marks: Marks, extent: Extent) -> Sketch:
         [Edge(a, b, arrow=graph.is_directed()) for a, b in pairs],
         "ranked" if graph.is_directed() else "spring",
         legend=marks.legend(nodes),
-        note=part_note(len(shown), len(keys), "nodes"),
+        note=part_note(len(shown), len(keys), "nodes", is_badged=True),
     )
     original = [edge for edge in sketch.edges if pairs[edge.tail, edge.head] != "fill"]
     if len(original) < len(pairs) <= max(3 * len(nodes), 30):  # a few chords leave a graph's shape as it was
         sketch = replace(sketch, places=arranged(replace(sketch, edges=original, gaps=(36, 54))).places)
-    for kind in ADDED:
-        sketch = highlighted(sketch, [pair for pair, added in pairs.items() if added == kind], kind)
+    for kind, look in ADDED.items():
+        sketch = highlighted(sketch, [pair for pair, added in pairs.items() if added == kind], *look)
     return sketch
 
 
 def _with_trail(base: Sketch, answer: Separation, trail: Trail | None) -> Sketch:
     nodes = base.nodes | {end: base.nodes[end].outlined(INK) for end in (*answer.a, *answer.b) if end in base.nodes}
-    removed = {frozenset(pair) for pair in answer.removed}
-    idle = [frozenset((edge.tail, edge.head)) in removed for edge in base.edges]
-    edges = [
-        replace(edge, colour=FAINT, dashed=is_idle) if trail or is_idle else edge
-        for edge, is_idle in zip(base.edges, idle, strict=True)
-    ]
-    legend = [*base.legend]
-    if removed:
-        legend.append(glyphs.line_key("idle in this context", FAINT, 1.3, True))
+    sketch = replace(base, nodes=nodes, edges=[replace(edge, colour=FAINT) if trail else edge for edge in base.edges])
+    drawn = nx.Graph((edge.tail, edge.head) for edge in base.edges)
+    idle = [pair for pair in answer.removed if drawn.has_edge(*pair)]
+    sketch = highlighted(sketch, idle, "idle in this context", FAINT, dashed=True, thickness=1.3)
     if trail is None:
-        return replace(base, nodes=nodes, edges=edges, title="No trail joins them", legend=legend)
-    steps = {frozenset(step) for step in _steps(base, trail)}
-    colour, meaning = (BLUE, "active trail") if trail.active else (RED, "blocked trail")
-    for i, edge in enumerate(edges):
-        if frozenset((edge.tail, edge.head)) in steps:
-            edges[i] = replace(edge, colour=colour, thickness=2.8, dashed=not trail.active)
-    for node in nodes.keys() & trail.blockers.keys():
-        nodes[node] = glyphs.badged(nodes[node].outlined(RED), "×", RED)
-    title = "Active" if trail.active else f"Blocked at {', '.join(name_list(trail.blockers, 3, list(nodes)))}"
-    legend.append(glyphs.line_key(meaning, colour, dashed=not trail.active))
-    return replace(base, nodes=nodes, edges=edges, title=title, legend=legend)
+        return replace(sketch, title="No trail joins them")
+    if trail.active:
+        return highlighted(replace(sketch, title="Active"), _steps(drawn, trail), "active trail", BLUE, thickness=2.8)
+    blockers = {node: glyphs.badged(nodes[node].outlined(RED), "×", RED) for node in trail.blockers if node in nodes}
+    title = f"Blocked at {', '.join(name_list(trail.blockers, 3, list(nodes)))}"
+    sketch = replace(sketch, nodes=nodes | blockers, title=title)
+    return highlighted(sketch, _steps(drawn, trail), "blocked trail", RED, dashed=True, thickness=2.8)
 
 
-def _steps(sketch: Sketch, trail: Trail) -> Iterator[tuple[Hashable, Hashable]]:
+def _steps(drawn: nx.Graph, trail: Trail) -> Iterator[tuple[Hashable, Hashable]]:
     """The edges along a trail, which in a factor graph passes a factor between each two variables."""
-    drawn = nx.Graph((edge.tail, edge.head) for edge in sketch.edges)
     for a, b in pairwise(trail.nodes):
-        if a in drawn and b in drawn and not drawn.has_edge(a, b):
+        if drawn.has_edge(a, b):
+            yield a, b
+        elif a in drawn and b in drawn:
             for factor in islice(nx.common_neighbors(drawn, a, b), 1):
                 yield from ((a, factor), (factor, b))
-        yield a, b

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from pgmbridge.core.arrays import flatten
+import networkx as nx
+
 from pgmbridge.drawing import glyphs
-from pgmbridge.drawing.scene import Path, Scene
-from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import INK, LINE, TINTS
-from pgmbridge.drawing.subjects import Extent, Marks, part_note
+from pgmbridge.drawing.graphs import graph_sketch
+from pgmbridge.drawing.scene import Box, Path, Scene
+from pgmbridge.drawing.sketch import Glyph, Sketch
+from pgmbridge.drawing.style import INK, LINE, PAPER, TINTS
+from pgmbridge.drawing.subjects import Extent, Marks
 
 _DECISION = TINTS[0]
 _UTILITY = TINTS[1]
@@ -24,24 +26,17 @@ def influence_sketch(
     extent: Extent,
 ) -> Sketch:
     """Nodes are keyed by their names. An arc into a decision says what is known by then, and is dashed."""
-    names = list(parents)
-    index = {name: i for i, name in enumerate(names)}
-    arcs = [(parent, name) for name in names for parent in parents[name]]
-    shown, left_out = extent.select(len(names), *flatten([(index[tail], index[head]) for tail, head in arcs]))
-    nodes: dict[Hashable, Glyph] = {}
-    for name, count in zip((names[v] for v in shown), left_out, strict=True):
-        glyph = marks.glyph(name)
-        glyph = _square(glyph) if name in decisions else _pointed(glyph) if name in utilities else glyph
-        nodes[name] = glyphs.counted(glyph, count)
-    edges = [
-        Edge(tail, head, arrow=True, dashed=head in decisions) for tail, head in arcs if {tail, head} <= nodes.keys()
-    ]
-    legend = [*_legend(any(edge.dashed for edge in edges)), *marks.legend(nodes)]
-    return Sketch(nodes, edges, legend=legend, note=part_note(len(shown), len(names), "nodes"))
+    graph = nx.empty_graph(parents, nx.DiGraph)
+    graph.add_edges_from((parent, name) for name in parents for parent in parents[name])
+    sketch = graph_sketch(graph, marks, extent)
+    nodes = {n: _square(g) if n in decisions else _pointed(g) if n in utilities else g for n, g in sketch.nodes.items()}
+    edges = [replace(edge, dashed=edge.head in decisions) for edge in sketch.edges]
+    legend = [*_legend(any(edge.dashed for edge in edges)), *sketch.legend]
+    return replace(sketch, nodes=nodes, edges=edges, legend=legend)
 
 
 def _square(glyph: Glyph) -> Glyph:
-    return replace(glyph, body=replace(glyph.body, radius=0, fill=_DECISION))
+    return glyph.restyled(radius=0, fill=_DECISION)
 
 
 def _pointed(glyph: Glyph) -> Glyph:
@@ -55,8 +50,7 @@ def _pointed(glyph: Glyph) -> Glyph:
 
 
 def _legend(has_information: bool) -> list[Scene]:
-    sample = glyphs.variable("").body
-    small = Glyph(replace(sample, width=14, height=14, radius=7, thickness=1.1))
+    small = Glyph(Box(0j, 14, 14, 7, PAPER, INK, 1.1))
     kinds = {"chance": small, "decision": _square(small), "utility": _pointed(small)}
     keys = [glyphs.shape_key([shape.moved(-8) for shape in glyph.shapes], meaning) for meaning, glyph in kinds.items()]
     return [*keys, glyphs.line_key("known when deciding", LINE, 1.3, dashed=True)] if has_information else keys

@@ -13,8 +13,8 @@ from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.picture import Picture
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import INK, PAPER, SHADE, name_list, pale_tint, printable, shortened, wrapped
-from pgmbridge.drawing.subjects import Extent, part_note
+from pgmbridge.drawing.style import INK, PAPER, SHADE, name_list, pale_tint, part_note, printable, shortened, wrapped
+from pgmbridge.drawing.subjects import Extent
 from pgmbridge.graphs.junction import JunctionTree
 from pgmbridge.graphs.skeleton import Nodes, positions_in
 
@@ -85,5 +85,5 @@ def junction_tree(
             nodes[a, b] = glyphs.card(wrapped(separator, 120, 10.5, ", ") or ["∅"], PAPER, INK, 10.5, radius=0)
             edges += [Edge(a, (a, b)), Edge((a, b), b)]
     legend = [glyphs.node_key("holds evidence", SHADE)] if with_evidence else []
-    note = part_note(len(shown), len(cliques), "cliques")
+    note = part_note(len(shown), len(cliques), "cliques", is_badged=True)
     return Picture.of(Sketch(nodes, edges, gaps=(18, 18), legend=legend, note=note), "a junction tree")

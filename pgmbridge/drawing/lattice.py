@@ -9,10 +9,11 @@ from __future__ import annotations
 import cmath
 import math
 from collections.abc import Hashable
+from itertools import chain
 
 import networkx as nx
 
-from pgmbridge.drawing.scene import Box, bounds
+from pgmbridge.drawing.scene import Box, Scene, bounds, flow
 
 Places = dict[Hashable, complex]
 
@@ -49,20 +50,11 @@ def on_ring(rooms: Places, gap: float) -> Places:
 
 def packed(pieces: list[Places], rooms: Places) -> Places:
     """The separate parts of a graph in rows."""
-    frames = [
-        bounds(Box(at, rooms[node].real + 26, rooms[node].imag + 26) for node, at in piece.items()) for piece in pieces
-    ]
-    width = max(math.sqrt(2.5 * sum(frame.width * frame.height for frame in frames)), 600)
-    places = dict[Hashable, complex]()
-    corner = 0j
-    bottom = 0.0
-    for piece, frame in zip(pieces, frames, strict=True):
-        if corner.real + frame.width > width:
-            corner = complex(0, bottom)
-        places |= {node: at - frame.corners()[0] + corner for node, at in piece.items()}
-        bottom = max(bottom, corner.imag + frame.height)
-        corner += frame.width
-    return places
+    boxes = [[Box(at, rooms[node].real, rooms[node].imag) for node, at in piece.items()] for piece in pieces]
+    scenes = [Scene.of(part) for part in boxes]
+    width = max(math.sqrt(2.5 * sum((scene.width + 26) * (scene.height + 26) for scene in scenes)), 600)
+    whole = flow(scenes, width - 26, 26, 26, align=0, side=0)
+    return dict(zip(chain(*pieces), (bounds([box]).at for box in whole.shapes), strict=True))
 
 
 def _cells(graph: nx.Graph, places: Places) -> Places | None:
@@ -85,11 +77,11 @@ def _cells(graph: nx.Graph, places: Places) -> Places | None:
     return _in_reading_order({node: cells[node] for node in places if node in cells})
 
 
-def _folded(chain: nx.Graph) -> Places:
-    end = next(node for node, degree in chain.degree if degree == 1)
-    length = len(chain) if len(chain) <= 12 else max(10, math.ceil(math.sqrt(2 * len(chain))))
+def _folded(path: nx.Graph) -> Places:
+    end = next(node for node, degree in path.degree if degree == 1)
+    length = len(path) if len(path) <= 12 else max(10, math.ceil(math.sqrt(2 * len(path))))
     cells = {}
-    for i, node in enumerate(nx.dfs_preorder_nodes(chain, end)):
+    for i, node in enumerate(nx.dfs_preorder_nodes(path, end)):
         line, at = divmod(i, length)
         cells[node] = complex(length - 1 - at if line % 2 else at, line)
     return cells

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Hashable
 from dataclasses import replace
 
 import networkx as nx
@@ -17,10 +16,10 @@ import pygraphviz
 
 from pgmbridge.drawing.crossbar import as_crossbar, has_two_dense_layers
 from pgmbridge.drawing.curves import straight
-from pgmbridge.drawing.lattice import on_grid, on_ring, packed, turned
+from pgmbridge.drawing.lattice import Places, on_grid, on_ring, packed, turned
 from pgmbridge.drawing.placement import Placement, placed
-from pgmbridge.drawing.scene import Box, bounds
-from pgmbridge.drawing.sketch import Edge, Sketch
+from pgmbridge.drawing.scene import Box
+from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
 from pgmbridge.drawing.untangling import untangled
 
 _MOST_RANK_CROSSINGS = 4000  # dot adds a node wherever an edge passes a rank, and its time grows with their square
@@ -35,16 +34,16 @@ def arranged(sketch: Sketch) -> Sketch:
         return sketch
     if sketch.places:
         return _routed(sketch)
-    graph = nx.DiGraph()
-    graph.add_nodes_from(sketch.nodes)
+    graph = nx.empty_graph(sketch.nodes, nx.DiGraph)
     graph.add_edges_from((edge.tail, edge.head) for edge in sketch.edges if edge.tail != edge.head)
     if sketch.layout == "ranked" and all(edge.arrow for edge in sketch.edges):
         if rows := _unrolled_rows(graph):
             return _routed(placed(sketch, rows))
         if has_two_dense_layers(graph):
             return as_crossbar(sketch, graph)
-    is_long_chain = sketch.layout == "ranked" and len(graph) > 10 and _is_chain(graph)
-    if sketch.layout == "spring" or is_long_chain or (passes := _rank_crossings(graph)) > _MOST_RANK_CROSSINGS:
+    is_chain = max(degree for _, degree in graph.degree) <= 2 and nx.is_arborescence(graph)
+    is_folded = sketch.layout == "ranked" and is_chain and len(graph) > 10
+    if sketch.layout == "spring" or is_folded or (passes := _rank_crossings(graph)) > _MOST_RANK_CROSSINGS:
         return _sprung(sketch, graph)
     best = _ranked(sketch, hurry=passes > 600)
     if sketch.layout == "ranked" and _span(best) > _WIDEST and len(graph) <= 400:
@@ -53,8 +52,10 @@ def arranged(sketch: Sketch) -> Sketch:
     return best
 
 
-def _is_chain(graph: nx.DiGraph) -> bool:
-    return max(degree for _, degree in graph.degree) <= 2 and nx.is_arborescence(graph)
+def with_room(sketch: Sketch, rooms: Places, placement: Placement | None) -> Sketch:
+    """The layout of a sketch whose nodes had these widths and heights."""
+    boxes = {key: Glyph(Box(0j, room.real, room.imag)) for key, room in rooms.items()}
+    return arranged(placed(replace(sketch, nodes=boxes), placement))
 
 
 def _unrolled_rows(graph: nx.DiGraph) -> Placement | None:
@@ -86,7 +87,7 @@ def _ranked(sketch: Sketch, hurry: bool) -> Sketch:
     if sketch.layout == "down" and len({(edge.tail, edge.head) for edge in sketch.edges}) == len(sketch.edges) <= 150:
         listed = _run(sketch, "dot", settings + _orderings(sketch))
         return listed if _ink(listed) <= 1.2 * _ink(down) else down
-    frame = _frame(down)
+    frame = down.outline
     if sketch.layout == "down" or hurry or frame.height / 2.4 < frame.width < max(3.2 * frame.height, 1000):
         return down
     return min(down, _run(sketch, "dot", settings + "rankdir=LR;"), key=_span)
@@ -107,24 +108,21 @@ def _ink(sketch: Sketch) -> float:
 
 def _span(sketch: Sketch) -> float:
     """The width of a slide that would hold the layout at its natural size."""
-    frame = _frame(sketch)
-    return max(frame.width, 1.3 * frame.height)
+    return max(sketch.outline.width, 1.3 * sketch.outline.height)
 
 
 def _sprung(sketch: Sketch, graph: nx.DiGraph) -> Sketch:
-    roomy = replace(sketch, gaps=(sketch.gaps[0], max(sketch.gaps[1], 24)))
     plain = graph.to_undirected()
     order = {key: i for i, key in enumerate(sketch.nodes)}
     pieces = []
     for members in nx.connected_components(plain):
         nodes = {key: sketch.nodes[key] for key in sorted(members, key=order.__getitem__)}
-        piece = nx.Graph()  # a subgraph view would list its nodes in an order that differs from run to run
-        piece.add_nodes_from(nodes)
+        piece = nx.empty_graph(nodes)  # a subgraph view would list its nodes in an order that differs from run to run
         piece.add_edges_from(plain.edges(nodes))
         pieces.append(
-            _spring_places(replace(roomy, nodes=nodes), piece) if len(nodes) > 1 else dict.fromkeys(nodes, 0j)
+            _spring_places(Sketch(nodes, [Edge(*pair) for pair in piece.edges]), piece, max(sketch.gaps[1], 24))
         )
-    return _routed(replace(sketch, places=packed(pieces, {key: glyph.room for key, glyph in sketch.nodes.items()})))
+    return _routed(replace(sketch, places=packed(pieces, sketch.rooms)))
 
 
 def _in_order(sketch: Sketch) -> Sketch:
@@ -136,21 +134,18 @@ def _in_order(sketch: Sketch) -> Sketch:
     return replace(sketch, edges=edges, places={key: -place.conjugate() for key, place in sketch.places.items()})
 
 
-def _frame(sketch: Sketch) -> Box:
-    return bounds(glyph.body.moved(sketch.places[key]) for key, glyph in sketch.nodes.items())
-
-
-def _spring_places(sketch: Sketch, graph: nx.Graph) -> dict[Hashable, complex]:
+def _spring_places(sketch: Sketch, graph: nx.Graph, gap: float) -> Places:
     count = len(graph)
-    rooms = {key: glyph.room for key, glyph in sketch.nodes.items()}
+    rooms = sketch.rooms
+    if count == 1:
+        return dict.fromkeys(rooms, 0j)
     if 4 < count <= 60 and graph.number_of_edges() > max(3 * count - 6, 0.3 * count * (count - 1)):
-        return on_ring(rooms, sketch.gaps[1])
+        return on_ring(rooms, gap)
     if count <= 12 and all(degree == 2 for _, degree in graph.degree):
-        return turned(on_ring({key: rooms[key] for key in nx.dfs_preorder_nodes(graph)}, 1.2 * sketch.gaps[1]))
-    gap = sketch.gaps[1] * min(max(graph.number_of_edges() / (1.9 * count), 1) ** 1.5, 3)  # more edges need more room
-    bare = replace(sketch, edges=[Edge(*pair) for pair in graph.edges], gaps=(0, gap))
-    rounds = 400 if count <= 400 else 60
-    places = _run(bare, "neato", f"splines=false;start=1;epsilon=0.00001;maxiter={rounds};").places
+        return turned(on_ring({key: rooms[key] for key in nx.dfs_preorder_nodes(graph)}, 1.2 * gap))
+    gap *= min(max(graph.number_of_edges() / (1.9 * count), 1) ** 1.5, 3)  # more edges need more room
+    settings = f"splines=false;start=1;epsilon=0.00001;maxiter={400 if count <= 400 else 60};"
+    places = _run(replace(sketch, gaps=(0, gap)), "neato", settings).places
     return on_grid(graph, places, rooms, gap) or untangled(graph, turned(places), rooms, gap)
 
 

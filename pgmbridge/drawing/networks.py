@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from pgmbridge.core.arrays import Ints, last_of, offsets, owners, unflatten
 from pgmbridge.core.diagrams import Network
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import BLUE, GREEN, LINE, ORANGE, RED, TINTS, tint
-from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks, part_note
+from pgmbridge.drawing.style import BLUE, LINE, ORANGE, RED, TINTS, part_note, tint
+from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, Marks
 
-ADDED = {
-    "moral": ("moral edge", RED, False),
-    "fill": ("fill-in edge", BLUE, True),
-    "arbitrary": ("direction is arbitrary", GREEN, False),
-}
-"""Per kind of marked edge: its name, its colour, and whether it is dashed."""
+ADDED: dict[str, Any] = {"moral": ("moral edge", RED), "fill": ("fill-in edge", BLUE, True)}
+"""The look of each kind of added edge, as `highlighted` takes it."""
+
+Pair = Sequence[Hashable]
 
 
 def network_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
@@ -32,7 +30,9 @@ def network_sketch(model: Drawable, marks: Marks, extent: Extent) -> Sketch:
     shown, left_out = extent.select(len(names), start, members)
     nodes = variable_nodes([names[v] for v in shown], left_out, marks)
     scopes = {f: [names[v] for v in scope] for f, scope in _restricted(start, members, shown).items()}
-    sketch = Sketch(nodes, legend=marks.legend(nodes), note=part_note(len(shown), len(names), "variables"))
+    sketch = Sketch(
+        nodes, legend=marks.legend(nodes), note=part_note(len(shown), len(names), "variables", is_badged=True)
+    )
     if model.kind == "bn":
         return replace(sketch, edges=[Edge(arc[0], arc[1], arrow=True) for arc in scopes.values() if len(arc) == 2])
     if model.kind == "mn":
@@ -46,45 +46,47 @@ def variable_nodes(names: Sequence[Hashable], left_out: Sequence[int], marks: Ma
     return {name: glyphs.counted(marks.glyph(name), count) for name, count in zip(names, left_out, strict=True)}
 
 
-def highlighted(sketch: Sketch, pairs: Iterable[Sequence[Hashable]], kind: str) -> Sketch:
-    """The sketch with the edges between these pairs marked as one of `ADDED`. Missing ones are added."""
-    meaning, colour, dashed = ADDED[kind]
-    wanted = {frozenset(pair): pair for pair in pairs if pair[0] in sketch.nodes and pair[1] in sketch.nodes}
+def highlighted(
+    sketch: Sketch,
+    pairs: Iterable[Pair],
+    meaning: str,
+    colour: str,
+    dashed: bool = False,
+    thickness: float = 2.4,
+    arrow: bool = False,
+) -> Sketch:
+    """The sketch with the edges between these pairs brought out, and named in the legend. Missing ones are added."""
+    wanted = _shown_pairs(sketch, pairs)
     if not wanted:
         return sketch
-    present = {frozenset((edge.tail, edge.head)) for edge in sketch.edges}
-    edges = [*sketch.edges, *(Edge(pair[0], pair[1]) for ends, pair in wanted.items() if ends not in present)]
-    for i, edge in enumerate(edges):
-        if frozenset((edge.tail, edge.head)) in wanted:
-            edges[i] = replace(edge, colour=colour, thickness=2.4, dashed=dashed)
-    return replace(sketch, edges=edges, legend=[*sketch.legend, glyphs.line_key(meaning, colour, dashed=dashed)])
+    present = {edge.ends for edge in sketch.edges}
+    edges = [*sketch.edges, *(Edge(pair[0], pair[1], arrow) for ends, pair in wanted.items() if ends not in present)]
+    edges = [replace(e, colour=colour, thickness=thickness, dashed=dashed) if e.ends in wanted else e for e in edges]
+    key = glyphs.line_key(meaning, colour, min(thickness, 2.4), dashed)
+    return replace(sketch, edges=edges, legend=[*sketch.legend, key])
 
 
 def compared(
-    sketch: Sketch, links: Iterable[Sequence[Hashable]], directed: bool, words: tuple[str, str] = ("extra", "missing")
+    sketch: Sketch, links: Iterable[Pair], directed: bool, extra: str = "extra", missing: str = "missing"
 ) -> Sketch:
     """The sketch with the edges marked in which it differs from another graph, which has these `links`.
 
-    The two `words` are for an edge that only the sketch has, and for one that only the other graph has.
+    `extra` is the word for an edge that only the sketch has, and `missing` for one that only the other graph has.
     """
-    extra, missing = words
-    theirs = {frozenset(link): tuple(link) for link in links if link[0] in sketch.nodes and link[1] in sketch.nodes}
-    changes: list[tuple[Edge, str | None]] = []
-    for edge in sketch.edges:
-        link = theirs.pop(frozenset((edge.tail, edge.head)), None)
-        is_reversed = directed and edge.arrow and link == (edge.head, edge.tail)
-        changes.append((edge, extra if link is None else "reversed" if is_reversed else None))
-    changes += [(Edge(link[0], link[1], arrow=directed), missing) for link in theirs.values()]
-    looks = {extra: (RED, False), "reversed": (ORANGE, False), missing: (BLUE, True)}
-    edges = [
-        replace(edge, colour=looks[change][0], dashed=looks[change][1], thickness=2.4) if change else edge
-        for edge, change in changes
-    ]
-    counts = Counter(change for _, change in changes)
-    keys = [
-        glyphs.line_key(f"{counts[c]} {c}", colour, dashed=dashed) for c, (colour, dashed) in looks.items() if counts[c]
-    ]
-    return replace(sketch, edges=edges, legend=[*sketch.legend, *(keys or [glyphs.line_key("all alike", LINE, 1.3)])])
+    theirs = _shown_pairs(sketch, links)
+    ours = {edge.ends: edge for edge in sketch.edges}
+    gained = [(edge.tail, edge.head) for ends, edge in ours.items() if ends not in theirs]
+    turned = [(e.tail, e.head) for e in sketch.edges if directed and e.arrow and theirs.get(e.ends) == (e.head, e.tail)]
+    lost = [link for ends, link in theirs.items() if ends not in ours]
+    if not (gained or turned or lost):
+        return replace(sketch, legend=[*sketch.legend, glyphs.line_key("all alike", LINE, 1.3)])
+    sketch = highlighted(sketch, gained, f"{len(gained)} {extra}", RED)
+    sketch = highlighted(sketch, turned, f"{len(turned)} reversed", ORANGE)
+    return highlighted(sketch, lost, f"{len(lost)} {missing}", BLUE, dashed=True, arrow=directed)
+
+
+def _shown_pairs(sketch: Sketch, pairs: Iterable[Pair]) -> dict[frozenset[Hashable], Pair]:
+    return {frozenset(pair): tuple(pair) for pair in pairs if pair[0] in sketch.nodes and pair[1] in sketch.nodes}
 
 
 def _arcs(network: Network) -> tuple[Ints, Ints]:
@@ -120,5 +122,5 @@ def _with_factors(sketch: Sketch, scopes: dict[int, list[str]], arity: Ints, mos
     shown = list(scopes.items())[:most]
     nodes = sketch.nodes | {(f,): glyphs.counted(glyphs.factor(), arity[f] - len(scope)) for f, scope in shown}
     edges = [Edge((f,), name) for f, scope in shown for name in scope]
-    note = f"{sketch.note} {part_note(len(shown), len(scopes), 'of their factors', False)}".strip()
+    note = f"{sketch.note} {part_note(len(shown), len(scopes), 'of their factors')}".strip()
     return replace(sketch, nodes=nodes, edges=edges, layout="spring", gaps=(24, 27), note=note)

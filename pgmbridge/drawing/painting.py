@@ -11,7 +11,7 @@ from typing import Any
 from matplotlib import font_manager, path as outlines, rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
-from matplotlib.patches import BoxStyle, PathPatch
+from matplotlib.patches import PathPatch
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
@@ -22,7 +22,7 @@ _PIXELS_PER_POINT = 3
 _MOST_PIXELS = 25e6
 _LONGEST_SIDE = 30_000
 _OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
-_UNDATED: Any = {"CreationDate": None}
+_QUARTER_CIRCLE = (1, 1 + 0.5523j, 0.5523 + 1j, 1j)  # as a Bézier piece
 _SETTINGS: Any = {
     "pdf.fonttype": 42,
     "text.usetex": False,
@@ -33,24 +33,20 @@ _SETTINGS: Any = {
 }
 
 
-def paint(scene: Scene, extension: str) -> bytes:
-    """The contents of a "png" or "pdf" file."""
-    zoom = min(
-        _PIXELS_PER_POINT,
-        math.sqrt(_MOST_PIXELS / (scene.width * scene.height)),
-        _LONGEST_SIDE / max(scene.width, scene.height),
-    )
+def to_png(scene: Scene) -> bytes:
+    """The contents of a PNG file."""
+    area = scene.width * scene.height
+    zoom = min(_PIXELS_PER_POINT, math.sqrt(_MOST_PIXELS / area), _LONGEST_SIDE / max(scene.width, scene.height))
     file = io.BytesIO()
     with rc_context(_SETTINGS):
-        undated = _UNDATED if extension == "pdf" else None
-        _figure(scene).savefig(file, format=extension, dpi=72 * zoom, transparent=True, metadata=undated)
+        _figure(scene).savefig(file, format="png", dpi=72 * zoom, transparent=True)
     return file.getvalue()
 
 
-def paint_pages(scenes: Iterable[Scene]) -> bytes:
+def to_pdf(scenes: Iterable[Scene]) -> bytes:
     """The contents of a PDF file with a page for each scene."""
     file = io.BytesIO()
-    with rc_context(_SETTINGS), PdfPages(file, metadata=_UNDATED) as pages:
+    with rc_context(_SETTINGS), PdfPages(file, metadata={"CreationDate": None}) as pages:
         for scene in scenes:
             pages.savefig(_figure(scene), transparent=True)
     return file.getvalue()
@@ -63,47 +59,38 @@ def _figure(scene: Scene) -> Figure:
         if isinstance(shape, Text):
             _write(figure, shape, transform=place, zorder=depth)
         elif shape.fill or shape.stroke:
-            figure.add_artist(_patch(shape, transform=place, zorder=depth))
+            figure.add_artist(
+                _patch(_outline(shape) if isinstance(shape, Box) else shape, transform=place, zorder=depth)
+            )
     return figure
 
 
-def _patch(shape: Box | Path, **placing: Any) -> PathPatch:
-    if isinstance(shape, Box):
-        corner = shape.corners()[0]
-        if shape.radius:
-            outline = _rounded(shape)
-        else:
-            outline = BoxStyle.Square(pad=0)(corner.real, corner.imag, shape.width, shape.height, 1)
-    else:
-        points = [(point.real, point.imag) for point in shape.points]
-        step = outlines.Path.CURVE4 if shape.curved else outlines.Path.LINETO
-        codes = [outlines.Path.MOVETO] + [step] * (len(points) - 1)
-        if shape.fill:
-            points.append(points[0])
-            codes.append(outlines.Path.CLOSEPOLY)
-        outline = outlines.Path(points, codes)
+def _patch(path: Path, **placing: Any) -> PathPatch:
+    points = [(point.real, point.imag) for point in path.points]
+    codes = [outlines.Path.MOVETO] + [outlines.Path.CURVE4 if path.curved else outlines.Path.LINETO] * (len(points) - 1)
+    if path.fill:
+        points.append(points[0])
+        codes.append(outlines.Path.CLOSEPOLY)
     return PathPatch(
-        outline,
-        facecolor=shape.fill or "none",
-        edgecolor=shape.stroke or "none",
-        linewidth=shape.thickness,
-        linestyle=(0, DASHES) if shape.dashed else "-",
+        outlines.Path(points, codes),
+        facecolor=path.fill or "none",
+        edgecolor=path.stroke or "none",
+        linewidth=path.thickness,
+        linestyle=(0, DASHES) if path.dashed else "-",
         joinstyle="round",
-        alpha=shape.opacity if isinstance(shape, Path) and shape.opacity < 1 else None,
+        alpha=path.opacity if path.opacity < 1 else None,
         snap=False,
         **placing,
     )
 
 
-def _rounded(box: Box) -> outlines.Path:
-    """An outline with quarter circles for corners, which Matplotlib's own rounded box only approaches."""
-    points = []
-    codes = []
+def _outline(box: Box) -> Path:
+    """A box as a curve with quarter circles for corners, which Matplotlib's own rounded box only approaches."""
+    points: list[complex] = []
     for quarter, centre in enumerate(box.arc_centres()):
-        arc = (1, 1 + 0.5523j, 0.5523 + 1j, 1j)
-        points += [centre + box.radius * 1j**quarter * point for point in arc]
-        codes += [outlines.Path.LINETO if quarter else outlines.Path.MOVETO] + [outlines.Path.CURVE4] * 3
-    return outlines.Path([(p.real, p.imag) for p in points + points[:1]], [*codes, outlines.Path.CLOSEPOLY])
+        arc = [centre + box.radius * 1j**quarter * point for point in _QUARTER_CIRCLE]
+        points += [points[-1], arc[0], *arc] if points else arc
+    return Path(points, box.stroke, box.thickness, box.dashed, curved=True, fill=box.fill or "none")
 
 
 def _write(figure: Figure, text: Text, **placing: Any) -> None:

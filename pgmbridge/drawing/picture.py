@@ -15,9 +15,9 @@ from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.drawing.layout import arranged
 from pgmbridge.drawing.placement import Placement
 from pgmbridge.drawing.rendering import captioned, figure
-from pgmbridge.drawing.scene import Box, Scene, column, paragraph, row
+from pgmbridge.drawing.scene import Box, Scene, column, noted, row
 from pgmbridge.drawing.sketch import Sketch
-from pgmbridge.drawing.style import PAPER
+from pgmbridge.drawing.style import PAPER, part_note
 from pgmbridge.drawing.svg import to_svg
 
 FORMATS = ("svg", "png", "pdf", "dot")
@@ -140,9 +140,9 @@ class Picture:
         scene = Scene([card, *self._scene.at(complex(_MARGIN, _MARGIN))], self.width, self.height)
         if format == "svg":
             return to_svg(scene, self.description).encode()
-        from pgmbridge.drawing.painting import paint
+        from pgmbridge.drawing import painting  # loads Matplotlib
 
-        return paint(scene, format)
+        return painting.to_png(scene) if format == "png" else painting.to_pdf([scene])
 
     def save(self, path: PathLike, transparent: bool = False) -> None:
         """Write the picture to a file, which is replaced only once the new one is whole.
@@ -211,8 +211,7 @@ def side_by_side(*shown: Any, titles: Sequence[str] = (), columns: int | None = 
 
 def stacked(slides: Sequence[Picture], total: int, description: str) -> Picture:
     """The first slides of `total`, one below the other."""
-    note = paragraph(f"Showing {len(slides)} of {total} steps." if len(slides) < total else "", 400, 13)
-    scene = column([*(slide._scene for slide in slides), note], 44, align=0)
+    scene = noted(column([slide._scene for slide in slides], 44, align=0), part_note(len(slides), total, "steps"))
     return Picture(scene, [sketch for slide in slides for sketch in slide._sketches], description)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import networkx as nx
 import numpy as np
 
 from pgmbridge.core.errors import InvalidQuery, listing
@@ -97,11 +98,9 @@ def _parting_scale(points: np.ndarray, rooms: np.ndarray, gap: float) -> float:
 def completed(sketch: Sketch) -> Sketch:
     """Give each node that has no place the free one that is nearest to its neighbours. Edges are left to be routed."""
     places = dict(sketch.places)
-    neighbours: dict[Hashable, list[Hashable]] = {key: [] for key in sketch.nodes}
-    for edge in sketch.edges:
-        neighbours[edge.tail].append(edge.head)
-        neighbours[edge.head].append(edge.tail)
-    rooms = {key: glyph.room for key, glyph in sketch.nodes.items()}
+    neighbours = nx.empty_graph(sketch.nodes)
+    neighbours.add_edges_from((edge.tail, edge.head) for edge in sketch.edges)
+    rooms = sketch.rooms
     waiting = [key for key in sketch.nodes if key not in places]
     while waiting:
         key = max(waiting, key=lambda key: any(other in places for other in neighbours[key]))

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from pgmbridge.core.arrays import Ints
 from pgmbridge.core.budget import format_count
 from pgmbridge.core.dag import INDICATOR, PRODUCT, SUM
 from pgmbridge.core.errors import InvalidQuery
@@ -14,8 +13,8 @@ from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.scene import Box, Scene, Shape, Text, column, row
 from pgmbridge.drawing.scopes import scope_names
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
-from pgmbridge.drawing.style import INK, PAPER, pale_tint, wrapped
-from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, part_note
+from pgmbridge.drawing.style import INK, PAPER, pale_tint, part_note, wrapped
+from pgmbridge.drawing.subjects import EDGES_PER_NODE, Drawable, Extent, breadth_first
 
 _USUAL_REGIONS = 80
 _USUAL_PART = 30
@@ -33,10 +32,12 @@ def region_sketch(model: Drawable, extent: Extent) -> Sketch:
     above, below = np.divmod(np.unique((above * count + below)[above != below]), count)
     if extent.around:
         leaves = circuit.leaves[np.isin(circuit.variable[circuit.leaves], extent.around)]
-        shown = _breadth_first(np.unique(region[leaves]).tolist(), below, above, extent.limit or _USUAL_PART)
+        shown = breadth_first(
+            np.unique(region[leaves]).tolist(), lambda r: above[below == r], extent.limit or _USUAL_PART
+        )
     else:
         limit = count if extent.fits(count, len(above), _USUAL_REGIONS) else extent.limit or _USUAL_PART
-        shown = _breadth_first([int(region[-1])], above, below, limit)
+        shown = breadth_first([region[-1]], lambda r: below[above == r], limit)
     links = np.flatnonzero(np.isin(above, shown) & np.isin(below, shown))
     links = links[np.lexsort((first[below[links]], -first[above[links]]))][: EDGES_PER_NODE * max(len(shown), 80)]
     left_out = np.bincount(above, minlength=count) - np.bincount(above[links], minlength=count)
@@ -48,17 +49,9 @@ def region_sketch(model: Drawable, extent: Extent) -> Sketch:
         glyph = _region(title, ", ".join(scope_names(model, int(first[r]), 30)), tallies[r].tolist(), pale_tint(i))
         nodes[int(first[r])] = glyphs.counted(glyph, left_out[r])
     edges = [Edge(a, b) for a, b in zip(first[above[links]].tolist(), first[below[links]].tolist(), strict=True)]
-    part = part_note(len(shown), count, "regions", False)
+    part = part_note(len(shown), count, "regions")
     note = f"{part} {len(circuit):,} nodes and {format_count(circuit.size)} edges, grouped by scope.".strip()
     return Sketch(nodes, edges, "ranked", gaps=(12, 26), note=note)
-
-
-def _breadth_first(sources: list[int], tails: Ints, heads: Ints, limit: int) -> list[int]:
-    kept = layer = sources[:limit]
-    while layer and len(kept) < limit:
-        layer = np.setdiff1d(heads[np.isin(tails, layer)], kept)[: limit - len(kept)].tolist()
-        kept = kept + layer
-    return kept
 
 
 def _region(names: tuple[str, ...], tip: str, tally: list[int], fill: str) -> Glyph:
@@ -70,7 +63,7 @@ def _region(names: tuple[str, ...], tip: str, tally: list[int], fill: str) -> Gl
         "leaves": (tally[INDICATOR], [Box(0j, 11, 9, 2, PAPER, INK)]),
     }
     counts = [Scene.of([*sign, Text(8.5 + 0j, f"{n:,}", 10.5, anchor="start")]) for n, sign in signs.values() if n]
-    face = column([title, row(counts, 8)], 2)
     label = "\n".join([*lines, ", ".join(f"{kind}: {n:,}" for kind, (n, _) in signs.items() if n)])
-    body = Box(0j, face.width + 14, face.height + 10, 7, fill, INK, 1)
-    return Glyph(body, face.at(-complex(face.width, face.height) / 2), label)
+    return glyphs.around(
+        column([title, row(counts, 8)], 2), 14 + 10j, label, radius=7, fill=fill, stroke=INK, thickness=1
+    )

@@ -10,7 +10,7 @@ import numpy as np
 
 from pgmbridge.drawing.curves import Curve, along, is_straight, leaving, reaching
 from pgmbridge.drawing.layout import arranged
-from pgmbridge.drawing.scene import Box, Path, Scene, Shape, Text, bounds, column, flow, paragraph
+from pgmbridge.drawing.scene import Box, Path, Scene, Shape, Text, bounds, column, flow, noted, paragraph
 from pgmbridge.drawing.sketch import Edge, Sketch
 from pgmbridge.drawing.style import INK, PAPER, text_width
 
@@ -21,8 +21,7 @@ _LABEL_STOPS = (10, 9, 11, 8, 12, 7, 13, 6, 14, 5, 15, 4, 16, 17, 3)  # twentiet
 def figure(sketch: Sketch) -> Scene:
     """The graph with its note, but without its title and legend."""
     sketch = arranged(sketch)
-    scene = Scene.of(shapes(sketch))
-    return column([scene, paragraph(sketch.note, max(scene.width, 340))], 14)
+    return noted(Scene.of(shapes(sketch)), sketch.note)
 
 
 def captioned(scene: Scene, title: str = "", legend: Iterable[Scene] = (), size: float = 15) -> Scene:

@@ -38,6 +38,9 @@ class Box:
     def moved(self, by: complex) -> Box:
         return replace(self, at=self.at + by)
 
+    def grown(self, margin: float) -> Box:
+        return replace(self, width=self.width + 2 * margin, height=self.height + 2 * margin)
+
     def distance(self, point: complex) -> float:
         """How far a point is outside the outline; negative inside."""
         x = abs((point - self.at).real) - self.width / 2 + self.radius
@@ -168,3 +171,8 @@ def paragraph(text: str, width: float, size: float = 12.0, colour: str = MUTED, 
     words = printable(text).split()
     lines = min((wrapped(words, width * twentieths / 20, size) for twentieths in range(10, 21)), key=len)
     return Scene.of([Text(1.35j * size * i, line, size, colour, bold=bold) for i, line in enumerate(lines)])
+
+
+def noted(scene: Scene, note: str) -> Scene:
+    """A scene above a few words in small print, if there are any."""
+    return column([scene, paragraph(note, max(scene.width, 340))], 14)

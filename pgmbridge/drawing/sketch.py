@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from pgmbridge.drawing.scene import Box, Scene, Shape, bounds
 from pgmbridge.drawing.style import LINE
@@ -41,8 +41,11 @@ class Glyph:
     def marked(self, *marks: Shape) -> Glyph:
         return replace(self, marks=[*self.marks, *marks])
 
+    def restyled(self, **look: Any) -> Glyph:
+        return replace(self, body=replace(self.body, **look))
+
     def outlined(self, colour: str, thickness: float = 2.6) -> Glyph:
-        return replace(self, body=replace(self.body, stroke=colour, thickness=thickness))
+        return self.restyled(stroke=colour, thickness=thickness)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ class Edge:
     dashed: bool = False
     label: str = ""
     route: Sequence[complex] = ()
+
+    @property
+    def ends(self) -> frozenset[Hashable]:
+        return frozenset((self.tail, self.head))
 
 
 @dataclass(frozen=True)
@@ -88,3 +95,13 @@ class Sketch:
     title: str = ""
     note: str = ""
     frame: Box | None = None
+
+    @property
+    def rooms(self) -> dict[Hashable, complex]:
+        """The width and height that each node needs."""
+        return {key: glyph.room for key, glyph in self.nodes.items()}
+
+    @property
+    def outline(self) -> Box:
+        """The rectangle around the nodes' bodies, once they have places."""
+        return bounds(glyph.body.moved(self.places[key]) for key, glyph in self.nodes.items())

@@ -13,7 +13,7 @@ from pgmbridge.core.table import Table
 from pgmbridge.drawing.rendering import captioned, figure
 from pgmbridge.drawing.scene import Box, Scene, Shape, Text, column, flow, row
 from pgmbridge.drawing.sketch import Sketch
-from pgmbridge.drawing.style import INK, MUTED, PAPER, printable, shortened, text_width, wrapped
+from pgmbridge.drawing.style import INK, MUTED, PAPER, part_note, printable, shortened, text_width, wrapped
 from pgmbridge.drawing.svg import to_svg
 from pgmbridge.drawing.tables import table_glyph
 
@@ -41,9 +41,8 @@ def slide(heading: str, formula: str, tables: Sequence[Table], cost: str, sketch
     is_beside = graph.width <= _WIDEST_BESIDE
     width = _WORKING_WIDTH if is_beside else max(graph.width, _WORKING_WIDTH)
     cards = [Scene.of(table_glyph(table).shapes) for table in tables[-_MOST_TABLES:]]
-    remarks = [f"{len(tables) - len(cards)} more tables are not shown."] if len(tables) > len(cards) else []
-    remarks += [f"Cost: {cost}."] if cost else []
-    remark = Scene.of([Text(0j, " ".join(remarks), 12, MUTED, "start")] if remarks else [])
+    words = f"{part_note(len(cards), len(tables), 'tables')} {cost}".strip()
+    remark = Scene.of([Text(0j, words, 12, MUTED, "start")] if words else [])
     working = column([formula_scene(formula, width), flow(cards, width, 14, 14, 0, 0), remark], 18, align=0)
     body = row([graph, working], 36, align=0) if is_beside else column([graph, working], 22, align=0)
     return column([Scene.of([Text(0j, shortened(heading, 90), 18, INK, "start", bold=True)]), body], 20, align=0)
@@ -83,7 +82,7 @@ def _subscripted(line: str, at: complex) -> list[Text]:
 
 def save_slides(slides: Sequence[Scene], titles: Sequence[str], path: PathLike) -> list[Path]:
     """Write pages of one size: into one .pdf or .html file, or as numbered .svg or .png files."""
-    from pgmbridge.drawing.painting import paint, paint_pages  # loads Matplotlib
+    from pgmbridge.drawing.painting import to_pdf, to_png  # loads Matplotlib
 
     path = Path(path)
     extension = path.suffix.lower().removeprefix(".")
@@ -93,14 +92,14 @@ def save_slides(slides: Sequence[Scene], titles: Sequence[str], path: PathLike) 
         )
     pages = _pages(slides)
     if extension == "pdf":
-        files = {path: paint_pages(pages)}
+        files = {path: to_pdf(pages)}
     elif extension == "html":
         files = {path: _DECK.format(title=escape(path.stem), slides="".join(map(to_svg, pages, titles))).encode()}
     else:
         files = {}
         for i, (page, title) in enumerate(zip(pages, titles, strict=True), start=1):
             numbered = path.with_stem(f"{path.stem}-{i:02}")
-            files[numbered] = to_svg(page, title).encode() if extension == "svg" else paint(page, "png")
+            files[numbered] = to_svg(page, title).encode() if extension == "svg" else to_png(page)
     for name, contents in files.items():
         with atomic_write(name) as file:
             file.write(contents)

@@ -10,10 +10,11 @@ from pgmbridge.core.dag import INDICATOR, SUM
 from pgmbridge.core.table import Table
 from pgmbridge.core.variables import Domain
 from pgmbridge.drawing import glyphs
-from pgmbridge.drawing.layout import arranged
-from pgmbridge.drawing.placement import Placement, placed
+from pgmbridge.drawing.layout import with_room
+from pgmbridge.drawing.networks import ADDED, highlighted
+from pgmbridge.drawing.placement import Placement
 from pgmbridge.drawing.rendering import shapes
-from pgmbridge.drawing.scene import Box, Scene, Text, bounds
+from pgmbridge.drawing.scene import Scene, Text, bounds
 from pgmbridge.drawing.scopes import leaf_lines
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
 from pgmbridge.drawing.style import (
@@ -25,6 +26,7 @@ from pgmbridge.drawing.style import (
     ORANGE,
     PALE,
     PAPER,
+    SHADE,
     name_list,
     number,
     pale_tint,
@@ -36,12 +38,12 @@ from pgmbridge.drawing.tables import table_glyph
 from pgmbridge.drawing.views import model_sketch
 from pgmbridge.textbook.lesson import (
     Arrow,
-    Board,
     CircuitBoard,
     CliqueBoard,
     FactorBoard,
     Focus,
     InteractionBoard,
+    Lesson,
     ModelBoard,
     TracingBoard,
 )
@@ -54,23 +56,23 @@ _MESSAGE_KEYS = [glyphs.line_key("sent now", ORANGE), glyphs.line_key("used now"
 
 
 def step_sketches(
-    model: Drawable, marks: Marks, board: Board, steps: Sequence[Focus], placement: Placement | None
+    model: Drawable, marks: Marks, lesson: Lesson, placement: Placement | None
 ) -> list[tuple[Sketch, ...]]:
     """For each step its finished sketch, or two for tracing. `marks` has the evidence."""
-    match board:
-        case InteractionBoard():
-            return [(sketch,) for sketch in _eliminating(model, marks, board, steps, placement)]
+    steps = [move.focus for move in lesson.moves]
+    match lesson.board:
+        case InteractionBoard() as graph:
+            return [(sketch,) for sketch in _eliminating(model, marks, graph, steps, placement)]
         case ModelBoard(near):
-            own = model_sketch(model, marks, Extent(MOST_NODES))
-            sketches = [_sampling(own, marks, focus, near) for focus in steps]
-        case CliqueBoard():
-            sketches = [_clique_tree(board, marks, focus) for focus in steps]
+            own = replace(model_sketch(model, marks, Extent(MOST_NODES)), legend=_variable_keys(marks, near))
+            sketches = [replace(own, nodes=own.nodes | _variables(marks, focus)) for focus in steps]
+        case CliqueBoard() as tree:
+            sketches = [_clique_tree(tree, marks, focus) for focus in steps]
         case FactorBoard(factors):
             sketches = [_factor_graph(factors, marks, focus) for focus in steps]
         case CircuitBoard(labels):
-            sketches = [_passing(model.structure, model.variables, labels, focus) for focus in steps]
-        case TracingBoard(graph, circuit, names, labels):
-            domain = model.variables.take(model.variables.positions(names))
+            sketches = [_circuit(model.structure, model.variables, labels, focus) for focus in steps]
+        case TracingBoard(graph, circuit, domain, labels):
             whole = _circuit(circuit, domain, labels, Focus())
             circuits = _aligned([_grown(_circuit(circuit, domain, labels, focus), focus) for focus in steps], whole)
             return list(zip(_eliminating(model, marks, graph, steps, placement), circuits, strict=True))
@@ -78,43 +80,44 @@ def step_sketches(
 
 
 def _aligned(sketches: Sequence[Sketch], base: Sketch, placement: Placement | None = None) -> list[Sketch]:
-    """The sketches on the layout of `base`, in which each node has the room that it ever needs."""
-    rooms = {key: glyph.room for key, glyph in base.nodes.items()}
-    for sketch in sketches:
-        for key, glyph in sketch.nodes.items():
-            rooms[key] = complex(max(rooms[key].real, glyph.room.real), max(rooms[key].imag, glyph.room.imag))
-    roomy = {key: Glyph(Box(0j, room.real, room.imag)) for key, room in rooms.items()}
-    layout = arranged(placed(replace(base, nodes=roomy), placement))
+    """The sketches on the layout of `base`."""
+    layout = with_room(base, _rooms([base, *sketches]), placement)
     routes = {(edge.head, edge.tail): edge.route[::-1] for edge in layout.edges}
     routes |= {(edge.tail, edge.head): edge.route for edge in layout.edges}
-    frame = bounds(shapes(layout))
-    frame = replace(frame, width=frame.width + 12, height=frame.height + 12)
-    return [
-        replace(
-            sketch,
-            edges=[replace(edge, route=routes[edge.tail, edge.head]) for edge in sketch.edges],
-            places=layout.places,
-            layout="fixed",
-            frame=frame,
+    frame = bounds(shapes(layout)).grown(6)
+    aligned = []
+    for sketch in sketches:
+        edges = [replace(edge, route=routes[edge.tail, edge.head]) for edge in sketch.edges]
+        aligned.append(replace(sketch, edges=edges, places=layout.places, layout="fixed", frame=frame))
+    return aligned
+
+
+def _rooms(sketches: Sequence[Sketch]) -> dict[Hashable, complex]:
+    """The room that each node ever needs."""
+    rooms = sketches[0].rooms
+    for sketch in sketches[1:]:
+        for key, room in sketch.rooms.items():
+            rooms[key] = complex(max(rooms[key].real, room.real), max(rooms[key].imag, room.imag))
+    return rooms
+
+
+def _variables(marks: Marks, focus: Focus) -> dict[Hashable, Glyph]:
+    nodes: dict[Hashable, Glyph] = {}
+    for name in map(str, marks.names):
+        state = str(focus.states[name]) if name in focus.states else marks.observed.get(name, "")
+        fill = CURRENT if name in focus.current else SHADE if name in marks.observed else PAPER
+        glyph = glyphs.variable(name, state, fill, name in marks.hidden, marks.names)
+        nodes[name] = (
+            glyphs.faded(glyph) if name in focus.done else glyph.outlined(BLUE) if name in focus.near else glyph
         )
-        for sketch in sketches
-    ]
-
-
-def _variable(name: str, marks: Marks, focus: Focus) -> Glyph:
-    state = str(focus.states[name]) if name in focus.states else marks.observed.get(name, "")
-    fill = CURRENT if name in focus.current else marks.glyph(name).body.fill or PAPER
-    glyph = glyphs.variable(name, state, fill, name in marks.hidden, marks.names)
-    if name in focus.done:
-        return glyphs.faded(glyph)
-    return glyph.outlined(BLUE) if name in focus.near else glyph
+    return nodes
 
 
 def _variable_keys(marks: Marks, near: str) -> list[Scene]:
     return [_CURRENT_KEY, glyphs.node_key(near, stroke=BLUE), *marks.legend(marks.names)]
 
 
-# Elimination and sampling
+# Elimination
 
 
 def _eliminating(
@@ -130,24 +133,15 @@ def _eliminating(
         legend.append(glyphs.line_key("fill-in edge", BLUE, dashed=True))
     sketches = []
     for focus in steps:
-        edges = []
-        for edge in every:
-            link = frozenset((edge.tail, edge.head))
-            if link in focus.fill:
-                edge = replace(edge, colour=BLUE, thickness=2.2, dashed=True)
-            if link in focus.fill or link not in fill:
-                edges.append(edge if link.isdisjoint(focus.done) else replace(edge, colour=FAINT))
-        nodes: dict[Hashable, Glyph] = {name: _variable(name, marks, focus) for name in domain}
-        sketches.append(Sketch(nodes, edges, "spring", legend=legend))
+        sketch = Sketch(_variables(marks, focus), [edge for edge in every if edge.ends in graph.links], "spring")
+        sketch = highlighted(sketch, [sorted(link) for link in sorted(focus.fill, key=sorted)], *ADDED["fill"])
+        edges = [edge if edge.ends.isdisjoint(focus.done) else replace(edge, colour=FAINT) for edge in sketch.edges]
+        sketches.append(replace(sketch, edges=edges, legend=legend))
     own = model_sketch(model, marks, Extent(MOST_NODES))
-    roomier = replace(own, gaps=(own.gaps[0] + 14, own.gaps[1] + 6))
-    own = _aligned([replace(own, nodes=own.nodes | sketch.nodes) for sketch in sketches], roomier, placement)[0]
-    return _aligned(sketches, replace(sketches[0], edges=every, places={name: own.places[name] for name in domain}))
-
-
-def _sampling(own: Sketch, marks: Marks, focus: Focus, near: str) -> Sketch:
-    nodes = own.nodes | {name: _variable(str(name), marks, focus) for name in marks.names}
-    return replace(own, nodes=nodes, legend=_variable_keys(marks, near))
+    places = with_room(
+        replace(own, gaps=(own.gaps[0] + 14, own.gaps[1] + 6)), _rooms([own, *sketches]), placement
+    ).places
+    return _aligned(sketches, replace(sketches[0], edges=every, places={name: places[name] for name in domain}))
 
 
 # Messages
@@ -185,12 +179,11 @@ def _clique_tree(board: CliqueBoard, marks: Marks, focus: Focus) -> Sketch:
 
 def _factor_graph(factors: Mapping[int, Table], marks: Marks, focus: Focus) -> Sketch:
     """Each edge shows the message to its variable or, while that is being used, the message to its factor."""
-    names = dict.fromkeys(name for factor in factors.values() for name in factor.variables)
-    nodes: dict[Hashable, Glyph] = {name: _variable(name, marks, replace(focus, near=())) for name in names}
+    variables = _variables(marks, focus)
+    nodes: dict[Hashable, Glyph] = {name: variables[name] for factor in factors.values() for name in factor.variables}
     edges = []
     for f, factor in factors.items():
-        glyph = glyphs.card([str(f)], CURRENT if f in focus.current else PAPER, size=11, radius=0, tip=factor.name)
-        nodes[f] = glyph
+        nodes[f] = glyphs.card([str(f)], CURRENT if f in focus.current else PAPER, size=11, radius=0, tip=factor.name)
         for name in factor.variables:
             arrow: Arrow = (name, f) if (name, f) in focus.messages else (f, name)
             if arrow in focus.messages:
@@ -209,19 +202,18 @@ def _in_a_line(message: Table) -> str:
 
 
 def _circuit(circuit: Circuit, domain: Domain, labels: Mapping[int, str], focus: Focus) -> Sketch:
+    """A node's value and its derivative stand on its left, or below it if it is a leaf."""
     nodes: dict[Hashable, Glyph] = {}
+    series = [(focus.values, "", BLUE), (focus.derivatives, "∂ ", BROWN)]
     for node, kind in enumerate(circuit.kind.tolist()):
         fill = CURRENT if node in focus.current else PAPER
+        label = [shortened(part, 22) for part in labels.get(node, "").split(", ") if part]
         if kind >= INDICATOR:
-            lines = leaf_lines(circuit, domain, node)
-            nodes[node] = glyphs.card([labels[node], *lines] if node in labels else lines, fill, size=11)
+            glyph = glyphs.card([*label, *leaf_lines(circuit, domain, node)], fill, size=11)
         else:
-            glyph = glyphs.operator(kind == SUM, fill)
-            lines = [shortened(part, 22) for part in labels.get(node, "").split(", ") if part]
-            top = 17 - 6j * (len(lines) - 1)
-            nodes[node] = glyph.marked(
-                *_on_paper([Text(top + 12j * i, t, 10.5, MUTED, "start") for i, t in enumerate(lines)])
-            )
+            glyph = glyphs.beside(glyphs.operator(kind == SUM, fill), [Text(0j, t, 10.5, MUTED) for t in label], 1)
+        figures = [Text(0j, sign + number(of[node]), 11, ink, bold=True) for of, sign, ink in series if node in of]
+        nodes[node] = glyphs.beside(glyph, figures, 1j if kind >= INDICATOR else -1)
     weights = circuit.weights.linear.tolist()
     edges = [
         Edge(parent, child, label=number(weight) if circuit.kind[parent] == SUM else "")
@@ -229,38 +221,13 @@ def _circuit(circuit: Circuit, domain: Domain, labels: Mapping[int, str], focus:
     ]
     if sum(bool(edge.label) for edge in edges) > _MOST_WEIGHTS:
         edges = [edge if edge.tail in focus.current else replace(edge, label="") for edge in edges]
-    return Sketch(nodes, edges, "down", gaps=(14, 58), legend=[_CURRENT_KEY])
-
-
-def _on_paper(texts: list[Text]) -> list[Box | Text]:
-    """Lines of text that stay legible where an edge passes behind them."""
-    return [replace(bounds(texts), fill=PAPER, radius=3), *texts] if texts else []
-
-
-def _passing(circuit: Circuit, domain: Domain, labels: Mapping[int, str], focus: Focus) -> Sketch:
-    """A node's value and its derivative stand on its left, or below it if it is a leaf."""
-    sketch = _circuit(circuit, domain, labels, focus)
-    nodes: dict[Hashable, Glyph] = {}
-    for node in range(len(circuit)):
-        glyph = sketch.nodes[node]
-        is_leaf = circuit.kind[node] >= INDICATOR
-        first = 1j * (glyph.body.height / 2 + 10) if is_leaf else -17 - 6j
-        texts = [
-            Text(first + 13j * i, sign + number(known[node]), 11, colour, "middle" if is_leaf else "end", bold=True)
-            for i, (known, sign, colour) in enumerate([(focus.values, "", BLUE), (focus.derivatives, "∂ ", BROWN)])
-            if node in known
-        ]
-        nodes[node] = glyph.marked(*_on_paper(texts))
-    return replace(sketch, nodes=nodes, legend=[_CURRENT_KEY, glyphs.value_key("value")])
+    legend = [_CURRENT_KEY, glyphs.value_key("value")] if focus.values else [_CURRENT_KEY]
+    return Sketch(nodes, edges, "down", gaps=(14, 58), legend=legend)
 
 
 def _grown(sketch: Sketch, focus: Focus) -> Sketch:
     """The part of a circuit that has been made so far, with a hint of the rest."""
     made = {*focus.current, *focus.done}
-    nodes = {
-        key: glyph if key in made else Glyph(replace(glyph.body, stroke=FAINT)) for key, glyph in sketch.nodes.items()
-    }
-    edges = [
-        edge if edge.tail in made else replace(edge, colour=FAINT, thickness=0.6, label="") for edge in sketch.edges
-    ]
-    return replace(sketch, nodes=nodes, edges=edges)
+    hints = {key: Glyph(glyph.body).restyled(stroke=FAINT) for key, glyph in sketch.nodes.items() if key not in made}
+    edges = [e if e.tail in made else replace(e, colour=FAINT, thickness=0.6, label="") for e in sketch.edges]
+    return replace(sketch, nodes=sketch.nodes | hints, edges=edges)

@@ -8,7 +8,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import takewhile
 
 PAPER, INK, MUTED, PALE = "#ffffff", "#1f2933", "#5f6b78", "#8f9aa6"
 LINE, FAINT, SHADE = "#55616e", "#d3d9e0", "#c5ccd4"
@@ -33,6 +32,7 @@ _WIDTHS = {
     }.items()
     for character in characters
 }  # fmt: skip
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]")  # also within camelCase and snake_case
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -98,13 +98,15 @@ def shortened(text: Hashable, most: int = 26, among: Sequence[Hashable] = ()) ->
 
 @functools.lru_cache(32)
 def short_forms(labels: tuple[Hashable, ...], most: int) -> dict[Hashable, str]:
-    """Each label shortened, and no two alike."""
+    """Each label shortened. Those that come out alike show the words in which they differ, or else get a number."""
     forms = {label: shortened(label, most) for label in labels}
-    for _ in range(3):  # labels may differ in several places
-        for alike in _clashes(forms):
-            lines = [printable(label) for label in alike]
-            if len(set(lines)) > 1:
-                forms.update(zip(alike, _differences(lines, most), strict=True))
+    for alike in _clashes(forms):
+        words = [_WORD.findall(printable(label)) for label in alike]
+        shared = set(words[0]).intersection(*words)
+        start = forms[alike[0]][: most // 4].rstrip()
+        for label, own in zip(alike, words, strict=True):
+            if different := " ".join(word for word in own if word not in shared):
+                forms[label] = f"{start}…{shortened(different, most - len(start) - 2)}…"
     for alike in _clashes(forms):
         forms.update({label: f"{forms[label][: most - 4]} ({i})" for i, label in enumerate(alike, 1)})
     return forms
@@ -115,21 +117,6 @@ def _clashes(forms: dict[Hashable, str]) -> list[list[Hashable]]:
     for label, form in forms.items():
         groups.setdefault(form, []).append(label)
     return [group for group in groups.values() if len(group) > 1]
-
-
-def _differences(lines: list[str], most: int) -> list[str]:
-    """How some lines begin, and then the words in which they differ."""
-    head = _shared_words(lines)
-    tail = _shared_words([line[head:][::-1] for line in lines])
-    start = lines[0][: min(head, most // 4)].rstrip()
-    room = most - len(start) - 2
-    return [f"{start}…{shortened(line[head : len(line) - tail], room)}…" for line in lines]
-
-
-def _shared_words(lines: list[str]) -> int:
-    """The length of the beginning that all the lines have, back to the start of a word if that is near."""
-    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*lines, strict=False))
-    return len(re.sub(r"[^\W_]{0,8}$", "", "".join(letters[0] for letters in alike)))
 
 
 def wrapped(words: Iterable[str], width: float, size: float, joint: str = " ") -> list[str]:
@@ -149,6 +136,14 @@ def name_list(names: Iterable[Hashable], most: int = 8, among: Sequence[Hashable
     if len(every) <= most:
         return [shortened(name, 20, among or every) for name in every]
     return [*name_list(every[: most - 1], most, among), f"+{len(every) - most + 1:,} more"]
+
+
+def part_note(shown: int, count: int, what: str, is_badged: bool = False) -> str:
+    """The caption of a picture that leaves something out."""
+    if shown == count:
+        return ""
+    note = f"Showing {shown:,} of {count:,} {what}."
+    return f"{note} A badge counts the neighbours that are left out." if is_badged else note
 
 
 def number(value: float) -> str:

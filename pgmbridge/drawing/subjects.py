@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -23,16 +23,11 @@ EDGES_PER_NODE = 5
 class Drawable(Protocol):
     """A model of any kind."""
 
-    @property
-    def kind(self) -> str: ...
-    @property
-    def title(self) -> str: ...
-    @property
-    def variables(self) -> Domain: ...
-    @property
-    def latent(self) -> tuple[str, ...]: ...
-    @property
-    def structure(self) -> Any: ...
+    variables: Domain
+    latent: tuple[str, ...]
+    structure: Any
+    kind: ClassVar[str]
+    title: ClassVar[str]
 
 
 def heading(model: Drawable) -> str:
@@ -133,7 +128,8 @@ class Extent:
         Nodes are neighbours if they share a group, of which number g is `members[start[g]:start[g + 1]]`.
         """
         sizes = np.diff(start)
-        if not len(self.around) and self.fits(count, _pair_count(count, sizes), usual):
+        pairs = min(float(sizes @ (sizes - 1.0)), count * (count - 1.0)) / 2  # an upper bound
+        if not len(self.around) and self.fits(count, pairs, usual):
             return list(range(count)), [0] * count
         from scipy.sparse import csr_array
 
@@ -162,14 +158,14 @@ class Extent:
         return np.array(nodes)[order].tolist(), left_out[order].tolist()
 
 
-def _pair_count(count: int, sizes: Ints) -> float:
-    """An upper bound on the number of pairs of nodes that share a group."""
-    return min(float(sizes @ (sizes - 1.0)), count * (count - 1.0)) / 2
-
-
-def part_note(shown: int, count: int, what: str, is_badged: bool = True) -> str:
-    """The caption of a picture that leaves something out."""
-    if shown == count:
-        return ""
-    note = f"Showing {shown:,} of {count:,} {what}."
-    return f"{note} A badge counts the neighbours that are left out." if is_badged else note
+def breadth_first(sources: Sequence[int], following: Callable[[int], Iterable[int]], limit: int) -> list[int]:
+    """The first `limit` nodes that can be reached from the sources, the nearest first."""
+    found = [*sources[:limit]]
+    seen = set(found)
+    for node in found:
+        new = list(dict.fromkeys(other for other in following(node) if other not in seen))[: limit - len(found)]
+        seen.update(new)
+        found += new
+        if len(found) == limit:
+            break
+    return found

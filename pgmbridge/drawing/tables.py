@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from pgmbridge.core.table import Table, grid_of
-from pgmbridge.drawing.layout import arranged
-from pgmbridge.drawing.placement import Placement, completed, placed
-from pgmbridge.drawing.scene import Box, Path, Scene, Shape, Text
+from pgmbridge.drawing import glyphs
+from pgmbridge.drawing.layout import with_room
+from pgmbridge.drawing.placement import Placement, completed
+from pgmbridge.drawing.scene import Path, Scene, Shape, Text
 from pgmbridge.drawing.sketch import Edge, Glyph, Sketch
 from pgmbridge.drawing.style import INK, LINE, MUTED, PALE, printable, short_forms, shortened, text_width
 
@@ -18,8 +19,8 @@ _SIZE, _LINE_HEIGHT, _COLUMN_GAP = 11, 15, 12
 _CARD = "#f6f8fa"
 
 
-def table_scene(table: Table, most: int = 16) -> Scene:
-    """A table as textbooks print it, with at most `most` rows."""
+def table_glyph(table: Table, most: int = 16) -> Glyph:
+    """A table on a card as textbooks print it, with at most `most` rows."""
     grid = grid_of(table, most)
     if not grid.title and len(table.name) > 14:  # a long name goes above, and its symbol heads the numbers
         grid = replace(grid, title=table.name, header=[*grid.header[:-1], table.name.partition("(")[0]])
@@ -42,19 +43,12 @@ def table_scene(table: Table, most: int = 16) -> Scene:
         shapes.append(Text(width / 2 - 1j * (_LINE_HEIGHT + 1), shortened(grid.title, 60), _SIZE, tip=grid.title))
     if grid.rest:
         shapes.append(Text(1j * ((len(rows) + 1) * _LINE_HEIGHT + 3), grid.rest, _SIZE, MUTED, "start"))
-    return Scene.of(shapes)
+    label = "\n".join(map(printable, table.to_text(most).splitlines()))
+    return glyphs.around(Scene.of(shapes), 16 + 12j, label, radius=4, fill=_CARD, stroke=PALE, thickness=0.8)
 
 
 def _entry(value: float) -> str:
     return f"{value:.4g}" if value < 1e4 or value >= 1e9 else f"{value:,.0f}"
-
-
-def table_glyph(table: Table, most: int = 16) -> Glyph:
-    """A table on a card."""
-    face = table_scene(table, most)
-    label = "\n".join(map(printable, table.to_text(most).splitlines()))
-    body = Box(0j, face.width + 16, face.height + 12, 4, _CARD, PALE, 0.8)
-    return Glyph(body, face.at(-complex(face.width, face.height) / 2), label)
 
 
 def with_tables(
@@ -69,10 +63,5 @@ def with_tables(
     ]
     usual = np.mean([card.room for card in cards.values()] or [0j])
     margin = 0.45 * complex(usual.real, 1.2 * usual.imag) * min(len(cards) / 5, 2)
-    roomy = {key: glyph.marked(Box(0j, *_sides(glyph.room + margin))) for key, glyph in sketch.nodes.items()}
-    places = arranged(placed(replace(sketch, nodes=roomy), placement)).places
+    places = with_room(sketch, {key: room + margin for key, room in sketch.rooms.items()}, placement).places
     return completed(replace(sketch, nodes={**sketch.nodes, **cards}, edges=[*sketch.edges, *links], places=places))
-
-
-def _sides(room: complex) -> tuple[float, float]:
-    return room.real, room.imag

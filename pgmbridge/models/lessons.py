@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,7 @@ from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.table import Table, table_of
 from pgmbridge.core.variables import Names
 from pgmbridge.core.weights import SAFE_LOG
-from pgmbridge.drawing.placement import Placement
-from pgmbridge.drawing.subjects import Marks
+from pgmbridge.drawing.steps import step_sketches
 from pgmbridge.graphs.skeleton import skeleton_of
 from pgmbridge.inference.circuit.leaves import node_logs
 from pgmbridge.models import pictures, queries
@@ -36,45 +35,63 @@ from pgmbridge.models.steps import Steps
 from pgmbridge.textbook import elimination, junction_tree, loopy, passes, sampling, tracing
 from pgmbridge.textbook.exercise import MOST_EDGES, MOST_ENTRIES, MOST_VARIABLES, Exercise, require_small
 from pgmbridge.textbook.lesson import InteractionBoard, Lesson
-from pgmbridge.textbook.notation import links
-
-if TYPE_CHECKING:
-    from pgmbridge.drawing.sketch import Sketch
+from pgmbridge.textbook.notation import called, links
 
 
-def _elimination(model: Model, exercise: Exercise, given: Given) -> Lesson:
-    return elimination.sum_lesson(exercise)
+def steps(model: Model, targets: Names, given: Given, method: str | None, order: Any, options: dict[str, Any]) -> Steps:
+    """Run a method on a model, and keep what is needed to draw it later."""
+    methods = _methods(model, given)
+    method = ("passes" if model.kind == "spn" else "elimination") if method is None else method
+    check_choice("method", method, methods)
+    if model.kind == "spn" and method != "passes":
+        raise InvalidQuery(f"An SPN's steps are its 'passes'. For {method!r}, use pgmbridge.convert(model, 'bn').")
+    if model.kind != "spn" and method == "passes":
+        raise InvalidQuery("Only an SPN has 'passes'. Use pgmbridge.convert(model, 'spn'), or see its 'tracing'.")
+    placement = pictures.placement_of(model, *(options.pop(name, None) for name in ("positions", "rows", "like")))
+    if placement is not None and method in ("junction-tree", "passes"):
+        raise InvalidQuery(f"The pictures of {method!r} have no node per variable, so they cannot be placed.")
+    for name in options:
+        valid = inspect.getfullargspec(methods[method]).kwonlyargs
+        check_choice(f"option for the steps of {method!r}:", name, [*valid, "positions", "rows", "like"])
+    exercise = _exercise(model, targets, given, order)
+    if (exercise.targets or method != "elimination") and model.log_partition(given) == -math.inf:
+        raise queries.impossible(given)
+    lesson = methods[method](exercise, **options)
+    result = Steps(lesson, partial(step_sketches, model, pictures.marks_of(model, given), lesson, placement))
+    if lesson.problem:
+        message = f"{lesson.title} did not converge. {lesson.problem} Try `damping` or more `iterations`."
+        raise NotConverged(message, result)
+    return result
 
 
-def _mpe(model: Model, exercise: Exercise, given: Given) -> Lesson:
-    return elimination.max_lesson(exercise, model.log_partition())
+def eliminations(model: Model, order: Sequence[str], traced: bool) -> Steps:
+    """A step for each variable of a conversion's order, with as much of the working as can be written out."""
+    require_small(len(order), MOST_VARIABLES, "This model has {} variables")
+    scopes = ([model.variables.names[v] for v in scope] for scope in skeleton_of(model).scopes)
+    lesson = elimination.outline(InteractionBoard(links(scopes)), order)
+    with suppress(TooLarge, NotRepresentable, InvalidQuery):  # the last is for a variable that is not discrete
+        exercise = _exercise(model, (), None, order)
+        for work in (elimination.sum_lesson, tracing.lesson) if traced else (elimination.sum_lesson,):
+            whole = work(exercise)
+            lesson = whole._replace(moves=whole.moves[1:-1])
+    return Steps(lesson, partial(step_sketches, model, pictures.marks_of(model, None), lesson, None))
 
 
-def _junction_tree(model: Model, exercise: Exercise, given: Given) -> Lesson:
-    return junction_tree.lesson(exercise)
+def _methods(model: Model, given: Given) -> dict[str, Callable[..., Lesson]]:
+    """Each takes an `Exercise`, and its options as keyword-only parameters. Some have help from the model's engine."""
+    return {
+        "elimination": elimination.sum_lesson,
+        "mpe": lambda exercise: elimination.max_lesson(exercise, model.log_partition()),
+        "junction-tree": junction_tree.lesson,
+        "loopy": loopy.lesson,
+        "ancestral": sampling.ancestral_lesson,
+        "gibbs": partial(_gibbs, model, given),
+        "tracing": partial(_tracing, model),
+        "passes": partial(_passes, model, given),
+    }
 
 
-def _loopy(
-    model: Model,
-    exercise: Exercise,
-    given: Given,
-    *,
-    tolerance: float = 1e-6,
-    iterations: int = 200,
-    damping: float = 0.0,
-    check: bool = True,
-) -> Lesson:
-    lesson = loopy.lesson(exercise, tolerance, iterations, damping)
-    return lesson if check else lesson._replace(problem="")
-
-
-def _ancestral(model: Model, exercise: Exercise, given: Given, *, seed: Seed = None) -> Lesson:
-    if not exercise.directed:
-        raise InvalidQuery("An ancestral draw needs arcs. Take the steps of pgmbridge.convert(model, 'bn').")
-    return sampling.ancestral_lesson(exercise, generator(seed))
-
-
-def _gibbs(model: Model, exercise: Exercise, given: Given, *, seed: Seed = None, start: Given = None) -> Lesson:
+def _gibbs(model: Model, given: Given, exercise: Exercise, *, seed: Seed = None, start: Given = None) -> Lesson:
     """What `start` leaves open is drawn exactly, so that the first state is always a possible one."""
     wanted = Evidence.of(model.variables, start)
     if wanted.soft:
@@ -91,7 +108,7 @@ def _gibbs(model: Model, exercise: Exercise, given: Given, *, seed: Seed = None,
     return sampling.gibbs_lesson(exercise, _states(model, first), rng)
 
 
-def _passes(model: Model, exercise: Exercise, given: Given) -> Lesson:
+def _passes(model: Model, given: Given, exercise: Exercise) -> Lesson:
     circuit = model.structure
     assert isinstance(circuit, Circuit)
     logs = node_logs(replace(circuit, log_scale=0.0), Evidence.of(model.variables, given))
@@ -102,85 +119,17 @@ def _passes(model: Model, exercise: Exercise, given: Given) -> Lesson:
     return passes.lesson(exercise, circuit, {leaf: math.exp(logs[leaf]) for leaf in numeric})
 
 
-def _tracing(model: Model, exercise: Exercise, given: Given) -> Lesson:
+def _tracing(model: Model, exercise: Exercise) -> Lesson:
     lesson = tracing.lesson(exercise)
-    domain = model.variables.take(model.variables.positions(exercise.free))
-    latent = [name for name in model.latent if name in domain]
-    return lesson._replace(result=SPN.from_structure(domain, lesson.result, latent))
-
-
-METHODS: dict[str, Callable[..., Lesson]] = {
-    "elimination": _elimination,
-    "mpe": _mpe,
-    "junction-tree": _junction_tree,
-    "loopy": _loopy,
-    "ancestral": _ancestral,
-    "gibbs": _gibbs,
-    "tracing": _tracing,
-    "passes": _passes,
-}
-"""By name. A method's options are the keyword-only parameters of its function."""
-
-
-def steps(model: Model, targets: Names, given: Given, method: str | None, order: Any, options: dict[str, Any]) -> Steps:
-    """Run a method on a model, and keep what is needed to draw it later."""
-    method = _checked_method(model, method)
-    placement = pictures.placement_of(model, *(options.pop(name, None) for name in ("positions", "rows", "like")))
-    if placement is not None and method in ("junction-tree", "passes"):
-        raise InvalidQuery(f"The pictures of {method!r} have no node per variable, so they cannot be placed.")
-    parameters = inspect.signature(METHODS[method]).parameters.values()
-    for name in options:
-        valid = [parameter.name for parameter in parameters if parameter.kind == parameter.KEYWORD_ONLY]
-        check_choice(f"option for the steps of {method!r}:", name, [*valid, "positions", "rows", "like"])
-    exercise = _exercise(model, targets, given, order)
-    if (exercise.targets or method != "elimination") and model.log_partition(given) == -math.inf:
-        raise queries.impossible(given)
-    lesson = METHODS[method](model, exercise, given, **options)
-    result = Steps(lesson, partial(_sketches, model, pictures.marks_of(model, given), lesson, placement))
-    if lesson.problem:
-        raise NotConverged(
-            f"{lesson.title} did not converge. {lesson.problem} Try `damping` or more `iterations`.", result
-        )
-    return result
-
-
-def eliminations(model: Model, order: Sequence[str], traced: bool) -> Steps:
-    """A step for each variable of a conversion's order, with as much of the working as can be written out."""
-    require_small(len(order), MOST_VARIABLES, "This model has {} variables")
-    scopes = ([model.variables.names[v] for v in scope] for scope in skeleton_of(model).scopes)
-    lesson = elimination.outline(InteractionBoard(links(scopes)), order)
-    with suppress(TooLarge, NotRepresentable, InvalidQuery):  # the last is for a variable that is not discrete
-        exercise = _exercise(model, (), None, order)
-        for work in (elimination.sum_lesson, tracing.lesson) if traced else (elimination.sum_lesson,):
-            whole = work(exercise)
-            lesson = whole._replace(moves=whole.moves[1:-1])
-    return Steps(lesson, partial(_sketches, model, pictures.marks_of(model, None), lesson, None))
-
-
-def _sketches(model: Model, marks: Marks, lesson: Lesson, placement: Placement | None) -> list[tuple[Sketch, ...]]:
-    from pgmbridge.drawing.steps import step_sketches  # loads Graphviz
-
-    return step_sketches(model, marks, lesson.board, [move.focus for move in lesson.moves], placement)
-
-
-def _checked_method(model: Model, method: str | None) -> str:
-    if method is None:
-        return "passes" if model.kind == "spn" else "elimination"
-    check_choice("method", method, METHODS)
-    if model.kind == "spn" and method != "passes":
-        raise InvalidQuery(f"An SPN's steps are its 'passes'. For {method!r}, use pgmbridge.convert(model, 'bn').")
-    if model.kind != "spn" and method == "passes":
-        raise InvalidQuery("Only an SPN has 'passes'. Use pgmbridge.convert(model, 'spn'), or see its 'tracing'.")
-    return method
+    latent = [name for name in model.latent if name in exercise.unobserved]
+    return lesson._replace(result=SPN.from_structure(exercise.unobserved, lesson.result, latent))
 
 
 def _exercise(model: Model, targets: Names, given: Given, order: Any) -> Exercise:
     domain = model.variables
     require_small(len(domain), MOST_VARIABLES, "This model has {} variables")
     evidence = Evidence.of(domain, given)
-    likelihoods = {
-        domain.names[v]: table_of([domain.ordered[v]], w, f"λ({domain.names[v]})") for v, w in evidence.soft.items()
-    }
+    likelihoods = {domain.names[v]: called(table_of([domain.ordered[v]], w), "λ") for v, w in evidence.soft.items()}
     wanted = [] if targets is None else [domain.names[v] for v in domain.asked(targets)]
     if isinstance(order, set | frozenset):
         raise InvalidQuery("A set has no order. Give `order` as a list.")

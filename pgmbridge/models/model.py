@@ -596,7 +596,7 @@ class Model(ABC):
         if numeric := [name for name in targets if not self.variables[name].states]:
             raise InvalidQuery(f"Mutual information needs discrete variables, unlike {listing(numeric)}.")
         shape = [math.prod(self.variables.cards[list(side)].tolist()) for side in (question.a, question.b)]
-        joint = np.reshape(self.query(targets, evidence or None), [*shape, -1])
+        joint = np.asarray(self.query(targets, evidence or None)).reshape([*shape, -1])
         with np.errstate(divide="ignore", invalid="ignore"):  # Σ P(a, b, c) log [P(a, b, c) P(c) / (P(a, c) P(b, c))]
             with_a, with_b, alone = (np.log(joint.sum(axes, keepdims=True)) for axes in (1, 0, (0, 1)))
             terms = joint * (np.log(joint) - with_a - with_b + alone)
@@ -852,11 +852,19 @@ class Model(ABC):
             >>> "48.9%" in pb.catalog.asia().draw(given={"xray": "yes"}).svg
             True
         """
+        from pgmbridge.drawing.subjects import Extent
         from pgmbridge.models import pictures  # loads Graphviz and NetworkX
 
         placement = pictures.placement_of(self, positions, rows, like)
-        request = pictures.Request(view, given, around, radius, limit, against, placement, options)
-        picture = pictures.draw(self, request) if trails is None else pictures.draw_trails(self, trails, request)
+        extent = Extent(limit, self.variables.positions(around), radius)
+        if trails is None:
+            picture = pictures.draw(self, view, given, extent, against, placement, options)
+        elif view or extent.around or limit or against is not None:
+            raise InvalidQuery(
+                "A picture of trails chooses what to show. Give no `view`, `around`, `limit` or `against`."
+            )
+        else:
+            picture = pictures.draw_trails(self, trails, given, placement, options)
         return picture.titled(title) if title else picture
 
     def _repr_svg_(self) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 from pgmbridge import drawing, graphs
@@ -20,6 +20,7 @@ from pgmbridge.drawing.networks import compared
 from pgmbridge.drawing.picture import Picture
 from pgmbridge.drawing.placement import Placement, placed
 from pgmbridge.drawing.regions import region_sketch
+from pgmbridge.drawing.scene import Scene
 from pgmbridge.drawing.sketch import Sketch
 from pgmbridge.drawing.style import BLUE, ORANGE, from_log, name_list, shortened
 from pgmbridge.drawing.subjects import Extent, Marks, NodeMarks
@@ -34,20 +35,6 @@ if TYPE_CHECKING:
 VIEWS = ("structure", "posterior", "mpe", "tables", "values", "regions", "diagrams", "junction-tree")
 _MOST_TABLES = 60
 _LARGEST_TABLE = 1_000_000
-
-
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `Model.draw`, with the three ways to give a layout made one."""
-
-    view: str | None
-    given: Given
-    around: Names
-    radius: int | None
-    limit: int | None
-    against: Any
-    placement: Placement | None
-    options: dict[str, Any]
 
 
 def placement_of(model: Model, positions: Any, rows: Any, like: Any) -> Placement | None:
@@ -68,12 +55,19 @@ def placement_of(model: Model, positions: Any, rows: Any, like: Any) -> Placemen
     return replace(placement, points=dict(zip(names, placement.points.values(), strict=True)))
 
 
-def draw(model: Model, request: Request) -> Picture:
+def draw(
+    model: Model, view: Any, given: Given, extent: Extent, against: Any, placement: Placement | None, options: Any
+) -> Picture:
     """The picture of one view."""
-    view = _checked_view(model, request)
-    interest = Evidence.of(model.variables, request.given).touched.nonzero()[0].tolist()
-    extent = Extent(request.limit, model.variables.positions(request.around), request.radius, interest)
-    marks = marks_of(model, request.given)
+    view = _checked_view(model, view, given, against)
+    if options and view not in ("posterior", "mpe"):
+        raise InvalidQuery(f"The view {view!r} has no option {next(iter(options))!r}.")
+    if view in ("junction-tree", "diagrams") and (placement or against is not None):
+        raise InvalidQuery(f"The view {view!r} takes no `positions`, `rows`, `like` or `against`.")
+    if extent.radius is not None and view != "junction-tree" and (view == "diagrams" or model.kind in ("rbm", "spn")):
+        raise InvalidQuery("`radius` is for the graphs of networks. Use `limit` to show more or less of this picture.")
+    marks = marks_of(model, given)
+    extent = replace(extent, interest=sorted(model.variables.positions(list(marks.observed))))
     if view == "junction-tree":
         around = [model.variables.names[v] for v in extent.around]
         return drawing.junction_tree(graphs.junction_tree(model), around, extent.radius, extent.limit, marks.observed)
@@ -81,64 +75,58 @@ def draw(model: Model, request: Request) -> Picture:
         return decision_diagrams(model, marks, extent)
     notes = None
     note = ""
+    keys: list[Scene] = []
     if view == "posterior":
-        marks, note = _with_posteriors(model, marks, request)
+        others, keys = ({}, []) if against is None else _second_bars(model, given, against, options)
+        marks = replace(marks, posteriors=model.marginals(given, **options), others=others)
+        note = "" if options.get("method", "exact") == "exact" else f"Estimated by {options['method']}."
     elif view == "mpe":
-        marks, notes, note = _with_explanation(model, marks, request)
+        marks, notes, note = _with_explanation(model, marks, given, options)
     elif view == "values":
-        notes = NodeMarks(logs=cast("SPN", model).node_values(request.given, log=True))
+        notes = NodeMarks(logs=cast("SPN", model).node_values(given, log=True))
     elif view == "tables" and len(model.variables) > _MOST_TABLES and not extent.limit:
         extent = replace(extent, limit=_MOST_TABLES // 3)
     sketch = region_sketch(model, extent) if view == "regions" else model_sketch(model, marks, extent, notes)
-    if request.against is not None:
-        sketch = _set_against(model, sketch, view, request)
+    sketch = replace(sketch, legend=[*sketch.legend, *keys])
+    if _has_edges_to_compare(model, against):
+        _check_shared(model, against.variables)
+        sketch = compared(replace(sketch, groups=()), against.graph.edges, directed=against.kind == "bn")
     if view == "tables":
-        sketch = _with_tables(cast("NetworkModel", model), sketch, request.placement)
+        sketch = _with_tables(cast("NetworkModel", model), sketch, placement)
     else:
-        sketch = placed(sketch, request.placement)
+        sketch = placed(sketch, placement)
     return model_picture(model, sketch, marks, extent, note)
 
 
-def _checked_view(model: Model, request: Request) -> str:
-    """The view, once it is clear that it suits the model and acts on every argument."""
-    if hasattr(request.view, "items"):
+def _checked_view(model: Model, view: Any, given: Given, against: Any) -> str:
+    """The view, once it is clear that it suits the model and what it is set against."""
+    if hasattr(view, "items"):
         raise InvalidQuery("The first argument of `draw` names a view. Pass evidence as draw(given={...}).")
-    against_evidence = hasattr(request.against, "items") and not isinstance(request.against, Table)
-    view = request.view or ("posterior" if request.given is not None or against_evidence else "structure")
+    has_bars = hasattr(against, "items") and not isinstance(against, Table)
+    view = view or ("posterior" if given is not None or has_bars else "structure")
     check_choice("view", view, VIEWS)
     if view in ("values", "regions") and model.kind != "spn":
         raise InvalidQuery(f"Only an SPN has the view {view!r}. Draw pgmbridge.convert(model, 'spn').")
     if view == "tables" and model.kind in ("rbm", "spn"):
         raise InvalidQuery(f"This {model.title} has no tables. Draw pgmbridge.convert(model, 'fg').")
-    if request.options and view not in ("posterior", "mpe"):
-        raise InvalidQuery(f"The view {view!r} has no option {next(iter(request.options))!r}.")
-    if view in ("junction-tree", "diagrams") and (request.placement or request.against is not None):
-        raise InvalidQuery(f"The view {view!r} takes no `positions`, `rows`, `like` or `against`.")
-    if request.radius is not None and view != "junction-tree" and (view == "diagrams" or model.kind in ("rbm", "spn")):
-        raise InvalidQuery("`radius` is for the graphs of networks. Use `limit` to show more or less of this picture.")
-    if request.against is not None and not against_evidence and not hasattr(request.against, "marginals"):
+    if against is not None and not has_bars and not hasattr(against, "marginals"):
         raise InvalidQuery(
-            f"`against` is evidence, a model or a result of `marginals`, not a {type(request.against).__name__}."
+            f"`against` is evidence, a model or a result of `marginals`, not a {type(against).__name__}."
         )
-    if request.against is not None and view != "posterior" and not _has_edges_to_compare(model, request.against):
+    if against is not None and view != "posterior" and not _has_edges_to_compare(model, against):
         raise InvalidQuery("Only Bayesian and Markov networks compare their edges. Try draw('posterior', against=...).")
     return view
 
 
-def draw_trails(model: Model, ends: tuple[Names, Names], request: Request) -> Picture:
+def draw_trails(model: Model, ends: Any, given: Given, placement: Placement | None, options: dict[str, Any]) -> Picture:
     """The picture of the trails between two variables or sets."""
-    if request.view or request.around or request.limit or request.radius is not None or request.against is not None:
-        raise InvalidQuery(
-            "A picture of trails chooses what to show, so it takes no `view`, `around`, `radius`, `limit` or `against`."
-        )
     if not isinstance(ends, tuple | list) or len(ends) != 2:
         raise InvalidQuery(f"Trails run between two variables, as in trails=('rain', 'wet'), not {ends!r}.")
     if model.kind == "spn":
         raise InvalidQuery("An SPN has no trails between its variables. Draw pgmbridge.convert(model, 'bn').")
-    for name in request.options:
+    for name in options:
         check_choice("option for trails", name, ("context",))
-    answer = model.why(*ends, () if request.given is None else request.given, **request.options)
-    return drawing.trails(model.graph, answer, request.placement)
+    return drawing.trails(model.graph, model.why(ends[0], ends[1], given, **options), placement)
 
 
 def marks_of(model: Model, given: Given) -> Marks:
@@ -160,39 +148,38 @@ def in_words(variable: Variable, value: Any) -> str:
     return shortened(state, 18, variable.states) if variable.states else f"{state:.6g}"
 
 
-def _with_posteriors(model: Model, marks: Marks, request: Request) -> tuple[Marks, str]:
-    marks = replace(marks, posteriors=model.marginals(request.given, **request.options))
-    if isinstance(request.against, Marginals):
-        marks = replace(marks, others=request.against)
-    elif hasattr(request.against, "items"):
-        marks = replace(marks, others=model.marginals(request.against, **request.options))
-    elif request.against is not None:
-        marks = replace(marks, others=request.against.marginals(request.given, **request.options))
-    if request.against is not None:
-        _check_comparable(model, marks.others)
-    method = request.options.get("method", "exact")
-    return marks, "" if method == "exact" else f"Estimated by {method}."
-
-
-def _check_comparable(model: Model, others: Mapping[str, Any]) -> None:
-    """Second bars go by the names of variables and of states, so some of those must match."""
-    shared = [variable for variable in model.variables.ordered if variable.name in others]
-    if not shared:
-        raise InvalidQuery("The two have no variable in common, so there is nothing to compare.")
-    for variable in shared:
-        other = others[variable.name]
+def _second_bars(model: Model, given: Given, against: Any, options: dict[str, Any]) -> tuple[Marginals, list[Scene]]:
+    """The posteriors to set beside the model's, and a legend that says whose each are."""
+    if isinstance(against, Marginals):
+        others = against
+        words = "this answer", f"the {others.diagnostics.method} estimate" if others.diagnostics else "the other answer"
+    elif hasattr(against, "items"):
+        others = model.marginals(against, **options)
+        words = _evidence_in_words(model, given), _evidence_in_words(model, against)
+    else:
+        others = against.marginals(given, **options)
+        words = "this model", "the other model"
+    _check_shared(model, others)
+    for name, variable in model.variables.items():
+        other = others.get(name)
         if variable.states and isinstance(other, Table) and all(variable.find(state) is None for state in other):
-            raise InvalidQuery(f"The two have no state of {variable.name!r} in common, so its bars cannot be matched.")
+            raise InvalidQuery(f"The two have no state of {name!r} in common, so its bars cannot be matched.")
+    return others, [glyphs.line_key(words[0], BLUE, 4.5), glyphs.line_key(words[1], ORANGE, 4.5)]
 
 
-def _with_explanation(model: Model, marks: Marks, request: Request) -> tuple[Marks, NodeMarks | None, str]:
-    for name in request.options:
+def _check_shared(model: Model, names: Iterable[str]) -> None:
+    if not any(name in model.variables for name in names):
+        raise InvalidQuery("The two have no variable in common, so there is nothing to compare.")
+
+
+def _with_explanation(model: Model, marks: Marks, given: Given, options: Any) -> tuple[Marks, NodeMarks | None, str]:
+    for name in options:
         check_choice("option for an explanation", name, ("over", "method", "seconds"))
-    best = model.mpe(request.given, **request.options)
+    best = model.mpe(given, **options)
     chosen = {name: in_words(model.variables[name], value) for name, value in best.assignment.items()}
     notes = None
     if model.kind == "spn":
-        explained = {**({} if request.given is None else request.given), **best.assignment}
+        explained = {**({} if given is None else given), **best.assignment}
         notes = NodeMarks(tree=cast("SPN", model).selected_tree(explained, over=()))
     what = "This assignment and the evidence have" if marks.observed else "This assignment has"
     note = f"{what} probability {from_log(best.log_prob)}." + ("" if best.exact else " Another may have more.")
@@ -201,26 +188,6 @@ def _with_explanation(model: Model, marks: Marks, request: Request) -> tuple[Mar
 
 def _has_edges_to_compare(model: Model, other: Any) -> bool:
     return {model.kind, getattr(other, "kind", None)} <= {"bn", "mn"}
-
-
-def _set_against(model: Model, sketch: Sketch, view: str, request: Request) -> Sketch:
-    """Mark the edges that differ from the other model's, and say whose the second bars are."""
-    other = request.against
-    if view == "posterior":
-        if isinstance(other, Marginals):
-            own = "this answer"
-            theirs = f"the {other.diagnostics.method} estimate" if other.diagnostics else "the other answer"
-        elif hasattr(other, "items"):
-            own, theirs = _evidence_in_words(model, request.given), _evidence_in_words(model, other)
-        else:
-            own, theirs = "this model", "the other model"
-        keys = [glyphs.line_key(own, BLUE, 4.5), glyphs.line_key(theirs, ORANGE, 4.5)]
-        sketch = replace(sketch, legend=[*sketch.legend, *keys])
-    if not _has_edges_to_compare(model, other):
-        return sketch
-    if not any(name in model.variables for name in other.variables):
-        raise InvalidQuery("The two models have no variable in common, so there is nothing to compare.")
-    return compared(replace(sketch, groups=()), other.graph.edges, directed=other.kind == "bn")
 
 
 def _evidence_in_words(model: Model, given: Given) -> str:

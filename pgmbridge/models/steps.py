@@ -4,37 +4,23 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from pgmbridge.core.display import counted
 from pgmbridge.core.files import PathLike
 from pgmbridge.core.table import Table
 from pgmbridge.drawing import slides
 from pgmbridge.drawing.picture import Picture, stacked
+from pgmbridge.drawing.scene import Scene
+from pgmbridge.drawing.sketch import Sketch
 from pgmbridge.textbook.lesson import Arithmetic, Lesson, Move
-
-if TYPE_CHECKING:
-    from pgmbridge.drawing.scene import Scene
-    from pgmbridge.drawing.sketch import Sketch
 
 _MOST_SHOWN = 24  # steps in a notebook
 _MOST_ROWS = 32  # of a table in a terminal
 _TERMINAL_WIDTH = 100
-
-
-@dataclass(frozen=True)
-class _Pictures:
-    """The graphs of all the steps, which are laid out together when the first one is wanted."""
-
-    make: Callable[[], Sequence[Sequence[Sketch]]]
-
-    @cached_property
-    def sketches(self) -> Sequence[Sequence[Sketch]]:
-        return self.make()
 
 
 class Step:
@@ -54,13 +40,15 @@ class Step:
         ('τ1(I, G) = Σ_D P(D) · P(G | I, D)', Arithmetic(multiplications=12, additions=6, comparisons=0))
     """
 
-    def __init__(self, number: int, move: Move, pictures: _Pictures) -> None:
+    def __init__(self, number: int, move: Move, steps: Steps) -> None:
         self.number = number
         self.title = move.title
         self.formula = move.formula
         self.tables = tuple(move.tables)
         self.cost = move.cost
-        self._pictures = pictures
+        self._heading = f"{number}. {move.title}"
+        self._cost_in_words = f"Cost: {move.cost}." if any(move.cost) else ""
+        self._steps = steps
 
     @property
     def picture(self) -> Picture:
@@ -82,18 +70,13 @@ class Step:
 
     @property
     def _sketches(self) -> Sequence[Sketch]:
-        return self._pictures.sketches[self.number - 1]
-
-    @property
-    def _heading(self) -> str:
-        return f"{self.number}. {self.title}"
+        return self._steps._sketches[self.number - 1]
 
     def _slide(self) -> Scene:
-        cost = str(self.cost) if any(self.cost) else ""
-        return slides.slide(self._heading, self.formula, self.tables, cost, self._sketches)
+        return slides.slide(self._heading, self.formula, self.tables, self._cost_in_words, self._sketches)
 
     def __repr__(self) -> str:
-        parts = [self.formula, *_beside(self.tables), f"Cost: {self.cost}." if any(self.cost) else ""]
+        parts = [self.formula, *_beside(self.tables), self._cost_in_words]
         return f"{self._heading}\n" + textwrap.indent("\n\n".join(filter(None, parts)), "   ")
 
     def _repr_svg_(self) -> str:
@@ -117,8 +100,14 @@ class Steps(Sequence[Step]):
     def __init__(self, lesson: Lesson, sketches: Callable[[], Sequence[Sequence[Sketch]]]) -> None:
         self.title = lesson.title
         self.result: Any = lesson.result
-        pictures = _Pictures(sketches)
-        self._steps = [Step(i, move, pictures) for i, move in enumerate(lesson.moves, start=1)]
+        self._heading = f"{lesson.title} in {counted(len(lesson.moves), 'step')}"
+        self._lay_out = sketches
+        self._steps = [Step(i, move, self) for i, move in enumerate(lesson.moves, start=1)]
+
+    @cached_property
+    def _sketches(self) -> Sequence[Sequence[Sketch]]:
+        """The graphs of all the steps, which are laid out together when the first one is wanted."""
+        return self._lay_out()
 
     @property
     def cost(self) -> Arithmetic:
@@ -170,10 +159,6 @@ class Steps(Sequence[Step]):
 
     def __len__(self) -> int:
         return len(self._steps)
-
-    @property
-    def _heading(self) -> str:
-        return f"{self.title} in {counted(len(self), 'step')}"
 
     def __repr__(self) -> str:
         return "\n\n".join([self._heading, *map(repr, self), f"In all: {self.cost}."])

@@ -63,6 +63,11 @@ class Exercise:
         return [name for name in self.domain if name not in self.observed]
 
     @cached_property
+    def unobserved(self) -> Domain:
+        """The `free` variables with their states."""
+        return Domain(self.domain[name] for name in self.free)
+
+    @cached_property
     def factors(self) -> list[Table]:
         """The tables reduced to the evidence, then the likelihoods, then a 1 for each variable that is in neither."""
         factors = [*(self.reduced(table, self.observed) for table in self.tables), *self.likelihoods.values()]
@@ -133,18 +138,16 @@ class Exercise:
 
     def plan(self, scopes: Sequence[Sequence[str]], late: Collection[str] = (), kept: Collection[str] = ()) -> Plan:
         """How to eliminate the `free` variables, by their positions there. `late` and then `kept` go last."""
-        position = {name: i for i, name in enumerate(self.free)}
-        cards = self.domain.cards[self.domain.positions(self.free)]
-        graph = Hypergraph(cards, *flatten([[position[name] for name in scope] for scope in scopes]))
+        positions = self.unobserved.positions
+        graph = Hypergraph(self.unobserved.cards, *flatten([positions(scope) for scope in scopes]))
         if self.order is None or isinstance(self.order, str):
-            last = [position[name] for name in (*late, *kept)]
-            plan = plan_elimination(graph, uses=THOROUGH, late=last, heuristic=self.order)
+            plan = plan_elimination(graph, uses=THOROUGH, late=positions([*late, *kept]), heuristic=self.order)
         else:
             order = self.chosen([name for name in self.free if name not in kept])
             if set(order[len(order) - len(late) :]) != set(late):
                 summed = listing(name for name in order if name not in late)
                 raise InvalidQuery(f"A sum and a maximum cannot be swapped, so the order must begin with {summed}.")
-            plan = Plan.of(graph, np.array([position[name] for name in (*order, *kept)], np.int64))
+            plan = Plan.of(graph, np.array(positions([*order, *kept]), np.int64))
         require_small(plan.sizes.max(initial=0), MOST_ENTRIES, "This elimination makes a table of {} entries")
         return plan
 

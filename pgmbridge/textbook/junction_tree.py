@@ -92,7 +92,7 @@ def _sending(potentials: Mapping[int, Table], messages: Messages) -> Iterator[Mo
             tables.append(called(message * sent[j, i], f"μ{min(i, j)},{max(i, j)}"))
             formula += f"\nThe separator's belief is {tables[-1].name} = {times([sent[j, i], message])}"
         sent = sent | {(i, j): message}
-        focus = Focus(current=[i], near=[j], messages=sent, sent=[(i, j)], used=used)
+        focus = Focus(current=[i], messages=sent, sent=[(i, j)], used=used)
         title = f"{'Outwards' if is_back else 'Inwards'}: clique {i} sends to clique {j}"
         yield Move(title, formula, tables, Arithmetic.of(factors, message), focus)
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.display import counted
 from pgmbridge.core.table import Table
+from pgmbridge.core.variables import Domain
 
 Arrow = tuple[Any, Any]
 Link = frozenset[str]
@@ -125,7 +126,7 @@ class TracingBoard(NamedTuple):
 
     graph: InteractionBoard
     circuit: Circuit
-    variables: Sequence[str]
+    domain: Domain
     labels: Mapping[int, str]
 
 

@@ -43,7 +43,9 @@ def belief(messages: Messages, variable: str) -> Table:
     return product(message for (_, to), message in messages.items() if to == variable).normalize()
 
 
-def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float) -> Lesson:
+def lesson(
+    exercise: Exercise, *, tolerance: float = 1e-6, iterations: int = 200, damping: float = 0.0, check: bool = True
+) -> Lesson:
     """The first round message by message, a few more as wholes, and the beliefs once the messages have settled."""
     check_amount("tolerance", tolerance, positive=True)
     check_count("iterations", iterations)
@@ -77,7 +79,7 @@ def lesson(exercise: Exercise, tolerance: float, iterations: int, damping: float
     result = answers[exercise.targets[0]] if exercise.targets else exercise.marginals(answers)
     problem = "" if settled else f"After {counted(last, 'round')} a message still moves by {change:.2g}."
     result.diagnostics = Diagnostics(exercise.domain, "loopy", problem=problem, iterations=last)
-    return Lesson("Loopy belief propagation", [*moves, reading], FactorBoard(factors), result, problem)
+    return Lesson("Loopy belief propagation", [*moves, reading], FactorBoard(factors), result, problem if check else "")
 
 
 def _numbered(factors: Sequence[Table]) -> dict[int, Table]:
@@ -118,7 +120,7 @@ def _first_round(factors: Mapping[int, Table], even: Messages, after: Messages, 
         cost = Arithmetic.total([*costs, Arithmetic.of(used, message), Arithmetic.normalizing(message)])
         sent = sent | {(f, target): after[f, target]}
         shown: dict[Arrow, Table] = {**sent, **{(name, f): table for name, table in incoming.items()}}
-        focus = Focus([f], [target], messages=shown, sent=[(f, target)], used=[(name, f) for name in others])
+        focus = Focus([f], messages=shown, sent=[(f, target)], used=[(name, f) for name in others])
         yield Move(f"Round 1: factor {f} sends to {target}", "\n".join(lines), [*used, message], cost, focus)
 
 

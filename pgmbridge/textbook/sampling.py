@@ -11,6 +11,7 @@ import numpy as np
 from pgmbridge.core.display import digits
 from pgmbridge.core.errors import InvalidQuery, listing
 from pgmbridge.core.ordering import topological_order
+from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.table import Table
 from pgmbridge.textbook.exercise import Exercise
 from pgmbridge.textbook.lesson import Arithmetic, Focus, Lesson, ModelBoard, Move
@@ -55,11 +56,13 @@ def gibbs_update(factors: Sequence[Table], state: Assignment, variable: str, u: 
     return state | {variable: pick(conditional, u)}, conditional
 
 
-def ancestral_lesson(exercise: Exercise, rng: np.random.Generator) -> Lesson:
+def ancestral_lesson(exercise: Exercise, *, seed: Seed = None) -> Lesson:
     """One draw of every variable or, with targets, of those that they and the evidence descend from."""
+    if not exercise.directed:
+        raise InvalidQuery("An ancestral draw needs arcs. Take the steps of pgmbridge.convert(model, 'bn').")
     tables = {table.variables[-1]: table for table in exercise.tables}
     order = _parents_first(exercise, {name: table.variables[:-1] for name, table in tables.items()})
-    u = _random_numbers(order, rng)
+    u = _random_numbers(order, generator(seed))
     assignment, weight = ancestral_draw([tables[name] for name in order], exercise.observed, u)
     moves = []
     terms: list[float] = []

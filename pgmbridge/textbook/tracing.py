@@ -71,7 +71,7 @@ def lesson(exercise: Exercise) -> Lesson:
     order = exercise.elimination_order()
     left, buckets = eliminate(exercise.factors, order)
     require_small(sum(len(bucket.product) for bucket in buckets), MOST_EDGES, "The sums of this trace have {} edges")
-    recorder = Recorder(exercise.domain.take(exercise.domain.positions(exercise.free)))
+    recorder = Recorder(exercise.unobserved)
     nodes = trace(buckets, recorder)
     tops = [int(nodes[factor].total) for factor in left if factor in nodes]
     root = tops[0] if len(tops) == 1 else recorder.product(tops)
@@ -95,7 +95,7 @@ def lesson(exercise: Exercise) -> Lesson:
     focus = Focus([circuit.root], done=[*order, *range(circuit.root)], fill=moves[-1].focus.fill)
     title = f"The root, above {counted(len(circuit) - 1, 'node')} and {counted(circuit.size, 'edge')}"
     moves.append(Move(title, formula, left, Arithmetic.of(left), focus))
-    board = TracingBoard(exercise.graph, circuit, exercise.free, labels)
+    board = TracingBoard(exercise.graph, circuit, exercise.unobserved, labels)
     return Lesson("Tracing an elimination", moves, board, circuit)
 
 
