@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,15 +10,14 @@ import numpy as np
 
 from pgmbridge.converters.bn_to_spn import Trace, forecast_trace, trace, with_leaves
 from pgmbridge.converters.route import Forecast, Route
-from pgmbridge.core.arrays import Ints, offsets, spans
+from pgmbridge.core.arrays import Ints
 from pgmbridge.core.chains import Chained, chained, long_chains
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import INDICATOR, PRODUCT
+from pgmbridge.core.dag import PRODUCT, DagBuilder
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence, no_distribution
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.weights import Weights
 from pgmbridge.edits.circuits import reduce_circuit
 from pgmbridge.graphs.elimination import THOROUGH, plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
@@ -60,7 +60,7 @@ class TraceReduced(Route):
     def run(self) -> Model:
         tables, leaves, serves = self._chained
         circuit = trace(self._factors, self.reduced_plan)
-        circuit = _substituted(circuit, self._kept, self._simplified.substitution, tables.cards)
+        circuit = _substituted(circuit, self._simplified.substitution, tables.cards)
         if len(serves):
             is_helper = np.arange(len(tables.cards)) >= len(self.network.cards)
             circuit = reduce_circuit(circuit, Evidence.none(len(is_helper)), is_helper)
@@ -90,40 +90,20 @@ class TraceReduced(Route):
             raise no_distribution() from None
 
     @cached_property
-    def _kept(self) -> Ints:
-        """The variables that have not been merged into another."""
-        return np.unique(self._simplified.substitution.source)
-
-    @cached_property
     def _factors(self) -> Factors:
-        factors = self._simplified.factors
-        return replace(factors, cards=factors.cards[self._kept], scope=np.searchsorted(self._kept, factors.scope))
+        factors, (source, *_), _ = self._simplified
+        return factors.without(source != np.arange(len(source)))
 
 
-def _substituted(circuit: Circuit, kept: Ints, substitution: Substitution, cards: Ints) -> Circuit:
-    """A circuit over the old variables. An indicator of a kept one becomes those of all that it stands for."""
+def _substituted(circuit: Circuit, substitution: Substitution, cards: Ints) -> Circuit:
+    """A circuit over the old variables. An indicator of a new one becomes those of all that it stands for."""
     source, start, states = substitution
-    leaves = circuit.leaves
-    counts = np.bincount(source)[kept[circuit.variable[leaves]]]
-    first = offsets(np.bincount(source))[kept[circuit.variable[leaves]]]
-    variables = np.argsort(source, kind="stable")[spans(first, counts)]
-    indicators = len(circuit) + np.arange(len(variables))
-    kind = np.append(circuit.kind, np.full(len(variables), INDICATOR, np.int8))
-    variable = np.append(circuit.variable, variables.astype(np.int32))
-    at = np.append(circuit.at, states[start[variables] + np.repeat(circuit.at[leaves], counts)])
-    arity = np.append(np.diff(circuit.start), np.zeros(len(variables), np.int64))
-    lone = leaves[counts == 1]
-    is_lone = np.repeat(counts == 1, counts)
-    variable[lone] = variables[is_lone]
-    at[lone] = at[indicators[is_lone]]
-    merged = leaves[counts > 1]
-    kind[merged] = PRODUCT
-    variable[merged] = -1
-    arity[merged] = counts[counts > 1]
-    places = np.repeat(circuit.start[merged], arity[merged])
-    child = np.insert(circuit.child, places, indicators[~is_lone])
-    weights = Weights(
-        np.insert(circuit.weights.stored, places, float(not circuit.weights.in_logs)), circuit.weights.in_logs
-    )
-    dag = replace(circuit, cards=cards, kind=kind, variable=variable, start=offsets(arity), child=child, at=at)
-    return Circuit.rooted(dag, weights, circuit.root, circuit.log_scale)
+    merged = defaultdict(list)
+    for v, into in enumerate(np.unique(source, return_inverse=True)[1].tolist()):
+        merged[into].append(v)
+    builder = DagBuilder(cards, first=len(circuit))
+    stand_in = circuit.every_node.copy()
+    for leaf in circuit.leaves.tolist():
+        leaves = [builder.indicator(v, states[start[v] + circuit.at[leaf]]) for v in merged[circuit.variable[leaf]]]
+        stand_in[leaf] = builder.node(PRODUCT, leaves) if len(leaves) > 1 else leaves[0]
+    return replace(circuit, child=stand_in[circuit.child]).extended(builder.dag()).below(stand_in[-1])

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, owners
-from pgmbridge.core.dag import PRODUCT, SUM, Dag, DagBuilder, post_order
+from pgmbridge.core.dag import PRODUCT, SUM, Dag, DagBuilder, concatenated, post_order
 from pgmbridge.core.jit import kernel
 from pgmbridge.core.passes import NO_MAX, Graph, log_upward
 from pgmbridge.core.scopes import Scopes
@@ -36,6 +36,15 @@ class Circuit(Dag):
         """
         kept, edges = dag.select(post_order(dag.start, dag.child, np.array([root])))
         return cls(**kept.arrays(), weights=weights[edges], log_scale=log_scale)
+
+    def below(self, node: int) -> Circuit:
+        """The circuit with this node for its root."""
+        return Circuit.rooted(self, self.weights, node, self.log_scale)
+
+    def extended(self, more: Dag) -> Circuit:
+        """These nodes followed by more leaves and products, and over their variables. `below` drops any not in use."""
+        weights = Weights.join([self.weights, Weights(np.ones(len(more.child)))])
+        return Circuit(**concatenated([self, more]).arrays(), weights=weights, log_scale=self.log_scale)
 
     @property
     def root(self) -> int:

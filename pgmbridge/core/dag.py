@@ -163,6 +163,26 @@ class Dag:
         return {field.name: getattr(self, field.name) for field in fields(Dag)}
 
 
+def concatenated(parts: Sequence[Dag]) -> Dag:
+    """These nodes one after another, over the last part's variables. Edges must already hold the new positions."""
+    entries = offsets([len(part.tables) for part in parts])
+    numbers = offsets([len(part.params) for part in parts])
+    places = [
+        part.at + np.select([part.kind == CATEGORICAL, part.kind >= NUMERIC], [entries[i], numbers[i]])
+        for i, part in enumerate(parts)
+    ]
+    return Dag(
+        cards=parts[-1].cards,
+        kind=np.concatenate([part.kind for part in parts]),
+        variable=np.concatenate([part.variable for part in parts]),
+        start=offsets(np.concatenate([np.diff(part.start) for part in parts])),
+        child=np.concatenate([part.child for part in parts], dtype=np.int32),
+        at=np.concatenate(places),
+        tables=Weights.join([part.tables for part in parts]),
+        params=np.concatenate([part.params for part in parts]),
+    )
+
+
 @inline_kernel
 def leaf_log(kind: int, at: int, table_logs: Floats, params: Floats, x: float) -> float:
     """The log of a leaf's value at `x`, which is NaN if the variable is summed out."""
@@ -210,10 +230,15 @@ def post_order(start: Ints, child: Ints, roots: Ints) -> Ints:
 
 
 class DagBuilder:
-    """Collects nodes one at a time. Each method returns the new node's position."""
+    """Collects nodes one at a time. Each method returns the new node's position.
 
-    def __init__(self, cards: Ints) -> None:
+    The positions begin at `first`, for nodes that are to follow others. With `in_logs`, probabilities come as logs.
+    """
+
+    def __init__(self, cards: Ints, first: int = 0, in_logs: bool = False) -> None:
         self._cards = cards
+        self._first = first
+        self._store = Weights.from_logs if in_logs else Weights
         self._nodes: list[tuple[int, int, int, int]] = []
         self._child: list[int] = []
         self._tables: list[float] = []
@@ -222,7 +247,7 @@ class DagBuilder:
     def node(self, kind: int, children: list[int], variable: int = -1, at: int = 0) -> int:
         self._child += children
         self._nodes.append((kind, variable, len(children), at))
-        return len(self._nodes) - 1
+        return self._first + len(self._nodes) - 1
 
     def indicator(self, variable: int, state: int) -> int:
         return self.node(INDICATOR, [], variable, state)
@@ -244,6 +269,6 @@ class DagBuilder:
             offsets(arity),
             np.array(self._child, dtype=np.int32),
             at.copy(),
-            Weights(np.array(self._tables, dtype=np.float64)),
+            self._store(np.array(self._tables, dtype=np.float64)),
             np.array(self._params, dtype=np.float64),
         )

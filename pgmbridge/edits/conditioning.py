@@ -17,7 +17,6 @@ from pgmbridge.core.errors import InvalidModel, NotRepresentable, TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.ordering import topological_order
-from pgmbridge.core.weights import Weights
 from pgmbridge.edits.parts import followed, joined, joined_diagrams, taken, without_constants
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
@@ -140,12 +139,11 @@ def _noisy_given(diagrams: Diagrams, d: int, values: Floats) -> Diagrams:
     is_free: Bools = np.isnan(values[causes])
     for k in np.flatnonzero(~is_free):
         leak = log_maximum(leak, rows[k][int(values[causes[k]])])
-    builder = DagBuilder(diagrams.cards)
+    builder = DagBuilder(diagrams.cards, in_logs=True)
     children = [builder.categorical(own, leak[states])]
     for k in np.flatnonzero(is_free):
         children.append(builder.node(TEST, [builder.categorical(own, row[states]) for row in rows[k]], causes[k]))
     if is_free.any():
         builder.node(MAXIMUM, children, diagrams.variable[diagrams.roots[d]], diagrams.at[diagrams.roots[d]])
     dag = builder.dag()
-    dag = replace(dag, tables=Weights.from_logs(dag.tables.stored))  # the builder was given logs
     return Diagrams(**dag.arrays(), first=np.array([0, len(dag)]))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pgmbridge.core.arrays import Bools, Ints, offsets
-from pgmbridge.core.dag import CATEGORICAL, NUMERIC
+from pgmbridge.core.dag import concatenated
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.weights import Weights
 
 
 def taken(network: Network, wanted: Bools) -> Network:
@@ -32,23 +32,8 @@ def joined(first: Network, second: Network) -> Network:
 def joined_diagrams(parts: Sequence[Diagrams]) -> Diagrams:
     """These diagrams one after another."""
     nodes = offsets([len(part) for part in parts])
-    entries = offsets([len(part.tables) for part in parts])
-    numbers = offsets([len(part.params) for part in parts])
-    places = [
-        part.at + np.select([part.kind == CATEGORICAL, part.kind >= NUMERIC], [entries[i], numbers[i]])
-        for i, part in enumerate(parts)
-    ]
-    return Diagrams(
-        cards=parts[0].cards,
-        kind=np.concatenate([part.kind for part in parts]),
-        variable=np.concatenate([part.variable for part in parts]),
-        start=offsets(np.concatenate([np.diff(part.start) for part in parts])),
-        child=np.concatenate([part.child + nodes[i] for i, part in enumerate(parts)]).astype(np.int32),
-        at=np.concatenate(places),
-        tables=Weights.join([part.tables for part in parts]),
-        params=np.concatenate([part.params for part in parts]),
-        first=offsets(np.concatenate([np.diff(part.first) for part in parts])),
-    )
+    dag = concatenated([replace(part, child=part.child + nodes[i]) for i, part in enumerate(parts)])
+    return Diagrams(**dag.arrays(), first=offsets(np.concatenate([np.diff(part.first) for part in parts])))
 
 
 def without_constants(factors: Factors) -> Factors:

@@ -5,15 +5,15 @@ its sum. Off the tree it has a fixed distribution, and bears on nothing.
 
 So P(H = j | x) = λ + (1 − Λ)·w, where w is that distribution, and λ and Λ are the posterior probabilities that the tree
 uses that edge and that sum. For the same reason, the most probable states of the hidden variables need not be those of
-the max-product tree. A joint table takes one pass for each combination of the states of its hidden targets.
+the max-product tree. For a joint table or a search over some hidden variables, the circuit is given leaves for them.
 """
 
 from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,29 +21,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners
-from pgmbridge.core.budget import format_count, require_time
+from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.costs import Allowance
-from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM, post_order
+from pgmbridge.core.dag import PRODUCT, SUM, DagBuilder, post_order
 from pgmbridge.core.diagrams import Network
-from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge
-from pgmbridge.core.evidence import Evidence, impossible
-from pgmbridge.core.factors import table_size
-from pgmbridge.core.passes import log_upward
+from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.passes import log_upward, mark_ancestors
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.bounds import best_tree
 from pgmbridge.inference.circuit.draws import TreeSampler
 from pgmbridge.inference.circuit.engine import CircuitEngine
-from pgmbridge.inference.circuit.single import FAR
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.forward import log_likelihoods
-from pgmbridge.inference.junction.engine import FactorEngine
-from pgmbridge.inference.optimum import Optimum, beats
+from pgmbridge.inference.optimum import Optimum
 
-_SMALL_TABLES = 10**6
+_LEAF_BYTES = 40  # for each hidden variable below each edge
 _ROUNDING = 1e-14  # in the total flow through a hidden variable's edges
 
 
@@ -123,25 +118,8 @@ class RecoveredEngine(Engine):
         return Posterior(flat, {int(self.visible[v]): mixture for v, mixture in visible.mixtures.items()})
 
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
-        cards = self.structure.cards
-        hidden, visible = self._split(np.array(targets))
-        if not len(hidden):
-            question = self._question(evidence)
-            return question.engine.joint(self._rank[visible].tolist(), question.evidence)
-        if len(targets) == 1:
-            return self.marginals(evidence).flat[cards[: targets[0]].sum() :][: cards[targets[0]]]
-        outer, inner = (hidden, visible) if len(visible) else (hidden[:-1], hidden[-1:])
-        passes = table_size(cards, outer.tolist())
-        seconds = passes * costs.seconds(calls=300, logs=5 * self.embedding.circuit.size)
-        what = f"A joint table with {format_count(passes)} states of hidden variables"
-        require_time(seconds, what, "Name fewer targets.")
-        shares = self.joint(outer.tolist(), evidence)
-        table = np.zeros((passes, table_size(cards, inner.tolist())))
-        for row, states in enumerate(np.ndindex(*cards[outer])):
-            if shares[row] > 0:
-                table[row] = shares[row] * self.joint(inner.tolist(), evidence.fixing(outer, states)[0])
-        axes = [*outer.tolist(), *inner.tolist()]
-        return table.reshape(cards[axes]).transpose([axes.index(v) for v in targets]).ravel()
+        engine, given, positions = self._asking_about(np.array(targets), evidence)
+        return engine.joint(positions.tolist(), given)
 
     def log_weights(self, cells: Floats) -> Floats:
         if np.isnan(np.fmax.reduce(cells, axis=1, initial=np.nan)[self.embedding.hidden]).all():
@@ -157,18 +135,12 @@ class RecoveredEngine(Engine):
         return self.circuit_engine.posteriors(cells[self.visible], self._rank[target])
 
     def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
-        hidden, visible = self._split(over)
         summed = self._is_hidden & ~evidence.observed
-        summed[hidden] = False
-        if summed.any() and len(hidden) and self._junction_tree is not None:
-            with suppress(TooLarge):
-                if (optimum := self._junction_tree.search(over, evidence, Allowance(allowance.total / 10))).is_proved:
-                    return optimum
-        if summed.any() or not len(hidden):
-            optimum = self._branch(hidden, visible, evidence, allowance)
-        else:
-            optimum = Optimum.proved(*self._best_of_all(hidden, visible, evidence))
-        return optimum._replace(values=optimum.values[over])
+        summed[over] = False
+        if self._is_hidden[over].any() and not summed.any():
+            return self._best_of_all(over, evidence)
+        engine, given, positions = self._asking_about(over, evidence)
+        return engine.search(positions, given, allowance)
 
     def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
         """Each hidden variable is drawn as if it were off the tree, and again if the tree reaches one of its sums."""
@@ -184,34 +156,15 @@ class RecoveredEngine(Engine):
     def _gated(self) -> Circuit:
         """The circuit with each sum marked by its hidden variable, times a leaf for each of those off the tree."""
         c, visible, hidden, edges, states, off_tree_logs = self.embedding
-        count = len(hidden)
-        variable = np.concatenate([np.where(c.variable < 0, -1, visible[c.variable]), hidden, [-1]]).astype(np.int32)
+        variable = np.where(c.variable < 0, -1, visible[c.variable]).astype(np.int32)
         variable[c.parent[edges]] = hidden[self._owner[states]]
-        first = self._start[:-1]
-        is_off = (np.add.reduceat(off_tree_logs > -math.inf, first) == 1) & (off_tree_logs[first] == 0)  # for certain
-        return Circuit(
-            self.structure.cards,
-            np.concatenate([c.kind, np.where(is_off, INDICATOR, CATEGORICAL), [PRODUCT]]).astype(np.int8),
-            variable,
-            np.concatenate([c.start, np.full(count, c.size), [c.size + count + 1]]),
-            np.append(c.child, c.root + np.arange(count + 1)).astype(np.int32),
-            np.concatenate([c.at, np.where(is_off, 0, len(c.tables) + first), [0]]),
-            Weights.join([c.tables, Weights.from_logs(off_tree_logs)]),
-            c.params,
-            Weights.join([c.weights, Weights(np.ones(count + 1))]),
-            c.log_scale,
-        )
-
-    @cached_property
-    def _junction_tree(self) -> FactorEngine | None:
-        """Where the tables are small, they maximise over some hidden variables better than `_branch` does."""
-        network = self.structure
-        small = network.size < _SMALL_TABLES and network.written_size < _SMALL_TABLES
-        return FactorEngine(network) if small and network.cards.all() else None
-
-    def _split(self, variables: Ints) -> tuple[Ints, Ints]:
-        """The hidden ones and the visible ones."""
-        return variables[self._is_hidden[variables]], variables[~self._is_hidden[variables]]
+        builder = DagBuilder(self.structure.cards, first=len(c), in_logs=True)
+        leaves = [
+            builder.categorical(v, logs) if (logs[1:] > -math.inf).any() else builder.indicator(v, 0)
+            for v, logs in zip(hidden.tolist(), np.split(off_tree_logs, self._start[1:])[:-1], strict=True)
+        ]
+        builder.node(PRODUCT, [c.root, *leaves])
+        return replace(c, variable=variable).extended(builder.dag())
 
     def _about(self, variables: Ints, evidence: Evidence) -> Evidence:
         """The evidence on all the visible variables or on all the hidden ones, by their positions among those."""
@@ -247,8 +200,58 @@ class RecoveredEngine(Engine):
         reweighted = replace(circuit, weights=Weights.from_logs(logs), log_scale=log_scale)
         return CircuitQuestion(CircuitEngine(reweighted), given, off_tree_logs + likelihoods)
 
-    def _best_of_all(self, hidden: Ints, visible: Ints, evidence: Evidence) -> tuple[Floats, float]:
+    def _asking_about(self, variables: Ints, evidence: Evidence) -> tuple[CircuitEngine, Evidence, Ints]:
+        """A circuit that has these variables even if they are hidden, the evidence for it, and their positions."""
+        engine, given, off_tree_logs = self._question(evidence)
+        positions = self._rank[variables]
+        is_hidden = self._is_hidden[variables]
+        if not is_hidden.any():
+            return engine, given, positions
+        circuit = self._exposed(engine.structure, positions[is_hidden], off_tree_logs)
+        positions[is_hidden] = np.arange(len(self.visible), len(circuit.cards))
+        values = np.append(given.values, np.full(np.count_nonzero(is_hidden), np.nan))
+        return CircuitEngine(circuit), replace(given, values=values), positions
+
+    def _exposed(self, circuit: Circuit, ranks: Ints, off_tree_logs: Floats) -> Circuit:
+        """The circuit with leaves for these of the hidden variables, which come after the visible ones.
+
+        An edge that gives one a state is multiplied by that state's indicator. A child of a sum that lacks one of its
+        siblings' variables is multiplied by that variable's distribution off the tree, so the sum stays complete.
+        """
+        builder = DagBuilder(np.append(circuit.cards, np.diff(self._start)[ranks]), first=len(circuit), in_logs=True)
+        leaves_of = {}  # for each of their states, its indicator and its variable's leaf off the tree
+        for v, rank in enumerate(ranks.tolist(), len(circuit.cards)):
+            states = range(self._start[rank], self._start[rank + 1])
+            off_tree = builder.categorical(v, off_tree_logs[states])
+            leaves_of |= {state: (builder.indicator(v, k), off_tree) for k, state in enumerate(states)}
+        pairs = zip(self.embedding.edges.tolist(), self.embedding.states.tolist(), strict=True)
+        giving = {edge: leaves_of[state] for edge, state in pairs if state in leaves_of}
+
+        def times(node: int, leaves: Collection[int]) -> int:
+            return builder.node(PRODUCT, [node, *leaves]) if leaves else node
+
+        is_above = np.bincount(circuit.parent[list(giving)], minlength=len(circuit)) > 0
+        mark_ancestors(circuit.graph, is_above)
+        child = circuit.child.copy()
+        below: dict[int, set[int]] = defaultdict(set)  # the variables below each node, by their leaves off the tree
+        held = 0
+        for node in np.flatnonzero(is_above).tolist():
+            inner = set[int]().union(*(below[one] for one in circuit.children(node).tolist()))
+            held += len(inner) * (1 + len(circuit.children(node)))
+            require_memory(_LEAF_BYTES * held, "A circuit that shows these hidden variables", "Name fewer of them.")
+            below[node] = inner.copy()
+            for edge in range(circuit.start[node], circuit.start[node + 1]) if circuit.kind[node] == SUM else ():
+                leaves = inner - below[child[edge]]
+                if edge in giving:
+                    leaves.add(giving[edge][0])
+                    below[node].add(giving[edge][1])
+                child[edge] = times(child[edge], leaves)
+        root = times(circuit.root, {off_tree for _, off_tree in leaves_of.values()} - below[circuit.root])
+        return replace(circuit, child=child).extended(builder.dag()).below(root)
+
+    def _best_of_all(self, over: Ints, evidence: Evidence) -> Optimum:
         """With no hidden variable summed out. One that is off the best tree takes its most probable state there."""
+        visible = over[~self._is_hidden[over]]
         engine, given, off_tree_logs = self._question(evidence, np.maximum)
         circuit = engine.structure
         tree = best_tree(circuit, self._rank[visible], given, circuit.kind == SUM)
@@ -257,46 +260,7 @@ class RecoveredEngine(Engine):
         modes = np.flatnonzero(off_tree_logs == np.maximum.reduceat(off_tree_logs, self._start[:-1])[self._owner])
         for states in (modes[::-1], self.embedding.states[np.isin(self.embedding.edges, tree.edges)]):
             values[self.embedding.hidden[self._owner[states]]] = states - self._start[self._owner[states]]
-        return values, tree.log_weight
-
-    def _branch(self, hidden: Ints, visible: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
-        """Branch on these hidden variables, from the root down. Summing the rest of them out gives a bound."""
-        top_edge = np.full(len(self.embedding.hidden), -1)
-        np.maximum.at(top_edge, self._owner[self.embedding.states], self.embedding.edges)
-        order = hidden[np.argsort(-top_edge[self._rank[hidden]])]
-
-        def bounded(states: tuple[int, ...]) -> list[tuple[float, tuple[int, ...], Optimum]]:
-            fixed, log_soft = evidence.fixing(order[: len(states)], states)
-            engine, given, _ = self._question(fixed)
-            allowance.spend(costs.seconds(calls=300, logs=10 * engine.structure.size))
-            try:
-                fixed.values[visible], log_weight, bound = engine.search(self._rank[visible], given, allowance)
-            except ImpossibleEvidence:
-                return []
-            if len(order) and not self.structure.cards.all() and log_weight - self.log_partition < -1e3 * FAR:
-                raise InvalidQuery(
-                    "The evidence lies so far from every leaf that the weights of the hidden variables are lost in "
-                    "rounding. Check its units, or maximise over all the hidden variables or none."
-                )
-            return [(bound + log_soft, states, Optimum(fixed.values, log_weight, bound).scaled(log_soft))]
-
-        stack = bounded(())
-        best = Optimum.proved(evidence.values, -math.inf)
-        unsettled = -math.inf  # the highest bound among the assignments that were reached and not proved
-        while stack and (allowance.left > 0 or best.log_weight == -math.inf):
-            bound, states, optimum = stack.pop()
-            if bound <= beats(best.log_weight):
-                continue
-            if len(states) == len(order):
-                best = max(best, optimum, key=lambda found: found.log_weight)
-                unsettled = max(unsettled, bound)
-            else:
-                choices = range(self.structure.cards[order[len(states)]])
-                stack += sorted(found for state in choices for found in bounded((*states, state)))
-        if best.log_weight == -math.inf:
-            raise impossible()
-        bound = max([unsettled, *(waiting[0] for waiting in stack)])
-        return best._replace(bound=bound if bound > beats(best.log_weight) else best.log_weight)
+        return Optimum.proved(values[over], tree.log_weight)
 
 
 def _keep_fullest_trees(circuit: Circuit, logs: Floats, edges: Ints) -> float:

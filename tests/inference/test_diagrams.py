@@ -17,8 +17,7 @@ SMALL = [spn for seed in range(40) if 1 < len((spn := tangled_spn(seed, 4)).norm
 
 
 @pytest.mark.parametrize("k", range(10))
-def test_the_network_is_the_spn_with_hidden_variables(k, monkeypatch):
-    monkeypatch.setattr("pgmbridge.inference.recovered._SMALL_TABLES", 0)
+def test_the_network_is_the_spn_with_hidden_variables(k):
     spn = SMALL[k]
     network = pb.convert(spn, "fg") if k % 2 else pb.convert(spn, "bn")
     expected = log_weights(spn) - (0 if k % 2 else spn.log_partition())
@@ -165,3 +164,11 @@ def test_rows_with_gaps_and_outliers_score_as_they_do_alone(monkeypatch):
     rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.3)
     expected = [bn.log_partition(row.dropna().to_dict()) for _, row in rows.iterrows()]
     assert bn.log_prob(rows) == pytest.approx(expected, rel=1e-12, abs=1e-12)
+
+
+def test_the_best_of_all_hidden_variables_but_one_is_proved():
+    bn = pb.convert(hidden_chain(60), "bn")
+    best = bn.mpe({"x0": 0}, over=bn.latent[1:])
+    assert best.exact
+    assert best.log_weight == pytest.approx(bn.log_partition({"x0": 0} | best.assignment))
+    assert best.log_weight >= bn.mpe({"x0": 0}, over=bn.latent).log_weight
