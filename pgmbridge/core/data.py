@@ -18,6 +18,7 @@ from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.errors import InvalidQuery, UnknownName, listing, nearest
 from pgmbridge.core.jit import lean_kernel
+from pgmbridge.core.ranges import locate, ranges_of
 from pgmbridge.core.variables import Domain, Variable
 
 if TYPE_CHECKING:  # each function imports pandas itself, so that loading and querying a model do without it
@@ -241,10 +242,11 @@ def _encode_column(variable: Variable, column: pd.Series, lenient: bool) -> Floa
     import pandas as pd
 
     array = column.array
-    if not variable.states and column.dtype.kind in "iufb":
+    if column.dtype.kind in "iufb" and (not variable.states or ranges_of(variable.states)):
         numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
-        if not np.isinf(numbers).any():
-            return numbers
+        cells = locate(ranges_of(variable.states), numbers) if variable.states else numbers
+        if np.array_equal(np.isfinite(cells), ~np.isnan(numbers)):
+            return cells
     try:
         codes, labels = (array.codes, array.categories) if isinstance(array, pd.Categorical) else pd.factorize(array)
     except (TypeError, ValueError) as error:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import InvalidQuery, listing
+from pgmbridge.core.ranges import Range, range_of
 from pgmbridge.core.variables import Variable
 
 
@@ -58,27 +58,24 @@ def _members(variable: Variable, event: Any) -> list[Any]:
 
 def _lies_in(variable: Variable, state: Any, interval: Any) -> bool:
     """A state that is itself a range must lie wholly inside or outside. One that is text is read as a number."""
+    if (own := range_of(state)) and (asked := range_of(interval)):
+        inside = asked[0] <= own[0] and own[1] <= asked[1]
+        if not inside and asked[0] <= own[1] and own[0] <= asked[1]:
+            raise InvalidQuery(f"The range {interval} cuts through the state {state} of {variable.name!r}.")
+        return inside
     try:
-        inside = (float(state) if isinstance(state, str) else state) in interval
+        return bool((float(state) if isinstance(state, str) else state) in interval)
     except (TypeError, ValueError):
         raise InvalidQuery(
             f"The range {interval} does not apply to {variable.name!r}, whose states are {listing(variable.states)}. "
             "Give a set of states."
         ) from None
-    if not inside and _is_interval(state) and state.overlaps(interval):
-        raise InvalidQuery(f"The range {interval} cuts through the state {state} of {variable.name!r}.")
-    return bool(inside)
 
 
-def _ends(variable: Variable, member: Any) -> tuple[float, float]:
+def _ends(variable: Variable, member: Any) -> Range:
     """The least and the greatest float in a range. A single number is both."""
     if not _is_interval(member):
         return variable.encode(member), variable.encode(member)
-    if not isinstance(member.left, Real) or member.left == math.inf or member.right == -math.inf:
+    if (ends := range_of(member)) is None or member.left == math.inf or member.right == -math.inf:
         raise InvalidQuery(f"Variable {variable.name!r} takes finite numbers, and the range {member} holds none.")
-    low = float(member.left)
-    high = float(member.right)
-    return (
-        low if member.closed_left or math.isinf(low) else math.nextafter(low, math.inf),
-        high if member.closed_right or math.isinf(high) else math.nextafter(high, -math.inf),
-    )
+    return ends

@@ -14,6 +14,7 @@ import numpy as np
 from pgmbridge.core.arrays import Ints, offsets, read_only
 from pgmbridge.core.errors import InvalidModel, InvalidQuery, UnknownName, listing, nearest
 from pgmbridge.core.frozen import refuse_change
+from pgmbridge.core.ranges import locate, ranges_of
 
 VariableKind = Literal["discrete", "continuous", "count"]
 Names = str | Iterable[str]
@@ -96,7 +97,7 @@ class Variable:
         """An observed value as kernels take it.
 
         Args:
-            value: A state, or a number if the variable has no states.
+            value: A state, or a number if the variable has no states or if its states are ranges.
 
         Returns:
             The position of the state, or the number itself.
@@ -108,12 +109,15 @@ class Variable:
             >>> Variable("depth", kind="continuous").encode("2.5")
             2.5
         """
-        if self.states:
-            return self.code(value)
+        if self.states and (code := self.find(value)) is not None:
+            return code
         try:
             number = float(value)
         except (TypeError, ValueError, OverflowError):
             number = np.nan
+        if self.states:
+            [position] = locate(ranges_of(self.states), np.array([number]))
+            return self.code(value) if np.isnan(position) else int(position)
         if not np.isfinite(number):
             raise InvalidQuery(f"Variable {self.name!r} takes a finite number, not {value!r}.")
         return number

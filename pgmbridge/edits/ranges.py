@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -18,16 +17,6 @@ from pgmbridge.core.weights import Weights
 AnyDag = TypeVar("AnyDag", bound=Dag)
 
 _SHIFT = 0.005  # the most probability that rounding a cut may move from one range to the next
-
-
-def range_labels(cuts: Floats) -> tuple[str, ...]:
-    """The names of the ranges between these cuts. Each includes its upper end.
-
-    >>> range_labels(np.array([1.5, 4]))
-    ('<=1.5', '1.5..4', '>4')
-    """
-    ends = [np.format_float_positional(cut, trim="-") for cut in cuts]
-    return (f"<={ends[0]}", *(f"{low}..{high}" for low, high in pairwise(ends)), f">{ends[-1]}")
 
 
 def even_cuts(marginal: Mixture, bins: int) -> Floats:

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.data import Data, encode
 from pgmbridge.core.errors import InvalidQuery, check_count, listing
+from pgmbridge.core.ranges import range_labels, ranges_of
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.data.types import Types, as_table
-from pgmbridge.edits.ranges import range_labels
 from pgmbridge.learn.columns import dataset
 from pgmbridge.models.model import Model
 
-_NUMBER = r"-?(?:inf|\d+\.?\d*(?:e[+-]?\d+)?)"
-_OURS = re.compile(rf"<=(?P<most>{_NUMBER})|(?P<low>{_NUMBER})\.\.(?P<high>{_NUMBER})|>(?P<least>{_NUMBER})")
-_BRACKETED = re.compile(rf"([(\[])({_NUMBER}), ?({_NUMBER})([)\]])")
 _FEW_NUMBERS = 12  # whole numbers that span less than this are states as they are
-_CLOSED = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
 
 
 def discretize(data: Data, bins: int | None = None, like: Data | Model = None, types: Types = None) -> pd.DataFrame:
@@ -62,7 +56,9 @@ def discretize(data: Data, bins: int | None = None, like: Data | Model = None, t
             continue
         column = frame[variable.name]
         if is_cut(variable):
-            frame[variable.name] = _cut(column, variable)
+            [codes] = encode(Domain([variable]), column.to_frame())
+            codes = np.nan_to_num(codes, nan=-1).astype(np.int64)
+            frame[variable.name] = pd.Categorical.from_codes(codes, list(variable.states), ordered=True)
         elif variable.states and column.dtype.kind in "iuf" and column.notna().any():
             _require_numbers(variable)
     return frame
@@ -70,42 +66,7 @@ def discretize(data: Data, bins: int | None = None, like: Data | Model = None, t
 
 def is_cut(variable: Variable) -> bool:
     """Whether a variable's states are ranges of numbers."""
-    return bool(variable.states) and all(_interval(state) is not None for state in variable.states)
-
-
-def _interval(state: object) -> pd.Interval | None:
-    """The numbers that a label stands for: one of ours, a pandas interval, or that as a model file spells it."""
-    if isinstance(state, pd.Interval):
-        return state
-    if found := _OURS.fullmatch(str(state)):
-        low = found["low"] or found["least"] or "-inf"
-        high = found["high"] or found["most"] or "inf"
-        closed = "right"
-    elif found := _BRACKETED.fullmatch(str(state)):
-        low, high = found[2], found[3]
-        closed = _CLOSED[found[1] + found[4]]
-    else:
-        return None
-    return pd.Interval(float(low), float(high), closed) if float(low) <= float(high) else None
-
-
-def _cut(column: pd.Series, variable: Variable) -> pd.Categorical:
-    """The column with each number replaced by its range. A cell that is a range already stays."""
-    codes = np.full(len(column), -1)
-    if column.dtype.kind not in "iuf":
-        codes[:] = [-1 if (code := variable.find(cell)) is None else code for cell in column]
-    uncut = np.flatnonzero(codes < 0)
-    [values] = encode(Domain([Variable(variable.name, kind="continuous")]), column.iloc[uncut].to_frame())
-    for code, interval in enumerate(map(_interval, variable.states)):
-        assert interval is not None
-        above = values >= interval.left if interval.closed_left else values > interval.left
-        below = values <= interval.right if interval.closed_right else values < interval.right
-        codes[uncut[above & below]] = code
-    if len(outside := values[(codes[uncut] < 0) & ~np.isnan(values)]):
-        raise InvalidQuery(
-            f"Column {variable.name!r} holds {outside[0]:g}, which is in none of the ranges {listing(variable.states)}."
-        )
-    return pd.Categorical.from_codes(codes, list(variable.states), ordered=True)
+    return bool(ranges_of(variable.states))
 
 
 def _require_numbers(variable: Variable) -> None:

@@ -30,6 +30,7 @@ from pgmbridge.core.errors import (
 from pgmbridge.core.evidence import Evidence, Given, Likelihood
 from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.random import Seed, generator
+from pgmbridge.core.ranges import range_labels
 from pgmbridge.core.results import Explanation, Marginals
 from pgmbridge.core.table import Table
 from pgmbridge.core.variables import Domain, Names, Variable
@@ -707,8 +708,8 @@ class Model(ABC):
                 cuts themselves for only some of the variables. A range includes its upper end.
 
         Returns:
-            A new model of the same kind, in which every range is exactly as probable as before.
-            `learn.discretize(rows, like=model)` cuts data to match.
+            A new model of the same kind, in which every range is exactly as probable as before. A number in its
+            evidence or its data stands for the range that it lies in.
 
         Raises:
             InvalidQuery: If a variable that is named is discrete, or its cuts do not rise.
@@ -723,7 +724,7 @@ class Model(ABC):
         cuts = {self.variables.position(name): self._cuts(name, own) for name, own in wanted.items()}
         if not cuts:
             return self
-        cut = {v: Variable(self.variables.names[v], ranges.range_labels(own)) for v, own in cuts.items()}
+        cut = {v: Variable(self.variables.names[v], range_labels(own)) for v, own in cuts.items()}
         domain = Domain(cut.get(v, variable) for v, variable in enumerate(self.variables.ordered))
         if isinstance(self.structure, Network) and self.structure.diagrams is not None:
             diagrams = ranges.cut_leaves(self.structure.diagrams, cuts)

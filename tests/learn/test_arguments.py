@@ -92,7 +92,7 @@ def test_new_rows_are_cut_into_pandas_intervals(like, right, tmp_path):
     cut = pb.learn.discretize(pd.DataFrame({"age": ages}), like=source)
     assert list(map(str, cut["age"])) == list(map(str, pd.cut(ages, ends, right=right)))
     pd.testing.assert_frame_equal(pb.learn.discretize(cut, like=source), cut)
-    with pytest.raises(pb.InvalidQuery, match="holds 120"):
+    with pytest.raises(pb.InvalidQuery, match="120 is not a value"):
         pb.learn.discretize(pd.DataFrame({"age": [120]}), like=source)
 
 
