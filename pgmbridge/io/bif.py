@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, cast
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import listing
-from pgmbridge.io.drafts import DeclaredFamily, Draft
+from pgmbridge.io.braces import BracedText
+from pgmbridge.io.drafts import Directed, Draft, DraftNode
 from pgmbridge.io.plain import declarations, row_texts
-from pgmbridge.io.quotations import Quotations
 from pgmbridge.io.source import Source
-from pgmbridge.models.bayesian import BayesianNetwork
 
 _ASIDES = re.compile(
     r'"[^"\n]*"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|property(?<![^\s{;]property)(?=[\s"])(?!\s*[,{}|)])(?:[^;"]++|"[^"\n]*"|")*+;?'
@@ -25,11 +23,11 @@ _TYPE = re.compile(r"\s*+type\s++discrete\s*+\[\s*+([0-9]{1,9})\s*+\]\s*+\{([^{}
 _ENTRY = re.compile(r"\s*+(?:(table|default)\b|\((.*)\))?(.*)", re.IGNORECASE | re.DOTALL)
 
 
-def read(source: Source) -> BayesianNetwork:
+def read(source: Source) -> Directed:
     return _BifReader(source).network()
 
 
-def write(model: BayesianNetwork, note: str) -> Iterator[str]:
+def write(model: Directed, note: str) -> Iterator[str]:
     yield "network unknown {\n}\n"
     nodes = declarations(model)
     states = {node.name: list(map(str, node.states)) for node in nodes}
@@ -46,17 +44,13 @@ def write(model: BayesianNetwork, note: str) -> Iterator[str]:
         yield f"// {note}\n"
 
 
-class _BifReader:
+class _BifReader(BracedText):
     def __init__(self, source: Source) -> None:
-        self.quotations = Quotations(source)
-        self.excerpt = self.quotations.excerpt
+        super().__init__(source, _ASIDES)
         self.draft = Draft(source)
-        if any(mark in source.text for mark in ('"', "/", "property")):
-            self.quotations.take_out(_ASIDES)
         self.text = source.text
-        self.orders: dict[tuple[Any, ...], tuple[list[list[str]], Ints]] = {}
 
-    def network(self) -> BayesianNetwork:
+    def network(self) -> Directed:
         text = self.text
         at = 0
         tables = []
@@ -78,11 +72,11 @@ class _BifReader:
             )
         for head, start, stop in tables:
             self.probability(head, start, stop)
-        return cast("BayesianNetwork", self.draft.model())
+        return self.draft.model()
 
     def variable(self, head: str, at: int) -> int:
         """Declare a variable, and return where its block ends."""
-        [name] = self.quotations.restore([head.strip()])
+        [name] = self.restore([head.strip()])
         if not (found := _TYPE.match(self.text, at)):
             raise self.draft.error(
                 f"Expected 'type discrete [ n ] {{ states }};' and a closing brace for variable {name!r}, but found "
@@ -101,55 +95,48 @@ class _BifReader:
         """A list whose items are separated by commas, and may then hold spaces, or by spaces alone."""
         items = text.split(",")
         words = list(map(str.strip, items)) if len(items) == count else text.replace(",", " ").split()
-        return self.quotations.restore(words)
+        return self.restore(words)
 
     def probability(self, head: str, start: int, stop: int) -> None:
         inner = head.strip().removeprefix("(").removesuffix(")").replace("|", ",")
-        names = self.quotations.restore(list(map(str.strip, inner.split(","))))
-        if not self.draft.variables.keys() >= set(names):
-            names = self.quotations.restore(inner.replace(",", " ").split())
-        family = self.draft.family(names, start)
+        names = self.restore(list(map(str.strip, inner.split(","))))
+        if not self.draft.nodes.keys() >= set(names):
+            names = self.restore(inner.replace(",", " ").split())
+        node = self.draft.define(names, start)
+        self.draft.reserve(node)
         try:
-            self.draft.tables[names[0]] = self.regular_rows(family, self.text[start:stop])
+            node.table = self.regular_rows(node, self.text[start:stop])
         except (KeyError, ValueError):
-            self.draft.tables[names[0]] = self.entries(family, start, stop)
+            node.table = self.entries(node, start, stop)
 
-    def regular_rows(self, family: DeclaredFamily, body: str) -> Floats:
+    def regular_rows(self, node: DraftNode, body: str) -> Floats:
         """The table if it is one row for each assignment of the parents, or else `ValueError` or `KeyError`.
 
-        Nearly all tables are like that, and taking their words by column is several times faster than `entries`.
+        Nearly all tables are like that, and splitting all their rows at once is several times faster than `entries`.
         """
-        count = family.rows
-        keys = len(family.parents)
-        card = len(family.child.states)
-        words = body.replace(",", " ").replace(";", " ").replace("(", "( ").replace(")", " ) ").split()
-        if not keys and len(words) == card + 1 and words[0] == "table":
-            return np.array([list(map(float, words[1:]))])
-        width = keys + card + 2
-        if len(words) != count * width or words[::width].count("(") + words[keys + 1 :: width].count(")") < 2 * count:
-            raise ValueError("The rows are not all alike.")
-        order = self.row_order(family, [words[column::width] for column in range(1, keys + 1)])
-        for left in range(width, card, -1):
-            del words[::left]
-        return np.fromiter(map(float, words), np.float64, len(words)).reshape(count, card).take(order, axis=0)
+        card = len(node.states)
+        before, *pieces = body.replace(";", " ").replace("(", ")").split(")")
+        words = before.replace(",", " ").split()
+        if not node.parents and not pieces and len(words) == card + 1 and words[0] == "table":
+            return np.fromiter(map(float, words[1:]), np.float64, card)
+        if words or len(pieces) != 2 * node.rows:
+            raise ValueError("It has other entries than rows, or another number of them.")
+        rows = dict(zip([key.replace(" ", "") for key in pieces[::2]], pieces[1::2], strict=True))
+        keys = map(",".join, product(*[parent.states for parent in node.parents]))
+        words = " ; ".join(map(rows.__getitem__, keys)).replace(",", " ").split()
+        if len(words) + 1 != node.rows * (card + 1):
+            raise ValueError("A row is too long or too short.")
+        del words[card :: card + 1]  # if the rows differ in length, a semicolon stays, which is no number
+        return np.fromiter(map(float, words), np.float64, len(words))
 
-    def row_order(self, family: DeclaredFamily, labels: list[list[str]]) -> Ints:
-        """Where each row of the table stands among the keyed rows. Many tables share this."""
-        states = tuple([parent.states for parent in family.parents])
-        known = self.orders.get(states)
-        if known is None or known[0] != labels:
-            places = dict(zip(zip(*map(self.quotations.restore, labels), strict=True), range(family.rows), strict=True))
-            order = np.fromiter(map(places.__getitem__, product(*states)), np.int64, family.rows)
-            known = self.orders[states] = labels, order
-        return known[1]
-
-    def entries(self, family: DeclaredFamily, at: int, stop: int) -> Floats:
+    def entries(self, node: DraftNode, at: int, stop: int) -> Floats:
         """The table from any mixture of entries, one at a time."""
         draft = self.draft
-        name = family.child.name
-        card = len(family.child.states)
-        rows = np.empty((family.rows, card))
-        given = np.zeros(family.rows, np.bool_)
+        name = node.name
+        card = len(node.states)
+        rows = np.empty((node.rows, card))
+        given = np.zeros(node.rows, np.bool_)
+        codes = [{state: code for code, state in enumerate(parent.states)} for parent in node.parents]
         default = None
         for entry in self.text[at:stop].split(";"):
             found = _ENTRY.match(entry)
@@ -161,9 +148,9 @@ class _BifReader:
             if keyword == "default":
                 default = draft.numbers(words, card, f"The default row of {name!r}", here)
             elif found[2] is not None and not keyword:
-                row = self.row(family, found[2], here)
+                row = self.row(node, codes, found[2], here)
                 if given[row]:
-                    raise draft.error(f"The table of {name!r} has the row {family.row_name(row)} twice.", here)
+                    raise draft.error(f"The table of {name!r} has the row {node.row_name(row)} twice.", here)
                 rows[row] = draft.numbers(words, card, f"This row of {name!r}", here)
                 given[row] = True
             elif keyword:
@@ -176,22 +163,22 @@ class _BifReader:
         if default is not None:
             rows[~given] = default
         elif not given.all():
-            missing = f"the row {family.row_name(int(given.argmin()))}" if family.parents else "its numbers"
-            raise draft.error(f"The table of {name!r} is missing {missing}.", family.at)
-        return rows
+            missing = f"the row {node.row_name(int(given.argmin()))}" if node.parents else "its numbers"
+            raise draft.error(f"The table of {name!r} is missing {missing}.", node.at)
+        return rows.ravel()
 
-    def row(self, family: DeclaredFamily, key: str, at: int) -> int:
+    def row(self, node: DraftNode, codes: list[dict[str, int]], key: str, at: int) -> int:
         row = 0
-        labels = self.labels(key, len(family.parents))
-        if len(labels) != len(family.parents):
+        labels = self.labels(key, len(node.parents))
+        if len(labels) != len(node.parents):
             raise self.draft.error(
-                f"A row of {family.child.name!r} needs a state for each of its {len(family.parents)} parents and a "
+                f"A row of {node.name!r} needs a state for each of its {len(node.parents)} parents and a "
                 f"semicolon at its end, but this one is {self.excerpt(f'({key})')}.",
                 at,
             )
-        for parent, label in zip(family.parents, labels, strict=True):
-            if (code := parent.find(label)) is None:
+        for parent, known, label in zip(node.parents, codes, labels, strict=True):
+            if label not in known:
                 valid = f"Its states are {listing(parent.states)}."
                 raise self.draft.error(f"Variable {parent.name!r} has no state {self.excerpt(label)}. {valid}", at)
-            row = row * len(parent.states) + code
+            row = row * len(parent.states) + known[label]
         return row

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,47 +22,49 @@ from pgmbridge.models.directed import checked_network
 from pgmbridge.models.flattening import flatten_diagrams
 from pgmbridge.models.noisy import NoisyMax
 
+Directed = BayesianNetwork | InfluenceDiagram
 Role = Literal["chance", "decision", "utility"]
 
 RESIDUE = 1e-6
 """A probability that is negative by less than this is 0. Programs leave such after subtracting in single precision."""
 
 
-class DeclaredFamily(NamedTuple):
-    """A variable with its parents, the number of their assignments, and the place in the file that gives its table."""
+@dataclass(slots=True)
+class DraftNode:
+    """A node as far as the file has given it.
 
-    child: Variable
-    parents: list[Variable]
-    rows: int
+    Attributes:
+        states: A utility has one, so that its table has one number in each row.
+        at: The place of its table, or until then of its declaration.
+        rows: The number of assignments of its parents, of which the last changes fastest.
+        table: Its numbers, flat and row by row; or a `NoisyMax`. A decision has none, and sees its parents.
+    """
+
+    name: str
+    states: tuple[str, ...]
+    role: Role
     at: int
+    parents: Sequence[DraftNode] = ()
+    rows: int = 1
+    table: Any = None
+
+    @property
+    def parent_names(self) -> tuple[str, ...]:
+        return tuple([parent.name for parent in self.parents])
 
     def row_name(self, row: int) -> str:
-        labels = []
-        for parent in reversed(self.parents):
-            row, code = divmod(row, len(parent.states))
-            labels.append(f"{parent.name}={parent.states[code]}")
-        return f"({', '.join(reversed(labels))})"
+        codes = np.unravel_index(row, [len(parent.states) for parent in self.parents])
+        labels = (f"{parent.name}={parent.states[code]}" for parent, code in zip(self.parents, codes, strict=True))
+        return f"({', '.join(labels)})"
 
 
 class Draft:
-    """Collects variables, and then their tables. `line` turns a place into a line; by default it is an offset.
-
-    Attributes:
-        tables: Each node's numbers: a row for each assignment of its parents, with the last changing fastest.
-        utilities: The names of the utility nodes.
-    """
+    """Collects nodes, and then their tables. `line` turns a place into a line; by default it is an offset."""
 
     def __init__(self, source: Source, line: Callable[[int], int] | None = None) -> None:
         self.source = source
+        self.nodes: dict[str, DraftNode] = {}
         self._line = line or source.line
-        self.variables: dict[str, Variable] = {}
-        self._checked: set[tuple[Hashable, ...]] = set()
-        self._declared_at: dict[str, int] = {}
-        self._families: dict[str, DeclaredFamily] = {}
-        self.tables: dict[str, Floats] = {}
-        self._noisy: dict[str, NoisyMax] = {}
-        self._decisions: dict[str, tuple[str, ...]] = {}
-        self.utilities: set[str] = set()
 
     def error(self, cause: str, at: int, kind: type[PGMError] = FormatError) -> PGMError:
         return self.source.error(cause, line=self._line(at), kind=kind)
@@ -70,63 +72,44 @@ class Draft:
     def unsupported(self, what: str, at: int) -> PGMError:
         return self.error(f"{what}. Only static networks of discrete nodes can be read.", at)
 
-    def declare(self, name: str, states: Sequence[Hashable], at: int, role: Role = "chance") -> None:
-        """Add a node. A utility has one state, so that its table has one number in each row."""
-        if name in self.variables:
+    def declare(self, name: str, states: Sequence[str], at: int, role: Role = "chance") -> None:
+        if name in self.nodes:
             raise self.error(f"Variable {name!r} is declared twice.", at)
-        if role == "decision":
-            self._decisions[name] = ()
-        elif role == "utility":
-            self.utilities.add(name)
         labels = ("",) if role == "utility" else tuple(states)
-        if labels not in self._checked:
+        if not 0 < len(labels) == len(set(labels)):
             try:
-                self._checked.add(discrete(name, labels).states)
+                discrete(name, labels)  # which says what is wrong with them
             except InvalidModel as error:
                 raise self.error(str(error), at, InvalidModel) from None
-        self.variables[name] = Variable(name, labels)
-        self._declared_at[name] = at
+        self.nodes[name] = DraftNode(name, labels, role, at)
 
-    def define(self, names: Sequence[str], at: int, table: Callable[[DeclaredFamily], Floats]) -> None:
-        """Give a node, which is named before its parents, its table. A decision has none, and sees its parents."""
-        if names and names[0] in self._decisions:
-            self._check_names(names, at)
-            self._decisions[names[0]] = tuple(dict.fromkeys([*self._decisions[names[0]], *names[1:]]))
-        else:
-            family = self.family(names, at)
-            self.tables[family.child.name] = table(family)
-
-    def define_noisy(self, names: Sequence[str], at: int, noisy: Callable[[DeclaredFamily], NoisyMax]) -> None:
-        """Like `define`, for a noisy-MAX. It has no table, so it may have any number of parents."""
-        self._noisy[names[0]] = noisy(self._named_family(names, at))
-
-    def _check_names(self, names: Sequence[str], at: int) -> None:
+    def define(self, names: Sequence[str], at: int) -> DraftNode:
+        """Give a node, which is named first, its parents. Unless it is a decision, the caller then sets its `table`."""
         if not names:
             raise self.error("This table does not name its variable.", at)
-        for name in names:
-            if name not in self.variables:
-                raise self.error(f"Variable {name!r} is not declared.{nearest(name, self.variables)}", at)
-        if self.utilities and (utilities := self.utilities.intersection(names[1:])):
-            raise self.error(f"{names[0]!r} has the utility {min(utilities)!r} as a parent. Utilities only add up.", at)
+        try:
+            node, *parents = map(self.nodes.__getitem__, names)
+        except KeyError as error:
+            raise self.error(f"Variable {error} is not declared.{nearest(error.args[0], self.nodes)}", at) from None
+        if node.table is not None:
+            raise self.error(f"Variable {node.name!r} has a second table.", at)
+        if node.role != "decision" and len(set(names)) < len(names):
+            raise self.error(f"The table of {node.name!r} names a variable twice.", at, InvalidModel)
+        for parent in parents:
+            if parent.role == "utility":
+                raise self.error(
+                    f"{node.name!r} has the utility {parent.name!r} as a parent. Utilities only add up.", at
+                )
+            node.rows *= len(parent.states)
+        node.parents = [*node.parents, *parents]
+        node.at = at
+        return node
 
-    def family(self, names: Sequence[str], at: int) -> DeclaredFamily:
-        """The family of a variable that is named before its parents, once its table is seen to fit the limits."""
-        family = self._named_family(names, at)
-        if len(names) > MAX_SCOPE:
-            raise self.error(f"The table of {names[0]!r} has {len(names)} variables; the limit is {MAX_SCOPE}.", at)
-        self.source.reserve(family.rows * len(family.child.states), lambda cause: self.error(cause, at), family.rows)
-        return family
-
-    def _named_family(self, names: Sequence[str], at: int) -> DeclaredFamily:
-        self._check_names(names, at)
-        if names[0] in self._families:
-            raise self.error(f"Variable {names[0]!r} has a second table.", at)
-        if len(set(names)) < len(names):
-            raise self.error(f"The table of {names[0]!r} names a variable twice.", at, InvalidModel)
-        child, *parents = [self.variables[name] for name in names]
-        rows = math.prod([len(parent.states) for parent in parents])
-        family = self._families[child.name] = DeclaredFamily(child, parents, rows, at)
-        return family
+    def reserve(self, node: DraftNode) -> None:
+        """Count a table that is about to be made against the limits."""
+        if (count := len(node.parents) + 1) > MAX_SCOPE:
+            raise self.error(f"The table of {node.name!r} has {count} variables; the limit is {MAX_SCOPE}.", node.at)
+        self.source.reserve(node.rows * len(node.states), lambda cause: self.error(cause, node.at), node.rows)
 
     def numbers(self, words: list[str], count: int, what: str, at: int) -> Floats:
         """The words as numbers, of which `what` must have `count`."""
@@ -135,99 +118,99 @@ class Draft:
             raise self.error(f"{what} needs {count:,} numbers, but has {len(values):,}.", at)
         return values
 
-    def table(self, family: DeclaredFamily, words: list[str]) -> Floats:
-        """A whole table written out with the variable's own state changing fastest, as rows."""
-        card = len(family.child.states)
-        what = f"The table of {family.child.name!r}"
-        return self.numbers(words, family.rows * card, what, family.at).reshape(-1, card)
+    def table(self, node: DraftNode, words: list[str]) -> Floats:
+        """A whole table written out, with the variable's own state changing fastest."""
+        self.reserve(node)
+        return self.numbers(words, node.rows * len(node.states), f"The table of {node.name!r}", node.at)
 
-    def deterministic(self, family: DeclaredFamily, results: Sequence[str | None]) -> Floats:
+    def deterministic(self, node: DraftNode, results: Sequence[str | None]) -> Floats:
         """The table of a function, from the state that it takes in each row. None leaves a row of zeros."""
-        child = family.child
-        if len(results) != family.rows:
-            raise self.error(
-                f"Node {child.name!r} needs {family.rows} resulting states, but has {len(results)}.", family.at
-            )
-        rows = np.zeros((family.rows, len(child.states)))
-        for row, result in enumerate(results):
-            if (code := child.find(result)) is not None:
-                rows[row, code] = 1.0
-            elif result is not None:
-                raise self.error(
-                    f"Node {child.name!r} has no state {result!r}. Its states are {listing(child.states)}.", family.at
-                )
-        return rows
+        self.reserve(node)
+        if len(results) != node.rows:
+            raise self.error(f"Node {node.name!r} needs {node.rows} resulting states, but has {len(results)}.", node.at)
+        if unknown := set(results) - {*node.states, None}:
+            valid = f"Its states are {listing(node.states)}."
+            raise self.error(f"Node {node.name!r} has no state {min(map(str, unknown))!r}. {valid}", node.at)
+        return np.equal.outer(np.array(results, object), np.array(node.states, object)).ravel().astype(np.float64)
 
-    def model(self) -> BayesianNetwork | InfluenceDiagram:
+    def model(self) -> Directed:
         """The network, or the influence diagram if there are decisions or utilities."""
-        if len(self.variables) == len(self.utilities):
+        decisions = {}
+        utilities = {}
+        for name, node in self.nodes.items():
+            if node.role == "decision":
+                decisions[name] = tuple(dict.fromkeys(node.parent_names))
+                node.parents = ()
+                node.table = np.full(len(node.states), 1 / len(node.states))
+            elif node.table is None:
+                raise self.error(f"Variable {name!r} has no table. The file may be cut short.", node.at)
+            elif node.role == "utility":
+                if not np.isfinite(node.table).all():
+                    raise self.error(f"The amounts of {name!r} must be finite.", node.at, InvalidModel)
+                utilities[name] = node.parent_names, node.table
+        nodes = [node for node in self.nodes.values() if node.role != "utility"]
+        if not nodes:
             raise self.source.error("It declares no variables.")
-        for name in self._decisions:
-            card = len(self.family([name], self._declared_at[name]).child.states)
-            self.tables[name] = np.full((1, card), 1 / card)
-        for name, at in self._declared_at.items():
-            if name not in self.tables and name not in self._noisy:
-                raise self.error(f"Variable {name!r} has no table. The file may be cut short.", at)
-            if name in self.utilities and not np.isfinite(self.tables[name]).all():
-                raise self.error(f"The amounts of {name!r} must be finite.", self._families[name].at, InvalidModel)
         try:
-            network = self._network()
+            network = _network(nodes)
         except InvalidModel:
-            network = self._repaired()
-        if not self._decisions and not self.utilities:
-            return network
-        utilities = {
-            name: (self._parents(name), self.tables[name].ravel()) for name in self.variables if name in self.utilities
-        }
-        return InfluenceDiagram(network, self._decisions, utilities)
+            network = self._repaired(nodes)
+        return InfluenceDiagram(network, decisions, utilities) if decisions or utilities else network
 
-    def _parents(self, name: str) -> tuple[str, ...]:
-        return tuple([parent.name for parent in self._families[name].parents])
-
-    def _network(self) -> BayesianNetwork:
-        domain = Domain([variable for name, variable in self.variables.items() if name not in self.utilities])
-        tabled = [name for name in domain.names if name in self.tables]
-        scopes = [list(map(domain.position, (*self._parents(name), name))) for name in tabled]
-        factors = Factors.of(domain.cards, scopes, [self.tables[name] for name in tabled])
-        noisy = {domain.position(name): node for name, node in self._noisy.items()}
-        diagrams = flatten_diagrams(domain, noisy) if noisy else None
-        return BayesianNetwork.from_structure(domain, checked_network(domain, factors, diagrams))
-
-    def _repaired(self) -> BayesianNetwork:
+    def _repaired(self, nodes: list[DraftNode]) -> BayesianNetwork:
         """The network without residues, and with an even row in place of each row of zeros that no case can reach."""
-        tabled = self.tables.keys() - self.utilities
-        tables = {name: self.tables[name] for name in self.variables if name in tabled}
         empty = {}
-        for name, rows in tables.items():
-            rows[(rows < 0) & (rows > -RESIDUE)] = 0.0
-            empty[name] = np.count_nonzero(rows, axis=1) == 0
-            rows[empty[name]] = 1 / rows.shape[1]
+        faulty = []
+        for node in nodes:
+            if not isinstance(node.table, NoisyMax):
+                rows = node.table.reshape(-1, len(node.states))
+                rows[(rows < 0) & (rows > -RESIDUE)] = 0.0
+                empty[node.name] = np.count_nonzero(rows, axis=1) == 0
+                rows[empty[node.name]] = 1 / len(node.states)
+                if not are_distributions(rows):
+                    faulty.append(node.name)
         try:
-            network = self._network()
+            network = _network(nodes)
         except InvalidModel as error:
-            faulty = [name for name, rows in tables.items() if not (rows.min() >= 0 and rows.max() < np.inf)]
-            faulty += [name for name, rows in tables.items() if not is_normalized(rows)]
-            faulty += find_cycle({name: self._parents(name) for name in self._families}) or []
-            raise self.error(str(error), self._families[(faulty or list(tables))[0]].at, InvalidModel) from None
+            suspects = faulty or find_cycle({node.name: node.parent_names for node in nodes}) or list(self.nodes)
+            raise self.error(str(error), self.nodes[suspects[0]].at, InvalidModel) from None
         for name in topological_order(network.parents):
             if name in empty and empty[name].any():
-                self._check_unreachable(network, self._families[name], empty[name])
+                self._check_unreachable(network, self.nodes[name], empty[name])
         return network
 
-    def _check_unreachable(self, network: BayesianNetwork, family: DeclaredFamily, empty: Bools) -> None:
-        parents = list(self._parents(family.child.name))
-        reached = empty & (np.asarray(network.query(parents)).ravel() > 0) if parents else empty
+    def _check_unreachable(self, network: BayesianNetwork, node: DraftNode, empty: Bools) -> None:
+        reached = empty & (np.asarray(network.query(node.parent_names)).ravel() > 0) if node.parents else empty
         if reached.any():
-            case = f" given {family.row_name(int(reached.argmax()))}, which can occur," if parents else ""
-            raise self.error(
-                f"The probabilities of {family.child.name!r}{case} sum to 0, not 1.", family.at, InvalidModel
-            )
+            case = f" given {node.row_name(int(reached.argmax()))}, which can occur," if node.parents else ""
+            raise self.error(f"The probabilities of {node.name!r}{case} sum to 0, not 1.", node.at, InvalidModel)
 
 
-def is_normalized(rows: Floats) -> bool:
-    """Whether every row sums to 1, but for rounding."""
+def _network(nodes: list[DraftNode]) -> BayesianNetwork:
+    domain = Domain([Variable(node.name, node.states) for node in nodes])
+    scopes = []
+    tables = []
+    noisy = {}
+    for position, node in enumerate(nodes):
+        if isinstance(node.table, NoisyMax):
+            noisy[position] = node.table
+        else:
+            scopes.append([*map(domain.position, node.parent_names), position])
+            tables.append(node.table)
+    diagrams = flatten_diagrams(domain, noisy) if noisy else None
+    network = checked_network(domain, Factors.of(domain.cards, scopes, tables), diagrams)
+    return BayesianNetwork.from_structure(domain, network)
+
+
+def are_distributions(rows: Floats) -> bool:
+    """Whether no entry is negative and every row sums to 1, but for rounding."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool((np.abs(rows.sum(axis=1) - 1) <= ROUNDING).all())
+        return bool(rows.min() >= 0 and (np.abs(rows.sum(axis=1) - 1) <= ROUNDING).all())
+
+
+def named_states(labels: list[str], values: list[str]) -> list[str]:
+    """The labels, with each empty one replaced by its value if all have one, and otherwise by its position."""
+    return [label or (values[i] if len(values) == len(labels) else str(i)) for i, label in enumerate(labels)]
 
 
 def interval_labels(bounds: list[str]) -> list[str]:

@@ -26,6 +26,10 @@ class Element:
     children: list[Element] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list)
 
+    @property
+    def id(self) -> str:
+        return self.attributes.get("id", "")
+
     def all(self, *tags: str) -> list[Element]:
         return [child for child in self.children if child.tag in tags]
 
@@ -41,9 +45,8 @@ def parse_xml(source: Source, root: str) -> Element:
     """The tree of a file whose outermost element must have this tag."""
     is_declared = _OTHER_ENCODING.match(source.data)  # editors leave "UTF-8" there, whatever they save the file as
     data = source.data if is_declared else source.text.encode()
-    builder = _TreeBuilder(source, None if is_declared else "utf-8")
     try:
-        builder.parser.Parse(_BAD_COMMENT.sub(b"", data), True)
+        top = _tree(source, _BAD_COMMENT.sub(b"", data), None if is_declared else "utf-8")
     except PGMError:
         raise
     except expat.ExpatError as error:
@@ -52,34 +55,36 @@ def parse_xml(source: Source, root: str) -> Element:
         raise source.error(f"It is not well-formed XML ({fault}).{hint}", line=error.lineno) from None
     except (LookupError, ValueError) as error:
         raise source.error(f"Its encoding cannot be read ({error}). Save it as UTF-8.", line=1) from None
-    [top] = builder.open[0].children
     if top.tag != root:
         hint = {"smile": " Rename it to .xdsl.", "bif": " Rename it to .xmlbif."}.get(top.tag, "")
         raise source.error(f"Expected the element <{root}>, but found <{top.tag}>.{hint}", line=top.line)
     return top
 
 
-class _TreeBuilder:
-    def __init__(self, source: Source, encoding: str | None) -> None:
-        self.source = source
-        self.open = [Element("", {}, 0)]
-        self.parser = parser = expat.ParserCreate(encoding, namespace_separator="}")
-        parser.buffer_text = True
-        parser.StartElementHandler, parser.EndElementHandler = self.start, lambda _: self.open.pop()
-        parser.CharacterDataHandler = lambda text: self.open[-1].pieces.append(text)
-        parser.CommentHandler, parser.EntityDeclHandler = self.comment, self.entity
+def _tree(source: Source, data: bytes, encoding: str | None) -> Element:
+    parser = expat.ParserCreate(encoding, namespace_separator="}")
+    opened = [Element("", {}, 0)]
 
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        line = self.parser.CurrentLineNumber
-        if len(self.open) > MAX_DEPTH:
-            raise self.source.error(f"Its elements are nested over {MAX_DEPTH} deep, which is the limit.", line=line)
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        line = parser.CurrentLineNumber
+        if len(opened) > MAX_DEPTH:
+            raise source.error(f"Its elements are nested over {MAX_DEPTH} deep, which is the limit.", line=line)
         element = Element(tag.rpartition("}")[2].lower(), {k.lower(): v for k, v in attributes.items()}, line)
-        self.open[-1].children.append(element)
-        self.open.append(element)
+        opened[-1].children.append(element)
+        opened.append(element)
 
-    def comment(self, text: str) -> None:
+    def comment(text: str) -> None:
         if text.lstrip().startswith(MARK):
-            self.source.note = text.lstrip().removeprefix(MARK)
+            source.note = text.lstrip().removeprefix(MARK)
 
-    def entity(self, *declaration: object) -> None:
-        raise self.source.error("It declares an XML entity, which is not allowed.", line=self.parser.CurrentLineNumber)
+    def entity(*declaration: object) -> None:
+        raise source.error("It declares an XML entity, which is not allowed.", line=parser.CurrentLineNumber)
+
+    parser.buffer_text = True
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: opened.pop()
+    parser.CharacterDataHandler = lambda text: opened[-1].pieces.append(text)
+    parser.CommentHandler = comment
+    parser.EntityDeclHandler = entity
+    parser.Parse(data, True)
+    return opened[0].children[0]

@@ -16,8 +16,7 @@ from pgmbridge.core.errors import FormatError, NotRepresentable, listing
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import SAFE_LOG, Weights
 from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
-from pgmbridge.io.drafts import Role
-from pgmbridge.models.bayesian import BayesianNetwork
+from pgmbridge.io.drafts import Directed, Role
 from pgmbridge.models.model import Model
 
 _MAX_CONSTANTS = 10_000
@@ -80,7 +79,7 @@ class Declaration(NamedTuple):
     rows: Floats
 
 
-def declarations(model: BayesianNetwork | InfluenceDiagram) -> list[Declaration]:
+def declarations(model: Directed) -> list[Declaration]:
     """The nodes in the order of the model's variables."""
     diagram = model if isinstance(model, InfluenceDiagram) else InfluenceDiagram(model, {}, {})
     factors = plain_factors(diagram.network)

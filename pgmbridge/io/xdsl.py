@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.ordering import topological_order
-from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
-from pgmbridge.io.drafts import DeclaredFamily, Draft, Role, interval_labels, is_normalized
+from pgmbridge.io.drafts import Directed, Draft, DraftNode, Role, are_distributions, interval_labels, named_states
 from pgmbridge.io.markup import Element, parse_xml
 from pgmbridge.io.plain import declarations, row_texts
 from pgmbridge.io.source import Source
-from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.noisy import NoisyMax
 
 _ROLES: dict[str, Role] = dict.fromkeys(("cpt", "deterministic", "noisymax"), "chance")
@@ -24,40 +20,47 @@ _ROLES |= {"decision": "decision", "utility": "utility"}
 _STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />'
 
 
-def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
+def read(source: Source) -> Directed:
     root = parse_xml(source, "smile")
     draft = Draft(source, line=int)
-    nodes = [node for group in root.all("nodes") for node in group.children]
-    weights = _utility_weights(draft, nodes)
-    nodes = [node for node in nodes if node.tag != "mau"]
+    elements = [element for group in root.all("nodes") for element in group.children]
+    weights = _utility_weights(draft, elements)
+    elements = [element for element in elements if element.tag != "mau"]
     layouts = {
         layout.attributes.get("app", "").partition(" ")[0]: layout
         for extensions in root.all("extensions")
         for layout in extensions.all("genie")
     }
-    for node in _in_saved_order(nodes, layouts.get("pgmbridge")):
-        name = node.attributes.get("id", "")
-        if node.tag not in _ROLES:
-            raise draft.unsupported(f"Node {name!r} is of the type {node.tag}", node.line)
-        if "dynamic" in node.attributes:
-            raise draft.unsupported(f"Node {name!r} is part of a dynamic network", node.line)
-        if not name:
-            raise draft.error("This node has no id.", node.line)
-        draft.declare(name, _states(node), node.line, _ROLES[node.tag])
+    for element in _in_saved_order(elements, layouts.get("pgmbridge")):
+        if element.tag not in _ROLES:
+            raise draft.unsupported(f"Node {element.id!r} is of the type {element.tag}", element.line)
+        if "dynamic" in element.attributes:
+            raise draft.unsupported(f"Node {element.id!r} is part of a dynamic network", element.line)
+        if not element.id:
+            raise draft.error("This node has no id.", element.line)
+        values = interval_labels(element.words("intervals")) or element.words("points")
+        states = named_states([state.id for state in element.all("state")], values)
+        draft.declare(element.id, states, element.line, _ROLES[element.tag])
     for slices in root.all("dynamic"):
         if slices.children:
             raise draft.unsupported("This is a dynamic network", slices.line)
     step = -1 if "aGrUM" in layouts else 1  # its tables run through the first parent fastest, and GeNIe's the last
-    for node in nodes:
-        names = [node.attributes["id"], *node.words("parents")[::step]]
-        if node.tag == "noisymax":
-            draft.define_noisy(names, node.line, partial(_noisy_max, draft, node))
-        else:
-            draft.define(names, node.line, partial(_table, draft, node, weights.get(names[0], 1.0)))
+    for element in elements:
+        node = draft.define([element.id, *element.words("parents")[::step]], element.line)
+        match element.tag:
+            case "cpt":
+                node.table = draft.table(node, element.words("probabilities"))
+            case "deterministic":
+                node.table = draft.deterministic(node, element.words("resultingstates"))
+            case "noisymax":
+                node.table = _noisy_max(draft, element, node)
+            case "utility":
+                with np.errstate(over="ignore", invalid="ignore"):
+                    node.table = weights.get(node.name, 1.0) * draft.table(node, element.words("utilities"))
     return draft.model()
 
 
-def write(model: BayesianNetwork | InfluenceDiagram, note: str) -> Iterator[str]:
+def write(model: Directed, note: str) -> Iterator[str]:
     """GeNIe needs every node after its parents. Names and states are identifiers, so nothing needs escaping."""
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<smile version="1.0" id="unknown" numsamples="10000">\n  <nodes>\n'
     nodes = {node.name: node for node in declarations(model)}
@@ -88,10 +91,10 @@ def write(model: BayesianNetwork | InfluenceDiagram, note: str) -> Iterator[str]
 
 def _utility_weights(draft: Draft, nodes: list[Element]) -> dict[str, float]:
     """How much each utility counts in the total, where <mau> nodes add utilities up with weights."""
-    tags = {node.attributes.get("id", ""): node.tag for node in nodes}
+    tags = {node.id: node.tag for node in nodes}
     weights: dict[str, float] = {}
     for node in reversed([node for node in nodes if node.tag == "mau"]):  # a node stands after its parents
-        name = node.attributes.get("id", "")
+        name = node.id
         parents = node.words("parents")
         if node.all("expressions", "expression") or any(tags.get(v) not in ("utility", "mau") for v in parents):
             raise draft.error(
@@ -106,46 +109,30 @@ def _utility_weights(draft: Draft, nodes: list[Element]) -> dict[str, float]:
 
 def _in_saved_order(nodes: list[Element], layout: Element | None) -> list[Element]:
     """The layout that `write` adds lists the nodes in the model's own order."""
-    rank = {node.attributes.get("id"): i for i, node in enumerate(layout.all("node") if layout else ())}
-    return sorted(nodes, key=lambda node: rank.get(node.attributes.get("id"), len(rank)))
+    rank = {node.id: i for i, node in enumerate(layout.all("node") if layout else ())}
+    return sorted(nodes, key=lambda node: rank.get(node.id, len(rank)))
 
 
-def _states(node: Element) -> list[str]:
-    """States with no id are named after their intervals, their points or their positions."""
-    ids = [state.attributes.get("id", "") for state in node.all("state")]
-    known = interval_labels(node.words("intervals")) or node.words("points")
-    return [name or (known[i] if len(known) == len(ids) else str(i)) for i, name in enumerate(ids)]
-
-
-def _table(draft: Draft, node: Element, utility_weight: float, family: DeclaredFamily) -> Floats:
-    if node.tag == "cpt":
-        return draft.table(family, node.words("probabilities"))
-    if node.tag == "deterministic":
-        return draft.deterministic(family, node.words("resultingstates"))
-    with np.errstate(over="ignore", invalid="ignore"):
-        return utility_weight * draft.table(family, node.words("utilities"))
-
-
-def _noisy_max(draft: Draft, node: Element, family: DeclaredFamily) -> NoisyMax:
+def _noisy_max(draft: Draft, element: Element, node: DraftNode) -> NoisyMax:
     """Each parent, and then the leak, draws a state of the child on its own. The earliest of those states wins.
 
     `strengths` lists each parent's states from the strongest to the weakest, and `parameters` has a row for each in
     that order, followed by the leak's.
     """
-    name = family.child.name
-    card = len(family.child.states)
-    cards = [len(parent.states) for parent in family.parents]
+    name = node.name
+    card = len(node.states)
+    cards = [len(parent.states) for parent in node.parents]
     what = f"The list of parameters of {name!r}"
-    causes = draft.numbers(node.words("parameters"), (sum(cards) + 1) * card, what, node.line).reshape(-1, card)
-    if not (causes.min() >= 0 and is_normalized(causes)):
-        raise draft.error(f"{what} has a row that is not a distribution.", node.line, InvalidModel)
-    strengths = draft.numbers(node.words("strengths"), sum(cards), f"The list of strengths of {name!r}", node.line)
+    causes = draft.numbers(element.words("parameters"), (sum(cards) + 1) * card, what, node.at).reshape(-1, card)
+    if not are_distributions(causes):
+        raise draft.error(f"{what} has a row that is not a distribution.", node.at, InvalidModel)
+    strengths = draft.numbers(element.words("strengths"), sum(cards), f"The list of strengths of {name!r}", node.at)
     rows = {}
     first = 0
-    for parent, count in zip(family.parents, cards, strict=True):
+    for parent, count in zip(node.parents, cards, strict=True):
         order = strengths[first : first + count]
         if sorted(order.tolist()) != list(range(count)):
-            raise draft.error(f"The strengths of {name!r} must list each state of {parent.name!r} once.", node.line)
+            raise draft.error(f"The strengths of {name!r} must list each state of {parent.name!r} once.", node.at)
         rows[parent.name] = causes[first + np.argsort(order)]
         first += count
     return NoisyMax(rows, leak=causes[-1], reverse=True)

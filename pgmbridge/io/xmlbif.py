@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from html import escape
 
-from pgmbridge.extensions.decisions.diagram import InfluenceDiagram
-from pgmbridge.io.drafts import Draft, Role
+from pgmbridge.io.drafts import Directed, Draft, Role
 from pgmbridge.io.markup import parse_xml
 from pgmbridge.io.plain import declarations, row_texts
 from pgmbridge.io.source import Source
-from pgmbridge.models.bayesian import BayesianNetwork
 
 _ROLES: dict[str, Role] = dict.fromkeys(("nature", "chance", "discrete"), "chance")
 _ROLES |= {"decision": "decision", "utility": "utility"}
 
 
-def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
+def read(source: Source) -> Directed:
     root = parse_xml(source, "bif")
     draft = Draft(source, line=int)
     if len(networks := root.all("network")) != 1:
@@ -31,11 +28,13 @@ def read(source: Source) -> BayesianNetwork | InfluenceDiagram:
     for element in networks[0].all("definition", "probability"):
         if len(names := element.texts("for")) != 1:
             raise draft.error(f"A <DEFINITION> needs one <FOR>, but this has {len(names)}.", element.line)
-        draft.define(names + element.texts("given"), element.line, partial(draft.table, words=element.words("table")))
+        node = draft.define(names + element.texts("given"), element.line)
+        if node.role != "decision":
+            node.table = draft.table(node, element.words("table"))
     return draft.model()
 
 
-def write(model: BayesianNetwork | InfluenceDiagram, note: str) -> Iterator[str]:
+def write(model: Directed, note: str) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>\n'
     nodes = declarations(model)
     for node in nodes:
