@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import pgmbridge as pb
-from pgmbridge.cli.options import JsonFlag, ModelName, SeedOption, by_commas, open_model, print_json
+from pgmbridge.cli import options
 from pgmbridge.core.errors import InvalidQuery
 
 
 def approximate(
-    model: ModelName,
+    model: options.ModelName,
     kind: Annotated[str, typer.Argument(help="bn, mn, fg, rbm or spn.")],
     max_size: Annotated[int | None, typer.Option(metavar="N", help="The most entries, edges or parameters.")] = None,
     parents: Annotated[
@@ -22,27 +21,22 @@ def approximate(
         typer.Option(metavar="CHILD=NAMES", help="A variable's parents, by commas. Repeat it for each."),
     ] = None,
     hidden: Annotated[int | None, typer.Option(metavar="N", help="The hidden units of an RBM.")] = None,
-    seed: SeedOption = 0,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Save the result. The extension is the format."),
-    ] = None,
-    as_json: JsonFlag = False,
+    seed: options.SeedOption = 0,
+    output: options.ResultFile = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Find the closest model of another formalism within a size, on a graph, or with so many hidden units."""
     from pgmbridge.approximation.closest import curve_of
     from pgmbridge.converters.cost import UNITS
 
-    result = pb.approximate(open_model(model), kind, max_size, _arcs(parents) if parents else None, hidden, seed)
-    if output is not None:
-        pb.save(result, output)
+    result = pb.approximate(
+        options.open_model(model), kind, max_size, _arcs(parents) if parents else None, hidden, seed
+    )
     _, kl = curve_of(result)[-1]
-    if as_json:
-        print_json({"kind": result.kind, "size": result.size, "kl": None if math.isnan(kl) else kl, "output": output})
-        return
+    facts = {"kind": result.kind, "size": result.size, "kl": None if math.isnan(kl) else kl, "output": output}
     closeness = "is too costly to measure" if math.isnan(kl) else f"is {kl:.3g} nats"
-    print(f"The {result.title} has {result.size:,} {UNITS[result.kind]}. Its KL from {model} {closeness}.")
-    print(f"Saved to {output}." if output else "Nothing was saved: add -o FILE to keep the result.")
+    words = f"The {result.title} has {result.size:,} {UNITS[result.kind]}. Its KL from {model} {closeness}."
+    options.report(as_json, facts, f"{words}\n{options.saved(result, output)}")
 
 
 def _arcs(families: list[str]) -> list[tuple[str, str]]:
@@ -51,5 +45,5 @@ def _arcs(families: list[str]) -> list[tuple[str, str]]:
         child, sign, names = family.partition("=")
         if not sign:
             raise InvalidQuery(f"--parents takes a variable and its parents, as in wet=rain,hose, not {family!r}.")
-        arcs += [(parent, child.strip()) for parent in by_commas(names) if parent]
+        arcs += [(parent, child.strip()) for parent in options.by_commas(names)]
     return arcs

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import pgmbridge as pb
 from pgmbridge.cli.options import GivenOption, JsonFlag, by_commas, evidence, print_json
 from pgmbridge.core.errors import InvalidQuery, listing
-
-if TYPE_CHECKING:
-    from pgmbridge.extensions.decisions.spmn import SPMN
 
 
 def decide(
@@ -30,7 +27,7 @@ def decide(
     print_policy(spmn, evidence(spmn, given), as_json)
 
 
-def print_policy(spmn: SPMN, given: dict[str, Any], as_json: bool) -> None:
+def print_policy(spmn: pb.SPMN, given: dict[str, Any], as_json: bool) -> None:
     """For each decision, the best choice in each situation that can arise."""
     utility = spmn.meu(given)
     policy = spmn.policy(given)
@@ -43,7 +40,7 @@ def print_policy(spmn: SPMN, given: dict[str, Any], as_json: bool) -> None:
         print(f"\nBest choice of {decision}\n{table.to_string(index=False)}")
 
 
-def print_diagram(spmn: SPMN, as_json: bool) -> None:
+def print_diagram(spmn: pb.SPMN, as_json: bool) -> None:
     """What `info` says: the nodes, the size and the maximum expected utility."""
     chance = [name for name in spmn.variables if name not in (*spmn.decisions, *spmn.utilities)]
     if as_json:

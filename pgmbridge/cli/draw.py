@@ -4,38 +4,25 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import pgmbridge as pb
-from pgmbridge.cli.options import (
-    EvidenceFile,
-    GivenOption,
-    JsonFlag,
-    ModelName,
-    SeedOption,
-    evidence,
-    open_any,
-    open_model,
-    print_json,
-)
+from pgmbridge.cli import options
 from pgmbridge.core.errors import InvalidQuery
 
 _VIEWS = "structure, posterior (the default with evidence), mpe, tables, junction-tree, diagrams, values or regions."
 
 
 def draw(
-    model: ModelName,
+    model: options.ModelName,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="A .svg, .png, .pdf or .dot file. Without it, SVG is printed."
-        ),
+        Path | None, options.output("A .svg, .png, .pdf or .dot file. By default SVG is printed.")
     ] = None,
     view: Annotated[str | None, typer.Option(help=_VIEWS)] = None,
-    given: GivenOption = None,
-    evidence_file: EvidenceFile = None,
+    given: options.GivenOption = None,
+    evidence_file: options.EvidenceFile = None,
     to: Annotated[
         str | None, typer.Option(metavar="KIND", help="Show the conversion to bn, mn, fg, rbm or spn.")
     ] = None,
@@ -49,43 +36,36 @@ def draw(
     radius: Annotated[int | None, typer.Option(help="How many edges a neighbourhood reaches; by default 2.")] = None,
     limit: Annotated[int | None, typer.Option(help="The most nodes to show.")] = None,
     against: Annotated[
-        str | None,
-        typer.Option(metavar="MODEL", help="Mark how the edges and posteriors differ from its."),
+        str | None, typer.Option(metavar="MODEL", help="Mark how the edges and posteriors differ from its.")
     ] = None,
     like: Annotated[str | None, typer.Option(metavar="MODEL", help="Take this model's layout.")] = None,
     rows: Annotated[
         list[str] | None, typer.Option("--row", metavar="A,B", help="The variables of one row; repeat from the top.")
     ] = None,
     method: Annotated[str, typer.Option(help="How to find the posterior, such as gibbs or loopy.")] = "exact",
-    seed: SeedOption = None,
+    seed: options.SeedOption = None,
     title: Annotated[str, typer.Option(help="A heading above the picture.")] = "",
     transparent: Annotated[bool, typer.Option("--transparent", help="Leave out the white background.")] = False,
-    as_json: JsonFlag = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Draw a model, its posterior, its trails or its conversion."""
-    loaded = open_any(model)
-    known = evidence(loaded, given, evidence_file) or None
-    asked = {
-        "trails": trails,
-        "around": around or None,
-        "radius": radius,
-        "limit": limit,
-        "against": against and open_model(against),
-        "like": like and open_model(like),
-        "rows": [[name.strip() or None for name in row.split(",")] for row in rows] if rows else None,
-        "method": None if method == "exact" else method,
-        "seed": seed,
-    }
-    options: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    loaded = options.open_any(model)
+    known = options.evidence(loaded, given, evidence_file) or None
+    chosen = options.stated(trails=trails, around=around or None, radius=radius, limit=limit, seed=seed)
+    chosen |= {name: options.open_model(other) for name, other in options.stated(against=against, like=like).items()}
+    if rows:
+        chosen["rows"] = [[name.strip() or None for name in row.split(",")] for row in rows]
+    if method != "exact":
+        chosen["method"] = method
     if not isinstance(loaded, pb.Model):
-        if view or to or steps or options.keys() - {"around", "radius", "limit"}:
+        if view or to or steps or chosen.keys() - {"around", "radius", "limit"}:
             raise InvalidQuery(
                 "An influence diagram is drawn with no options but --given, --around, --radius and --limit."
             )
-        picture = loaded.draw(known, **options)
+        picture = loaded.draw(known, **chosen)
     elif to is None and not steps:
-        picture = loaded.draw(view or ("posterior" if "method" in options else None), known, **options)
-    elif to is None or view or known or options:
+        picture = loaded.draw(view or ("posterior" if "method" in chosen else None), known, **chosen)
+    elif to is None or view or known or chosen:
         raise InvalidQuery("A conversion is drawn with --to KIND, and perhaps --steps, but without a view or evidence.")
     else:
         picture = (pb.drawing.elimination if steps else pb.drawing.conversion)(pb.explain(loaded, to))
@@ -93,11 +73,8 @@ def draw(
     facts = {"description": picture.description, "width": round(picture.width), "height": round(picture.height)}
     if output:
         picture.save(output, transparent)
-    if as_json:
-        print_json(
-            facts | ({"file": str(output)} if output else {"svg": picture.to_bytes("svg", transparent).decode()})
-        )
-    elif output:
-        print(f"Wrote {output}: {picture.description}.")
+        options.report(as_json, facts | {"file": output}, f"Wrote {output}: {picture.description}.")
+    elif as_json:
+        options.print_json(facts | {"svg": picture.to_bytes("svg", transparent).decode()})
     else:
         sys.stdout.buffer.write(picture.to_bytes("svg", transparent))

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pgmbridge as pb
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.variables import Variable
-
-if TYPE_CHECKING:
-    from pgmbridge.extensions.decisions.spmn import SPMN
-    from pgmbridge.models.model import Model
 
 _OPERATOR = re.compile(r"[<>]=?|=")
 
 
-def assignments(model: Model | SPMN, texts: list[str] | None, events: bool = False) -> dict[str, Any]:
+def assignments(model: pb.Model | pb.SPMN, texts: list[str] | None, events: bool = False) -> dict[str, Any]:
     """What texts such as `xray=yes` or `xray=yes,smoke=no` say. A name or a state may itself hold any of the signs.
 
     With `events`, states that are joined by `|` make a set, and all comparisons of one variable make a range.
@@ -40,12 +37,12 @@ def assignments(model: Model | SPMN, texts: list[str] | None, events: bool = Fal
     return found | {name: _interval(name, own) for name, own in comparisons.items()}
 
 
-def _parts(model: Model | SPMN, text: str) -> list[str]:
+def _parts(model: pb.Model | pb.SPMN, text: str) -> list[str]:
     is_one = _exact(model, text) or len(_OPERATOR.findall(text)) < 2
     return [text] if is_one else text.split(",")
 
 
-def _exact(model: Model | SPMN, text: str) -> tuple[str, str, str] | None:
+def _exact(model: pb.Model | pb.SPMN, text: str) -> tuple[str, str, str] | None:
     """The reading in which a text is just a name, `=` and one of its states."""
     for sign in re.finditer("=", text):
         name = text[: sign.start()]
@@ -54,7 +51,7 @@ def _exact(model: Model | SPMN, text: str) -> tuple[str, str, str] | None:
     return None
 
 
-def _read(model: Model | SPMN, text: str) -> tuple[str, str, str]:
+def _read(model: pb.Model | pb.SPMN, text: str) -> tuple[str, str, str]:
     readings = [(text[: s.start()].strip(), s[0], text[s.end() :].strip()) for s in _OPERATOR.finditer(text)]
     if not readings:
         raise InvalidQuery(

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
+import pgmbridge as pb
 from pgmbridge.cli.evidence import assignments
-from pgmbridge.cli.options import JsonFlag, ModelName, by_commas, open_model, print_json
-
-if TYPE_CHECKING:
-    from pgmbridge.models.model import Model
+from pgmbridge.cli.options import JsonFlag, ModelName, by_commas, open_model, report, stated
 
 _SIDE = "A variable, or several separated by commas."
 
@@ -20,10 +18,7 @@ def independent(
     a: Annotated[str, typer.Argument(metavar="A", help=_SIDE)],
     b: Annotated[str, typer.Argument(metavar="B", help=_SIDE)],
     given: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--given", "-g", metavar="NAME", help="An observed variable; a state after = makes no difference."
-        ),
+        list[str] | None, typer.Option("--given", "-g", metavar="NAME", help="An observed variable, in whatever state.")
     ] = None,
     context: Annotated[
         list[str] | None,
@@ -40,22 +35,14 @@ def independent(
     question = _names(model, [a]), _names(model, [b]), _names(model, given), assignments(model, context) or None
     answer = model.why(*question, limit=trails)
     nats = model.mutual_information(*question) if information else None
-    if not as_json:
-        print(answer if nats is None else f"{answer}\nConditional mutual information: {nats:.6g} nats")
-        return
-    report: dict[str, Any] = {
-        "independent": answer.separated,
-        "a": answer.a,
-        "b": answer.b,
-        "given": answer.given,
-        "context": answer.context,
-        "trails": [{"nodes": t.nodes, "active": t.active, "blockers": t.blockers} for t in answer.trails],
-        "complete": answer.complete,
-    }
-    print_json(report if nats is None else report | {"mutual_information": nats})
+    asked = {"a": answer.a, "b": answer.b, "given": answer.given, "context": answer.context}
+    listed = [{"nodes": trail.nodes, "active": trail.active, "blockers": trail.blockers} for trail in answer.trails]
+    facts = {"independent": answer.separated, **asked, "trails": listed, "complete": answer.complete}
+    words = answer if nats is None else f"{answer}\nConditional mutual information: {nats:.6g} nats"
+    report(as_json, facts | stated(mutual_information=nats), words)
 
 
-def _names(model: Model, texts: list[str] | None) -> list[str]:
+def _names(model: pb.Model, texts: list[str] | None) -> list[str]:
     """The variables in texts such as `a,b` or `a=yes`. A name may itself hold `,` or `=`."""
     names: list[str] = []
     for text in texts or []:
@@ -65,6 +52,6 @@ def _names(model: Model, texts: list[str] | None) -> list[str]:
     return names
 
 
-def _is_state(model: Model, text: str) -> bool:
+def _is_state(model: pb.Model, text: str) -> bool:
     name, _, state = text.partition("=")
     return name in model.variables and model.variables[name].find(state) is not None

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import pgmbridge as pb
-from pgmbridge.cli.options import JsonFlag, ModelName, open_any, print_json
+from pgmbridge.cli.options import JsonFlag, ModelName, open_any, report
 
 
 def info(
@@ -23,7 +23,4 @@ def info(
 
         return print_diagram(subject, as_json)
     summary = Summary(subject, every_variable=variables)
-    if as_json:
-        print_json(summary.to_dict())
-    else:
-        print(summary)
+    report(as_json, summary.to_dict(), summary)

@@ -8,17 +8,13 @@ import math
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import pgmbridge as pb
 from pgmbridge.cli.evidence import assignments
 from pgmbridge.core.errors import InvalidQuery, nearest
-
-if TYPE_CHECKING:
-    from pgmbridge.extensions.decisions.spmn import SPMN
-    from pgmbridge.models.model import Model
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a catalog name such as asia.")]
 GivenOption = Annotated[
@@ -35,7 +31,15 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.
 SeedOption = Annotated[int | None, typer.Option("--seed", help="Makes random results repeatable.")]
 
 
-def open_model(name: str) -> Model:
+def output(help: str) -> Any:
+    """The option -o, for use in `Annotated`."""
+    return typer.Option("--output", "-o", metavar="FILE", help=help)
+
+
+ResultFile = Annotated[Path | None, output("Save the result. The extension is the format.")]
+
+
+def open_model(name: str) -> pb.Model:
     """Like `open_any`, for a command that needs a distribution."""
     if not isinstance(model := open_any(name), pb.Model):
         raise InvalidQuery(
@@ -44,7 +48,7 @@ def open_model(name: str) -> Model:
     return model
 
 
-def open_any(name: str) -> Model | SPMN:
+def open_any(name: str) -> pb.Model | pb.SPMN:
     """The model in a file or, if there is no such file, the one with this name in the catalog."""
     if Path(name).is_file() or Path(name).suffix:
         return pb.load(name)
@@ -56,14 +60,24 @@ def open_any(name: str) -> Model | SPMN:
     )
 
 
-def evidence(model: Model | SPMN, texts: list[str] | None, file: Path | None = None) -> dict[str, Any]:
+def evidence(model: pb.Model | pb.SPMN, texts: list[str] | None, file: Path | None = None) -> dict[str, Any]:
     """The evidence of `--evidence` and `--given` together. The second overrides the first."""
     return (pb.load_evidence(file, model) if file else {}) | assignments(model, texts, events=True)
 
 
-def variable_names(model: Model, texts: list[str] | None) -> list[str]:
+def variable_names(model: pb.Model, texts: list[str] | None) -> list[str]:
     """The names in texts such as `a` or `a,b`. A name may itself hold a comma."""
     return [name for text in texts or [] for name in ([text] if text in model.variables else by_commas(text))]
+
+
+def order_of(model: pb.Model, text: str | None) -> list[str] | str | None:
+    """The variables that --order lists, or else the heuristic that it names."""
+    return variable_names(model, [text]) if text and ("," in text or text in model.variables) else text
+
+
+def stated(**options: Any) -> dict[str, Any]:
+    """Those options that the user gave."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def by_commas(text: str) -> list[str]:
@@ -71,9 +85,25 @@ def by_commas(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
-def overwrites(output: Path, inputs: Iterable[str | Path]) -> bool:
-    """Whether the output is one of the input files, under any name."""
-    return output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs)
+def overwrites(path: Path, inputs: Iterable[str | Path]) -> bool:
+    """Whether a file to write is one of the input files, under any name."""
+    return path.exists() and any(Path(other).exists() and path.samefile(other) for other in inputs)
+
+
+def saved(model: pb.Model | pb.SPMN, path: Path | None) -> str:
+    """Save a result if a file is named, and say what was done."""
+    if path is None:
+        return "Nothing was saved: add -o FILE to keep the result."
+    pb.save(model, path)
+    return f"Saved to {path}."
+
+
+def report(as_json: bool, facts: Any, words: object) -> None:
+    """Print a command's result for a script, or for a reader."""
+    if as_json:
+        print_json(facts)
+    else:
+        print(words)
 
 
 def print_json(value: Any) -> None:

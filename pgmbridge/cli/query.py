@@ -8,17 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import pgmbridge as pb
-from pgmbridge.cli.options import (
-    EvidenceFile,
-    GivenOption,
-    JsonFlag,
-    ModelName,
-    SeedOption,
-    evidence,
-    open_any,
-    print_json,
-    variable_names,
-)
+from pgmbridge.cli import options
 from pgmbridge.core.errors import InvalidQuery
 
 _METHODS = (
@@ -28,24 +18,24 @@ _METHODS = (
 
 
 def query(
-    model: ModelName,
+    model: options.ModelName,
     targets: Annotated[
         list[str] | None,
         typer.Argument(metavar="[VARIABLE]...", help="Give their joint posterior. With none, give every marginal."),
     ] = None,
-    given: GivenOption = None,
-    evidence_file: EvidenceFile = None,
+    given: options.GivenOption = None,
+    evidence_file: options.EvidenceFile = None,
     method: Annotated[str, typer.Option(help=_METHODS)] = "exact",
     draws: Annotated[int | None, typer.Option("--draws", "-n", help="How many draws a sampling method takes.")] = None,
     tolerance: Annotated[float | None, typer.Option(help="Sample until the error is this small.")] = None,
-    seed: SeedOption = None,
+    seed: options.SeedOption = None,
     mpe: Annotated[bool, typer.Option("--mpe", help="Give the most probable assignment of the variables.")] = False,
     top: Annotated[int | None, typer.Option(metavar="K", help="Give the K most probable assignments.")] = None,
     seconds: Annotated[float | None, typer.Option(help="A time limit for --mpe or an approximate method.")] = None,
     log_partition: Annotated[
         bool, typer.Option("--log-partition", help="Give the natural log of the weight of the evidence.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Give posteriors, the most probable assignment, or the probability of the evidence."""
     mpe = mpe or top is not None
@@ -55,46 +45,40 @@ def query(
         raise InvalidQuery("--log-partition takes no variables, and does not go together with --mpe.")
     if (draws is not None or tolerance is not None) and (mpe or method == "exact"):
         raise InvalidQuery("--draws and --tolerance are for a sampler, such as --method gibbs, and not for --mpe.")
-    subject = open_any(model)
-    known = evidence(subject, given, evidence_file)
+    subject = options.open_any(model)
+    known = options.evidence(subject, given, evidence_file)
     if not isinstance(subject, pb.Model):
         if not (targets or mpe or log_partition or method != "exact" or seed is not None or seconds):
             from pgmbridge.cli.decide import print_policy
 
             return print_policy(subject, known, as_json)
         subject = subject.to_spn(known)  # other questions are about what happens under the best policy
-    names = variable_names(subject, targets)
-    named = {"n": draws, "tolerance": tolerance, "seconds": seconds, "seed": seed}
-    options = {name: value for name, value in named.items() if value is not None}
+    names = options.variable_names(subject, targets)
+    chosen = options.stated(n=draws, tolerance=tolerance, seconds=seconds, seed=seed)
     if top is not None:
-        return _print_ranked(subject.explanations(top, known, names or None), as_json)
+        ranked = subject.explanations(top, known, names or None)
+        words = "\n\n".join(f"Number {rank}\n{best.to_text()}" for rank, best in enumerate(ranked, 1))
+        return options.report(as_json, {"explanations": [_explained(best) for best in ranked]}, words)
     result: Any
     if mpe:
         result = subject.mpe(known, names or None, method, seconds)
         data = _explained(result)
     elif log_partition:
-        result = subject.log_partition(known, method, **options)
+        result = subject.log_partition(known, method, **chosen)
         data = {"log_partition": float(result)}
     elif names:
-        result = subject.query(names, known, method, **options)
+        result = subject.query(names, known, method, **chosen)
         data = {"variables": names, "posterior": _plain(result)}
     else:
-        result = subject.marginals(known, method, **options)
+        result = subject.marginals(known, method, **chosen)
         data = {"marginals": {name: _plain(posterior) for name, posterior in result.items()}}
     diagnostics = getattr(result, "diagnostics", None)
     if as_json:
-        print_json(data | ({"diagnostics": str(diagnostics)} if diagnostics else {}))
+        options.print_json(data | ({"diagnostics": str(diagnostics)} if diagnostics else {}))
     else:
         print(f"{result:.12g}" if log_partition else result.to_text())
         if diagnostics:
             print(f"\n{diagnostics}")
-
-
-def _print_ranked(found: list[pb.Explanation], as_json: bool) -> None:
-    if as_json:
-        print_json({"explanations": [_explained(best) for best in found]})
-    else:
-        print("\n\n".join(f"Number {rank}\n{best.to_text()}" for rank, best in enumerate(found, 1)))
 
 
 def _explained(best: pb.Explanation) -> dict[str, Any]:
