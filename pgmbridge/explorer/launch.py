@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from pgmbridge.core.errors import takes_given
 from pgmbridge.core.evidence import Given
-from pgmbridge.explorer.exploration import Exploration
 from pgmbridge.models.model import Model
 
 if TYPE_CHECKING:
@@ -59,4 +58,4 @@ def explore(
         raise ImportError("pgmbridge.explore needs anywidget. Install it, or pgmbridge's extra `notebook`.")
     from pgmbridge.explorer.widget import Explorer
 
-    return Explorer(Exploration(model, representations, sampler, n, seed), given)
+    return Explorer(model, given, representations, sampler, n, seed)
