@@ -174,7 +174,10 @@ def _on_graph(model: Model, kind: str, max_size: float, parents: Graph, key: int
 
 def _require_tables(target: Target) -> None:
     if numeric := [variable.name for variable in target.domain.ordered if not variable.states]:
-        raise NotRepresentable(f"Tables need discrete variables, unlike {listing(numeric)}. Approximate by an SPN.")
+        raise NotRepresentable(
+            f"Tables need discrete variables, unlike {listing(numeric)}. Cut them into ranges first, with "
+            "model.discretize(4), or approximate by an SPN."
+        )
 
 
 def curve_of(model: Model) -> list[tuple[int, float]]:

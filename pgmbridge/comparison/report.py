@@ -67,6 +67,16 @@ class Comparison:
     def table(self) -> pd.DataFrame:
         """A row for each method on each representation, and one for each representation that could not be built.
 
+        | Columns | Hold |
+        |---|---|
+        | `model`, `representation`, `method` | Which row this is. |
+        | `size`, `conversion_seconds` | The size of the representation, and the time that it took to build. |
+        | `seconds`, `cut_short` | The time of the method, and whether the budget stopped it. |
+        | `max_error`, `mean_error`, `worst` | The error against the exact marginals, and where it is largest. |
+        | `max_gap`, `mean_gap` | With no exact answer, the difference from the most trustworthy method. |
+        | `draws`, `ess_per_second`, `rhat`, `error_bound` | The sampler's own diagnostics. |
+        | `status`, `verdict`, `detail` | The outcome in a word, in a sentence, and in the method's own account. |
+
         | `status` | Meaning |
         |---|---|
         | exact | Within 1e-8 of the reference. |

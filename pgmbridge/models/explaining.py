@@ -64,7 +64,7 @@ class Explainer:
             else:
                 optimum = engine.search(self._free, self._evidence, allowance)
         except ImpossibleEvidence:
-            raise impossible(self._given) from None
+            raise impossible(self._model.variables, self._given) from None
         if optimum.log_weight == -math.inf:
             raise TooLarge(f"{unproved(optimum, allowance)} Allow more `seconds`.")
         if method == "exact" and not optimum.is_proved:
@@ -86,7 +86,7 @@ class Explainer:
             for values, log_weight in islice(self._model.engine.ranked(self._free, self._evidence, allowance), k):
                 found.append(self._labelled(Optimum.proved(values, log_weight)))
         except ImpossibleEvidence:
-            raise impossible(self._given) from None
+            raise impossible(self._model.variables, self._given) from None
         except TooLarge as error:
             raise TooLarge(f"{error} This error's `result` lists the {len(found)} best.", found) from None
         return found

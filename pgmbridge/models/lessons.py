@@ -55,7 +55,7 @@ def steps(model: Model, targets: Names, given: Given, method: str | None, order:
         check_choice(f"option for the steps of {method!r}:", name, [*valid, "positions", "rows", "like"])
     exercise = _exercise(model, targets, given, order)
     if (exercise.targets or method != "elimination") and model.log_partition(given) == -math.inf:
-        raise queries.impossible(given)
+        raise queries.impossible(model.variables, given)
     lesson = methods[method](exercise, **options)
     result = Steps(lesson, partial(step_sketches, model, pictures.marks_of(model, given), lesson, placement))
     if lesson.problem:

@@ -187,7 +187,7 @@ class Model(ABC):
                 return queries.posterior(self, positions, evidence)
             return sampling.methods.joint(self.engine, self.variables, positions, evidence, method, **options)
         except ImpossibleEvidence:
-            raise queries.impossible(given) from None
+            raise queries.impossible(self.variables, given) from None
         except TooLarge as error:
             raise queries.with_way_out(error, method, "gibbs") from None
 
@@ -235,7 +235,7 @@ class Model(ABC):
                 return Marginals(self.variables, self.engine.marginals(evidence))
             return sampling.methods.marginals(self.engine, self.variables, evidence, method, **options)
         except ImpossibleEvidence:
-            raise queries.impossible(given) from None
+            raise queries.impossible(self.variables, given) from None
         except TooLarge as error:
             raise queries.with_way_out(error, method, "gibbs") from None
 
@@ -430,7 +430,7 @@ class Model(ABC):
                 return rows.decode(self.variables, self.engine.sample(count, evidence, rng))
             return sampling.methods.draws(self.engine, self.variables, count, evidence, method, rng, **options)
         except ImpossibleEvidence:
-            raise queries.impossible(given) from None
+            raise queries.impossible(self.variables, given) from None
         except TooLarge as error:
             raise queries.with_way_out(error, method, "gibbs") from None
 
@@ -671,7 +671,7 @@ class Model(ABC):
             else:
                 structure = conditioning.condition_network(self.structure, evidence)
         except ImpossibleEvidence:
-            raise queries.impossible(given) from None
+            raise queries.impossible(self.variables, given) from None
         return self.from_structure(rest, structure, latent)
 
     def sum_out(self, names: Names) -> Self:

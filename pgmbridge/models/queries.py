@@ -80,14 +80,17 @@ def with_way_out(error: TooLarge, method: str, other: str) -> TooLarge:
     return error
 
 
-def impossible(given: Given) -> Exception:
+def impossible(domain: Domain, given: Given) -> Exception:
     """The error for evidence of probability zero, in the user's words."""
     if given is None or not len(given):
         return no_distribution()
     shown = [f"{name}={value}" for name, value in given.items()]
     if len(shown) > 12:
         shown[12:] = ["…"]
+    advice = "Remove or correct an observation."
+    for name, value in given.items():
+        if domain.ordered[domain.position(name)].kind == "count" and isinstance(value, float) and value % 1 > 0:
+            advice = f"{name!r} is a count: round it, or learn with types={{{name!r}: 'continuous'}}."
     return ImpossibleEvidence(
-        f"The evidence {', '.join(shown)} has probability zero under this model, so there is no posterior. "
-        "Remove or correct an observation."
+        f"The evidence {', '.join(shown)} has probability zero under this model, so there is no posterior. {advice}"
     )

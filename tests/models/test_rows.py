@@ -152,3 +152,10 @@ def test_rows_with_too_many_gaps_to_do_one_by_one_are_mixed_with_the_others():
     rows = [dict.fromkeys(names[2:], 1), {}, dict.fromkeys(names[1:15], 0)]
     expected = [Oracle(dense).log_table(["x0"], row) for row in rows]
     np.testing.assert_allclose(dense.predict_proba(rows, "x0"), softmax(expected, axis=1))
+
+
+def test_a_fraction_on_a_count_is_named_as_the_cause():
+    spn = pb.SPN(pb.Poisson("visits", 3) * pb.Categorical("ill", [0.5, 0.5]))
+    for call in (spn.marginals, spn.mpe):
+        with pytest.raises(pb.ImpossibleEvidence, match="'visits' is a count"):
+            call({"visits": 2.5})
