@@ -38,11 +38,11 @@ def assignments(model: pb.Model | pb.SPMN, texts: list[str] | None, events: bool
 
 
 def _parts(model: pb.Model | pb.SPMN, text: str) -> list[str]:
-    is_one = _exact(model, text) or len(_OPERATOR.findall(text)) < 2
+    is_one = exact_reading(model, text) or len(_OPERATOR.findall(text)) < 2
     return [text] if is_one else text.split(",")
 
 
-def _exact(model: pb.Model | pb.SPMN, text: str) -> tuple[str, str, str] | None:
+def exact_reading(model: pb.Model | pb.SPMN, text: str) -> tuple[str, str, str] | None:
     """The reading in which a text is just a name, `=` and one of its states."""
     for sign in re.finditer("=", text):
         name = text[: sign.start()]
@@ -58,7 +58,9 @@ def _read(model: pb.Model | pb.SPMN, text: str) -> tuple[str, str, str]:
             f"Write each observation as NAME=STATE, such as xray=yes, not {text!r}. A range or a set needs quotes, "
             'as in "age>50" or "sky=sun|rain".'
         )
-    return _exact(model, text) or next((reading for reading in readings if reading[0] in model.variables), readings[0])
+    return exact_reading(model, text) or next(
+        (reading for reading in readings if reading[0] in model.variables), readings[0]
+    )
 
 
 def _value(variable: Variable, text: str) -> Any:

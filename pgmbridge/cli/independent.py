@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import pgmbridge as pb
-from pgmbridge.cli.evidence import assignments
+from pgmbridge.cli.evidence import assignments, exact_reading
 from pgmbridge.cli.options import JsonFlag, ModelName, by_commas, open_model, report, stated
 
 _SIDE = "A variable, or several separated by commas."
@@ -46,12 +46,7 @@ def _names(model: pb.Model, texts: list[str] | None) -> list[str]:
     """The variables in texts such as `a,b` or `a=yes`. A name may itself hold `,` or `=`."""
     names: list[str] = []
     for text in texts or []:
-        whole = text in model.variables or _is_state(model, text)
+        whole = text in model.variables or exact_reading(model, text)
         for part in [text] if whole else by_commas(text):
             names += [part] if part in model.variables or "=" not in part else assignments(model, [part])
     return names
-
-
-def _is_state(model: pb.Model, text: str) -> bool:
-    name, _, state = text.partition("=")
-    return name in model.variables and model.variables[name].find(state) is not None

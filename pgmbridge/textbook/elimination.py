@@ -93,11 +93,7 @@ def max_lesson(exercise: Exercise, log_partition: float) -> Lesson:
     left, buckets = eliminate(exercise.factors, order, maximized)
     choices = [bucket for bucket in buckets if bucket.variable in maximized]
     best = trace_back(choices)
-    moves = [
-        exercise.opening(),
-        *_eliminations(exercise, buckets, maximized),
-        *_choices(choices, best),
-    ]
+    moves = [exercise.opening(), *_eliminations(exercise, buckets, maximized), *_choices(choices, best)]
     weight = product(left).total
     states = best | dict(exercise.observed)
     formula = f"{written(wanted, states)}\nweight = {times(left)} = {digits(weight)}"

@@ -122,8 +122,11 @@ class Exercise:
         variable = self.domain[name]
         return table_of([variable], np.eye(len(variable.states))[variable.code(self.observed[name])])
 
-    def marginals(self, posteriors: Mapping[str, Table]) -> Marginals:
-        """The posteriors of the unobserved discrete variables, with those of the observed ones."""
+    def result(self, answers: Sequence[Table]) -> Table | Marginals:
+        """The targets' one answer or, without targets, an answer for each unobserved discrete variable as marginals."""
+        if self.targets:
+            return answers[0]
+        posteriors = {table.variables[0]: table for table in answers}
         domain = self.domain.take(np.flatnonzero(self.domain.cards))
         parts = [(self.point(name) if name in self.observed else posteriors[name]).values for name in domain]
         return Marginals(domain, Posterior(np.concatenate([np.empty(0), *parts])))

@@ -52,28 +52,22 @@ def lesson(exercise: Exercise) -> Lesson:
         Move("Multiply each factor into one clique", formula, [*potentials.values()], cost, Focus(current=cliques)),
         *_sending(potentials, messages),
         *_believing(potentials, messages, beliefs),
+        _reading(exercise, beliefs, messages),
     ]
-    groups = [exercise.targets] if exercise.targets else [[name] for name in exercise.free]
-    answers, last = _reading(exercise, groups, beliefs, messages)
-    result = answers[0] if exercise.targets else exercise.marginals({t.variables[0]: t for t in answers})
-    return Lesson("Junction tree", [*moves, last], CliqueBoard(list(cliques.values()), edges), result)
+    board = CliqueBoard(list(cliques.values()), edges)
+    return Lesson("Junction tree", moves, board, exercise.result(moves[-1].tables))
 
 
 def _tree(exercise: Exercise, kept: Sequence[str]) -> tuple[dict[int, Sequence[str]], list[tuple[int, int]]]:
     """The cliques, numbered from 1, and the edges outwards from a root that holds the variables that are kept."""
-    plan = exercise.plan([*(factor.variables for factor in exercise.factors), kept], kept=_unordered(exercise, kept))
+    # an order may leave the targets out, as one for plain elimination does
+    unordered = [name for name in kept if isinstance(exercise.order, list) and name not in exercise.order]
+    plan = exercise.plan([*(factor.variables for factor in exercise.factors), kept], kept=unordered)
     tree = JunctionTree(Skeleton(exercise.free, plan.graph, False), plan)
     cliques: dict[int, Sequence[str]] = dict(enumerate(tree.cliques or [()], start=1))
     graph = nx.Graph((i + 1, j + 1) for i, j in tree.edges)
     root = _smallest(cliques, kept) if kept else len(cliques)
     return cliques, list(nx.dfs_edges(graph, root)) if graph else []
-
-
-def _unordered(exercise: Exercise, kept: Sequence[str]) -> list[str]:
-    """The targets that the user's order leaves out, as an order for plain elimination may."""
-    if exercise.order is None or isinstance(exercise.order, str):
-        return []
-    return [name for name in kept if name not in exercise.order]
 
 
 def _smallest(cliques: Mapping[int, Sequence[str]], names: Sequence[str]) -> int:
@@ -106,16 +100,14 @@ def _believing(potentials: Mapping[int, Table], messages: Messages, beliefs: Map
         yield Move(f"The belief of clique {i}", formula, [*factors, belief], Arithmetic.of(factors), focus)
 
 
-def _reading(
-    exercise: Exercise, groups: Sequence[Sequence[str]], beliefs: Mapping[int, Table], messages: Messages
-) -> tuple[list[Table], Move]:
-    """The posterior of each group of variables, from the smallest clique that holds it."""
+def _reading(exercise: Exercise, beliefs: Mapping[int, Table], messages: Messages) -> Move:
+    """The posterior of the targets, or else of each variable, from the smallest clique that holds it."""
     cliques = {i: belief.variables for i, belief in beliefs.items()}
     answers = []
     lines = [f"Every belief sums to {exercise.weight} = {digits(beliefs[1].total)}"]
     costs = []
     sources = []
-    for group in groups:
+    for group in [exercise.targets] if exercise.targets else [[name] for name in exercise.free]:
         kept = [name for name in group if name not in exercise.observed]
         sources.append(_smallest(cliques, kept))
         belief = beliefs[sources[-1]]
@@ -125,4 +117,4 @@ def _reading(
         lines.append(f"{answers[-1].name} ∝ {over('Σ', summed)}{belief.name}")
         costs += [Arithmetic.of([belief], table), Arithmetic.normalizing(table)]
     focus = Focus(current=sources, messages=messages)
-    return answers, Move("Read off the posterior", "\n".join(lines), answers, Arithmetic.total(costs), focus)
+    return Move("Read off the posterior", "\n".join(lines), answers, Arithmetic.total(costs), focus)

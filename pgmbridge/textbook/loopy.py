@@ -75,8 +75,9 @@ def lesson(
         beliefs = [called(belief(rounds[end], name), "β") for name in exercise.free]
         focus = Focus(messages=rounds[end], sent=rounds[end])
         moves.append(Move(title, formula, beliefs, Arithmetic.total([per_round] * (end - begin)), focus))
-    answers, reading = _beliefs(exercise, rounds[-1], last if settled else None)
-    result = answers[exercise.targets[0]] if exercise.targets else exercise.marginals(answers)
+    ending = f"settled after {counted(last, 'round')}" if settled else "which have not settled"
+    reading = _beliefs(exercise, rounds[-1], f"The beliefs, {ending}")
+    result = exercise.result(reading.tables)
     problem = "" if settled else f"After {counted(last, 'round')} a message still moves by {change:.2g}."
     result.diagnostics = Diagnostics(exercise.domain, "loopy", problem=problem, iterations=last)
     return Lesson("Loopy belief propagation", [*moves, reading], FactorBoard(factors), result, problem if check else "")
@@ -124,18 +125,14 @@ def _first_round(factors: Mapping[int, Table], even: Messages, after: Messages, 
         yield Move(f"Round 1: factor {f} sends to {target}", "\n".join(lines), [*used, message], cost, focus)
 
 
-def _beliefs(exercise: Exercise, messages: Messages, rounds: int | None) -> tuple[dict[str, Table], Move]:
+def _beliefs(exercise: Exercise, messages: Messages, title: str) -> Move:
     names: Sequence[str] = exercise.targets or exercise.free
-    answers = {}
+    answers = []
     lines = []
     costs = []
     for name in names:
         incoming = [_named(messages, f, to) for f, to in messages if to == name]
-        answers[name] = exercise.answer(belief(messages, name), [name])
-        lines.append(f"{answers[name].name} ≈ β({name}) ∝ {times(incoming)}")
-        costs += [Arithmetic.of(incoming), Arithmetic.normalizing(answers[name])]
-    title = (
-        f"The beliefs, settled after {counted(rounds, 'round')}" if rounds else "The beliefs, which have not settled"
-    )
-    focus = Focus(current=names, messages=messages)
-    return answers, Move(title, "\n".join(lines), [*answers.values()], Arithmetic.total(costs), focus)
+        answers.append(exercise.answer(belief(messages, name), [name]))
+        lines.append(f"{answers[-1].name} ≈ β({name}) ∝ {times(incoming)}")
+        costs += [Arithmetic.of(incoming), Arithmetic.normalizing(answers[-1])]
+    return Move(title, "\n".join(lines), answers, Arithmetic.total(costs), Focus(current=names, messages=messages))

@@ -51,9 +51,7 @@ def joint_weights(leaves: Mapping[int, Table], derivative: Numbers) -> Table:
 
 def edges(spn: Circuit, node: int) -> list[tuple[int, float]]:
     """A node's children, each with its weight."""
-    return list(
-        zip(spn.children(node).tolist(), spn.weights.linear[spn.start[node] : spn.start[node + 1]], strict=True)
-    )
+    return [(int(spn.child[edge]), spn.weights.linear[edge]) for edge in range(spn.start[node], spn.start[node + 1])]
 
 
 def lesson(exercise: Exercise, spn: Circuit, densities: Numbers) -> Lesson:
@@ -70,22 +68,21 @@ def lesson(exercise: Exercise, spn: Circuit, densities: Numbers) -> Lesson:
     passes = _Passes(exercise, spn, value, derivative)
 
     names = exercise.targets or [name for name in exercise.free if exercise.domain[name].states]
-    answers = {}
+    answers = []
     lines = []
     read: list[int] = []
     for name in names:
         own = {leaf: table for leaf, table in tables.items() if table.variables == (name,)}
-        weights = joint_weights(own, derivative)
-        answers[name] = exercise.answer(weights, [name])
-        terms = " + ".join(f"∂{passes.labels[leaf]} · {passes.labels[leaf]}({name})" for leaf in own)
-        lines.append(f"{answers[name].name} = ({terms}) / {digits(value[spn.root])}")
+        answers.append(exercise.answer(joint_weights(own, derivative), [name]))
+        terms = " + ".join(f"∂n{leaf} · n{leaf}({name})" for leaf in own)
+        lines.append(f"{answers[-1].name} = ({terms}) / {digits(value[spn.root])}")
         read += own
     entries = sum(len(tables[leaf]) for leaf in read)
-    cost = Arithmetic(entries + sum(map(len, answers.values())), entries - sum(map(len, answers.values())))
+    cost = Arithmetic(entries + sum(map(len, answers)), entries - sum(map(len, answers)))
     focus = Focus(read, values=value, derivatives=derivative)
-    last = Move("Read the posterior off the leaves", "\n".join(lines), [*answers.values()], cost, focus)
-    result = answers[exercise.targets[0]] if exercise.targets else exercise.marginals(answers)
-    return Lesson("Two passes over an SPN", [*passes.up(), *passes.down(), last], CircuitBoard(passes.labels), result)
+    last = Move("Read the posterior off the leaves", "\n".join(lines), answers, cost, focus)
+    board = CircuitBoard({node: f"n{node}" for node in value})
+    return Lesson("Two passes over an SPN", [*passes.up(), *passes.down(), last], board, exercise.result(answers))
 
 
 def _leaf_table(exercise: Exercise, spn: Circuit, leaf: int) -> Table:
@@ -107,10 +104,6 @@ class _Passes:
     derivative: Numbers
 
     @cached_property
-    def labels(self) -> dict[int, str]:
-        return {node: f"n{node}" for node in range(len(self.spn))}
-
-    @cached_property
     def layers(self) -> list[list[int]]:
         height: list[int] = []
         for node in range(len(self.spn)):
@@ -125,10 +118,10 @@ class _Passes:
         for layer in inner:
             new = {node: self.value[node] for node in layer}
             known = known | new
-            lines = [f"{self.labels[node]} = {self._value_formula(node)} = {digits(new[node])}" for node in layer]
+            lines = [f"n{node} = {self._value_formula(node)} = {digits(new[node])}" for node in layer]
             if self.spn.root in layer:
                 scale = math.exp(self.spn.log_scale)
-                root = self.labels[self.spn.root] if scale == 1 else f"{digits(scale)} · {self.labels[self.spn.root]}"
+                root = f"n{self.spn.root}" if scale == 1 else f"{digits(scale)} · n{self.spn.root}"
                 lines.append(f"{self.exercise.weight} = {root} = {digits(scale * new[self.spn.root])}")
             counts = [(self.spn.kind[node] == SUM, len(self.spn.children(node))) for node in layer]
             cost = Arithmetic.total(Arithmetic(n, n - 1) if is_sum else Arithmetic(n - 1, 0) for is_sum, n in counts)
@@ -141,30 +134,26 @@ class _Passes:
             new = {node: self.derivative[node] for node in layer}
             known = known | new
             terms = {node: self._derivative_terms(node) for node in layer}
-            lines = [
-                f"∂{self.labels[node]} = {' + '.join(map(' · '.join, terms[node]))} = {digits(new[node])}"
-                for node in layer
-            ]
+            lines = [f"∂n{node} = {' + '.join(map(' · '.join, terms[node]))} = {digits(new[node])}" for node in layer]
             if len(known) == len(new) + 1:
-                root = self.labels[self.spn.root]
-                lines.insert(0, f"∂n is the derivative of the root by node n, so ∂{root} = 1")
+                lines.insert(0, f"∂n is the derivative of the root by node n, so ∂n{self.spn.root} = 1")
             cost = Arithmetic.total(Arithmetic(sum(map(len, own)) - len(own), len(own) - 1) for own in terms.values())
             focus = Focus(layer, values=self.value, derivatives=known)
             yield Move(f"Down: {self._kinds(layer)}", "\n".join(lines), [self._table(new, "derivative")], cost, focus)
 
     def _value_formula(self, node: int) -> str:
         if self.spn.kind[node] == PRODUCT:
-            return " · ".join(self.labels[child] for child, _ in edges(self.spn, node))
-        return " + ".join(f"{digits(weight)} · {self.labels[child]}" for child, weight in edges(self.spn, node))
+            return " · ".join(f"n{child}" for child, _ in edges(self.spn, node))
+        return " + ".join(f"{digits(weight)} · n{child}" for child, weight in edges(self.spn, node))
 
     def _derivative_terms(self, node: int) -> list[list[str]]:
         """For each edge into a node, the factors of what it passes down."""
         terms = []
         for edge in np.flatnonzero(self.spn.child == node):
             parent = int(self.spn.parent[edge])
-            siblings = [self.labels[child] for child in self.spn.children(parent).tolist() if child != node]
+            siblings = [f"n{child}" for child in self.spn.children(parent).tolist() if child != node]
             local = [digits(self.spn.weights.linear[edge])] if self.spn.kind[parent] == SUM else siblings
-            terms.append([f"∂{self.labels[parent]}", *local])
+            terms.append([f"∂n{parent}", *local])
         return terms
 
     def _kinds(self, layer: Sequence[int]) -> str:
@@ -174,5 +163,5 @@ class _Passes:
         return "a layer of " + " and ".join("sums" if kind == SUM else "products" for kind in sorted(kinds))
 
     def _table(self, numbers: Numbers, name: str) -> Table:
-        axis = Variable("node", tuple(self.labels[node] for node in sorted(numbers)))
+        axis = Variable("node", tuple(f"n{node}" for node in sorted(numbers)))
         return table_of([axis], np.array([numbers[node] for node in sorted(numbers)]), name)
