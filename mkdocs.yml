@@ -2,6 +2,7 @@
 site_name: pgmbridge
 use_directory_urls: false
 strict: true
+validation: { anchors: warn }
 hooks: [docs/hooks.py]
 exclude_docs: "hooks.py\n__pycache__/"
 theme:
