@@ -50,7 +50,7 @@ class Scopes:
         """The variables in one node's scope, in order."""
         dag = self._dag
         if not self.valid:
-            return [v for v, bit in enumerate(reversed(f"{self.masks[node]:b}")) if bit == "1"]
+            return list(members(self.masks[node]))
         variables = []
         stack = [node]
         while stack:
@@ -71,7 +71,7 @@ class Scopes:
             union = 0
             for j, mask in enumerate(masks):
                 if clash := (union & mask if is_product else masks[0] ^ mask):
-                    variable = (clash & -clash).bit_length() - 1
+                    variable = next(members(clash))
                     first = next(i for i, other in enumerate(masks) if other >> variable & 1)
                     condition = "decomposability" if is_product else "completeness"
                     yield Violation(node, condition, first, 0 if first == j else j, variable)
@@ -89,6 +89,13 @@ class Scopes:
                 mask |= masks[child]
             masks.append(mask)
         return masks
+
+
+def members(mask: int) -> Iterator[int]:
+    """The variables in a scope that is given as bits, in order."""
+    while lowest := mask & -mask:
+        yield lowest.bit_length() - 1
+        mask ^= lowest
 
 
 @kernel

@@ -17,7 +17,7 @@ from pgmbridge.core.leaves import family_of
 from pgmbridge.core.leaves.gaussian import Gaussians
 from pgmbridge.core.ordering import Cycle, topological_order
 from pgmbridge.core.weights import NORMALIZED
-from pgmbridge.io.circuits import FileNode, assemble
+from pgmbridge.io.circuits import CircuitDraft, FileNode
 from pgmbridge.io.labels import MALFORMED, parse_json
 from pgmbridge.io.notes import MARK
 from pgmbridge.io.plain import plain
@@ -39,7 +39,7 @@ def read(source: Source) -> SPN:
         what = "It" if reader.id is None else f"Node {reader.id}"
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise source.error(f"{what} is not as DeeProb-kit saves an SPN: {cause}.") from None
-    return assemble(source, reader.nodes, reader.states, False, reader.fail)
+    return reader.model()
 
 
 def write(model: SPN, note: str) -> Iterator[str]:
@@ -87,16 +87,14 @@ def _integer(value: Any) -> int:
     return int(value)
 
 
-class _JsonReader:
-    """Turns the document into `nodes`. `id` is the node being read, for messages."""
+class _JsonReader(CircuitDraft):
+    """A node's place is its id. `id` is that of the node being read, for messages."""
 
     def __init__(self, source: Source) -> None:
-        self.source = source
+        super().__init__(source, in_logs=False)
         self.id: int | None = None
-        self.nodes: list[FileNode] = []
-        self.states: dict[int, list[int]] = {}
 
-    def fail(self, cause: str, place: int) -> PGMError:
+    def invalid(self, cause: str, place: int) -> PGMError:
         return self.source.error(f"At node {place}: {cause}", kind=InvalidModel)
 
     def read(self, document: Any) -> None:
@@ -119,8 +117,7 @@ class _JsonReader:
         for self.id in order:
             if sorted(idx for idx, _ in below[self.id]) != list(range(len(graph[self.id]))):
                 raise ValueError("the idx of its links do not count from 0")
-            self.add(self.id, entries[self.id], [made[child] for child in graph[self.id]])
-            made[self.id] = len(self.nodes) - 1
+            made[self.id] = self.add(self.node(self.id, entries[self.id], [made[child] for child in graph[self.id]]))
 
     def find_states(self, entries: dict[int, Any]) -> None:
         """A variable's states are the categories of all its leaves."""
@@ -129,33 +126,30 @@ class _JsonReader:
             if (kind := entry["class"]) not in _CLASSES:
                 cause = f"Node {self.id} is of the class {kind!r}, but only {', '.join(_CLASSES)} can be read."
                 raise self.source.error(cause)
-            for v in map(_integer, entry["scope"] if kind not in ("Sum", "Product") else ()):
-                listed = (
-                    entry["params"]["categories"] if kind == "Categorical" else () if kind == "Gaussian" else (0, 1)
-                )
-                if v < 0 or bool(found.setdefault(v, set(map(_integer, listed)))) != (kind != "Gaussian"):
+            if kind in ("Sum", "Product"):
+                continue
+            listed = entry["params"]["categories"] if kind == "Categorical" else () if kind == "Gaussian" else (0, 1)
+            states = set(map(_integer, listed))
+            for v in map(_integer, entry["scope"]):
+                if v < 0 or bool(found.get(v, states)) == (kind == "Gaussian"):
                     raise ValueError(f"variable {v} is negative, or is not either discrete or continuous")
-                found[v].update(map(_integer, listed))
+                found.setdefault(v, set()).update(states)
         self.states = {v: sorted(states) for v, states in found.items()}
 
-    def add(self, place: int, entry: Any, children: list[int]) -> None:
-        """Add one of the file's nodes. A Chow-Liu tree becomes several, with its root last."""
+    def node(self, place: int, entry: Any, children: list[int]) -> FileNode:
         kind = entry["class"]
         if kind == "Product":
-            self.nodes.append(FileNode(place, PRODUCT, children))
-        elif kind == "Sum":
+            return FileNode(place, PRODUCT, children)
+        if kind == "Sum":
             if len(weights := list(map(float, entry["weights"]))) != len(children):
                 raise ValueError(f"it has {len(weights)} weights for {len(children)} children")
-            self.nodes.append(FileNode(place, SUM, children, weights))
-        elif children:
+            return FileNode(place, SUM, children, weights)
+        if children:
             raise ValueError("it is a leaf with children")
-        elif kind == "BinaryCLT":
-            self.add_tree(place, list(map(int, entry["scope"])), entry["params"])
-        else:
-            [v] = map(int, entry["scope"])
-            self.nodes.append(self.univariate(place, kind, v, entry["params"]))
-
-    def univariate(self, place: int, kind: str, v: int, params: Any) -> FileNode:
+        params = entry["params"]
+        if kind == "BinaryCLT":
+            return self.tree(place, list(map(int, entry["scope"])), params)
+        [v] = map(int, entry["scope"])
         if kind == "Gaussian":
             return FileNode(place, Gaussians.kind, (), (float(params["mean"]), float(params["stddev"])), v)
         if kind == "Bernoulli":
@@ -169,22 +163,18 @@ class _JsonReader:
             return FileNode(place, INDICATOR, (), (values.index(1.0),), v)
         return FileNode(place, CATEGORICAL, (), values, v)
 
-    def add_tree(self, place: int, scope: list[int], params: Any) -> None:
-        """A Chow-Liu tree as sums and products. `params[i][a][b]` is log P(variable i = b | its parent = a)."""
+    def tree(self, place: int, scope: list[int], params: Any) -> FileNode:
+        """The root of a Chow-Liu tree. `params[i][a][b]` is log P(variable i = b | its parent = a)."""
         parents = list(map(_integer, params["tree"]))
         with np.errstate(over="ignore"):
             tables = np.exp(np.array(params["params"], dtype=np.float64)).reshape(len(scope), 2, 2).tolist()
         if len(parents) != len(scope) or parents.count(-1) != 1 or not all(-1 <= p < len(scope) for p in parents):
             raise ValueError("its tree does not give each variable but one a parent")
-        messages: dict[tuple[int, int], list[int]] = {}
-        order = topological_order([[parent] for parent in parents])
-        for i in reversed(order[1:]):
-            branches = []
-            for value in (0, 1):
-                self.nodes.append(self.leaf(place, scope[i], {value: 1.0}))
-                if others := messages.get((i, value)):
-                    self.nodes.append(FileNode(place, PRODUCT, [len(self.nodes) - 1, *others]))
-                branches.append(len(self.nodes) - 1)
-            for value in (0, 1) if parents[i] >= 0 else (0,):
-                messages.setdefault((parents[i], value), []).append(len(self.nodes))
-                self.nodes.append(FileNode(place, SUM, branches, tables[i][value]))
+        # By variable and value: its indicator, and then each child's subtree given that value.
+        factors = {(i, x): [self.add(self.leaf(place, v, {x: 1.0}))] for i, v in enumerate(scope) for x in (0, 1)}
+        for i in reversed(topological_order([[parent] for parent in parents])[1:]):
+            parts = factors[i, 0], factors[i, 1]
+            branches = [self.add(FileNode(place, PRODUCT, part)) if len(part) > 1 else part[0] for part in parts]
+            for x in (0, 1) if parents[i] >= 0 else ():
+                factors[parents[i], x].append(self.add(FileNode(place, SUM, branches, tables[i][x])))
+        return FileNode(place, SUM, branches, tables[i][0])

@@ -128,10 +128,13 @@ class Draft:
         self.reserve(node)
         if len(results) != node.rows:
             raise self.error(f"Node {node.name!r} needs {node.rows} resulting states, but has {len(results)}.", node.at)
-        if unknown := set(results) - {*node.states, None}:
-            valid = f"Its states are {listing(node.states)}."
-            raise self.error(f"Node {node.name!r} has no state {min(map(str, unknown))!r}. {valid}", node.at)
-        return np.equal.outer(np.array(results, object), np.array(node.states, object)).ravel().astype(np.float64)
+        codes = {None: -1} | {state: code for code, state in enumerate(node.states)}
+        for result in results:
+            if result not in codes:
+                valid = f"Its states are {listing(node.states)}."
+                raise self.error(f"Node {node.name!r} has no state {result!r}. {valid}", node.at)
+        taken = np.array([codes[result] for result in results])
+        return np.equal.outer(taken, range(len(node.states))).ravel().astype(np.float64)
 
     def model(self) -> Directed:
         """The network, or the influence diagram if there are decisions or utilities."""

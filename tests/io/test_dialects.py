@@ -59,6 +59,12 @@ def test_bif_states_without_quotes(load_text, states):
     assert bn.table("b").tolist() == ROWS
 
 
+def test_bif_rows_cannot_borrow_numbers_from_each_other(load_text):
+    table = "probability (b | a) { (x) 0.1, 0.2, 0.7, 0.5; (y) 0.25, 0.25; }"
+    with pytest.raises(pb.FormatError, match="This row of 'b' needs 3 numbers, but has 4"):
+        load_text("a.bif", f"{VARIABLES} probability (a) {{ table 0.5, 0.5; }} {table}")
+
+
 def test_a_hugin_class_with_unlabelled_states(load_text):
     text = r"""class c { inputs = (); HR_Desc = "50% of a \"brace\" }";
         discrete node a { states = ("" ""); subtype = interval; state_values = (0 5 infinity); }
@@ -129,6 +135,18 @@ def test_smoothing_keeps_the_value_of_every_assignment(load_text):
     spn = load_text("a.jpc", text)
     assert spn.is_complete
     np.testing.assert_allclose(np.exp(log_weights(spn)), [[0, 0.5], [0.25, 0.25]])
+
+
+def test_a_continuous_variable_cannot_be_smoothed(load_text):
+    with pytest.raises(pb.InvalidModel, match=r"line 4: This sum is not smooth: .* continuous variable 1"):
+        load_text("a.jpc", "jpc 3\nL 0 0 1\nG 1 0 2 0.0 1.0\nS 2 0 2 0 -0.7 1 -0.7")
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_lowest_of_many_faulty_products_is_named(load_text):
+    squares = "".join(f"P {n + 1} 0 2 {n} {n}\n" for n in range(70))
+    with pytest.raises(pb.InvalidModel, match="line 3: This product is not decomposable"):
+        load_text("a.jpc", f"jpc 71\nL 0 0 1\n{squares}")
 
 
 def test_psdd_true_nodes_with_one_or_two_numbers(load_text):
