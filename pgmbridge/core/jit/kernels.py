@@ -93,10 +93,12 @@ class Kernel:
         """Numba's object, which picks the machine code for the types of the arguments or raises `NotCached`."""
         return vars(self).setdefault("dispatcher", compiler().dispatcher_for(self))  # one, even if threads race
 
-    @property
+    @functools.cached_property
     def _numba_type_(self) -> Any:
-        """How Numba sees this kernel when it compiles another that calls it."""
-        return self.dispatcher._numba_type_
+        """How Numba sees this kernel when it compiles another that calls it: without the code that unpacks arguments
+        from Python, which is a fifth of the work of compiling."""
+        self._callee = Kernel(self.function, no_cpython_wrapper=True, **self.options)  # Numba holds it only weakly
+        return self._callee.dispatcher._numba_type_
 
     def __reduce__(self) -> str:
         return self.function.__qualname__
