@@ -134,6 +134,13 @@ def write_field(graph: FlatGraph, v: int, beliefs: Floats, scratch: Floats, fiel
         f = graph.factor[edge]
         stride = graph.strides[edge]
         logs = graph.logs[graph.start[f] : graph.start[f + 1]]
+        if graph.scope_start[f + 1] - graph.scope_start[f] == 2:  # the commonest case needs no product
+            other = 2 * graph.scope_start[f] + 1 - edge
+            first = graph.state_start[graph.scope[other]]
+            for t in range(graph.cards[graph.scope[other]]):
+                for s in range(len(field) if beliefs[first + t] > 0 else 0):
+                    field[s] += beliefs[first + t] * logs[s * stride + t * graph.strides[other]]
+            continue
         _product(graph, f, edge, beliefs, scratch)
         for s in range(len(field)):
             for run in range(s * stride, len(logs), len(field) * stride):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Floats, Ints, offsets
+from pgmbridge.core.arrays import Floats, Ints, offsets, spans
 from pgmbridge.core.budget import format_count, require_time
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge
 from pgmbridge.core.evidence import impossible
@@ -25,19 +25,22 @@ from pgmbridge.inference.approximate.constraints import Constrained
 from pgmbridge.inference.approximate.diagnostics import Checkpoint, Diagnostics
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.tabulation import Tabulated
+from pgmbridge.variational.ascent import TableAscent
 from pgmbridge.variational.graph import FlatGraph, breadth_first
 from pgmbridge.variational.iterations import Iterations
 from pgmbridge.variational.mini_buckets import MiniBuckets
 from pgmbridge.variational.modes import lower_bound
 
 _WILD, _WILD_EACH = math.log(100), 0.005  # how far the Bethe estimate may lie outside a bound, and for each variable
+_WEAK = 0.2  # nats of dependence at one variable
 
 
 class Loopy:
     """Loopy belief propagation. It is exact on trees, and elsewhere biased by an amount that it cannot tell.
 
     An estimate of log Z has converged only if it also lies within a factor of 100, and 0.005 nats a variable, of a
-    mean-field and a mini-bucket bound. A joint query uses the chain rule.
+    mean-field bound and, where some variables depend strongly on each other, of a mini-bucket bound. A joint query
+    uses the chain rule.
 
     Args:
         damping: The share of the old message that is kept in each update.
@@ -65,7 +68,8 @@ class Loopy:
         self._model = Tabulated(question, "loopy")
 
     def posterior(self) -> tuple[Floats, Diagnostics]:
-        run, diagnostics = self._converge(self._model.problem)
+        run = Propagation(self._model.problem.tables)
+        diagnostics = self._converge(run, with_checkpoints=not self._question.targets)
         columns = self._model.expand(self._model.problem, run.beliefs)
         if self._question.targets:
             runs = table_size(self._question.sizes, self._question.targets[:-1])
@@ -75,20 +79,24 @@ class Loopy:
         return columns, diagnostics
 
     def log_partition(self) -> tuple[float, Diagnostics]:
-        run, diagnostics = self._converge(self._model.problem)
+        run = Propagation(self._model.without_barren())
+        diagnostics = self._converge(run)
         bethe = run.bethe()
         if diagnostics.converged and not run.is_tree:
-            self._check_bounds(bethe, diagnostics)
+            self._check_bounds(run, bethe, diagnostics)
         return bethe, diagnostics
 
-    def _check_bounds(self, bethe: float, diagnostics: Diagnostics) -> None:
-        """An estimate of log Z is no answer if it lies far outside bounds that are quick to find."""
-        tables = self._model.problem.tables
-        margin = _WILD + _WILD_EACH * len(tables.cards)
-        diagnostics.lower = lower_bound(tables, 0.0, np.random.default_rng(0))
-        if bethe > diagnostics.lower + margin:
+    def _check_bounds(self, run: Propagation, bethe: float, diagnostics: Diagnostics) -> None:
+        """An estimate of log Z is no answer if it lies far outside bounds that are quick to find.
+
+        It is far too high only where strong dependences contradict each other around loops, so the dearer upper bound
+        is left out if all are weak.
+        """
+        margin = _WILD + _WILD_EACH * len(run.tables.cards)
+        diagnostics.lower = lower_bound(run.tables, 0.0, np.random.default_rng(0))
+        if bethe > diagnostics.lower + margin and np.maximum(run.dependences() - _WEAK, 0).sum() > margin:
             with suppress(TooLarge):
-                buckets = MiniBuckets(tables, costs.seconds(entries=5e7))
+                buckets = MiniBuckets(run.tables, costs.seconds(entries=5e7))
                 buckets.tighten()
                 diagnostics.upper = buckets.upper
         nearest = float(np.clip(bethe, diagnostics.lower, diagnostics.upper))
@@ -98,8 +106,7 @@ class Loopy:
                 f"{'least' if bethe < nearest else 'most'} {nearest:.4g}."
             )
 
-    def _converge(self, problem: Constrained) -> tuple[Propagation, Diagnostics]:
-        run = Propagation(problem.tables)
+    def _converge(self, run: Propagation, with_checkpoints: bool = False) -> Diagnostics:
         diagnostics = Diagnostics(self._question.variables)
         damping = 0.0 if run.is_tree else self._damping
         beliefs = run.beliefs
@@ -112,8 +119,8 @@ class Loopy:
                 beliefs = run.beliefs
                 change = 0.0 if run.is_tree else float(np.abs(beliefs - before).max()) / (1 - damping)
                 done += 1
-                if not self._question.targets and done.bit_count() == 1:
-                    estimate = self._model.expand(problem, beliefs)[self._question.shown]
+                if with_checkpoints and done.bit_count() == 1:
+                    estimate = self._model.expand(self._model.problem, beliefs)[self._question.shown]
                     diagnostics.checkpoints.append(Checkpoint(done, self._limit.elapsed, estimate))
                 advance(1)
         diagnostics.iterations = done
@@ -122,7 +129,7 @@ class Loopy:
         if run.is_tree:
             diagnostics.how = "The factor graph is a tree, so the answer is exact."
             diagnostics.error = 0.0
-        return run, diagnostics
+        return diagnostics
 
     def _joint(self, columns: Floats, diagnostics: Diagnostics) -> Floats:
         """The targets' table by the chain rule, from one more run for each state of the earlier targets."""
@@ -136,9 +143,9 @@ class Loopy:
                 evidence, _ = model.problem.evidence.fixing(targets[:depth], states)
                 try:
                     problem = Constrained(model.problem.network, evidence)
-                    run, own = self._converge(problem)
+                    run = Propagation(problem.tables)
+                    diagnostics.problem = self._converge(run).problem or diagnostics.problem
                     table[entry] *= question.marginal(model.expand(problem, run.beliefs), target)
-                    diagnostics.problem = own.problem or diagnostics.problem
                 except ImpossibleEvidence:
                     table[entry] = 0.0
             table = table.ravel()
@@ -160,8 +167,8 @@ class Propagation:
     """The messages on a factor graph, which start even. `cost` is the predicted seconds for a round."""
 
     def __init__(self, tables: Factors) -> None:
-        self._graph = graph = FlatGraph.of(_merged(tables))
-        self._log_scale = tables.log_scale
+        self.tables = _merged(tables)
+        self._graph = graph = FlatGraph.of(self.tables)
         order, self.is_tree = breadth_first(graph, 0)
         self._order = np.append(order[::-1], order)
         start = offsets(graph.cards[graph.scope])
@@ -180,8 +187,26 @@ class Propagation:
     def bethe(self) -> float:
         """The Bethe estimate of log Z, from the log totals of the factors' and the variables' beliefs."""
         degrees = np.diff(self._graph.edge_start)
-        of_factors = _factor_sums(self._graph, self._messages, self._scratch)
-        return float(of_factors + (1 - degrees) @ self._variable_sums()) + self._log_scale
+        return float(self._factor_sums().sum() + (1 - degrees) @ self._variable_sums()) + self.tables.log_scale
+
+    def dependences(self) -> Floats:
+        """Each variable's share of KL(product of its variables' beliefs ‖ its belief), over the factors.
+
+        They add up to how far the Bethe estimate lies above the mean-field bound at these beliefs.
+        """
+        graph, messages = self._graph, self._messages
+        beliefs = self.beliefs
+        sent = beliefs[spans(graph.state_start[graph.scope], graph.cards[graph.scope])] * messages.logs
+        of_edges = np.add.reduceat(sent, messages.start[:-1]) - self._variable_sums()[graph.scope]
+        divergences = self._factor_sums() - TableAscent(self.tables).expected_logs(beliefs)
+        divergences += np.bincount(graph.factor, of_edges, len(divergences))
+        shares = divergences[graph.factor] / np.diff(graph.scope_start)[graph.factor]
+        return np.bincount(graph.scope, shares, len(graph.cards)).astype(np.float64)
+
+    def _factor_sums(self) -> Floats:
+        sums = np.empty(len(self.tables))
+        _log_totals(self._graph, self._messages, self._scratch, sums)
+        return sums
 
     def _variable_sums(self) -> Floats:
         sums = np.logaddexp.reduceat(self._messages.totals, self._graph.state_start[:-1])
@@ -263,10 +288,8 @@ def _send(graph: FlatGraph, messages: _LogMessages, order: Ints, damping: float,
 
 
 @lean_kernel
-def _factor_sums(graph: FlatGraph, messages: _LogMessages, scratch: Floats) -> float:
-    total = 0.0
-    for f in range(len(graph.start) - 1):
+def _log_totals(graph: FlatGraph, messages: _LogMessages, scratch: Floats, sums: Floats) -> None:
+    for f in range(len(sums)):
         belief = scratch[: graph.start[f + 1] - graph.start[f]]
         _factor_belief(graph, messages, f, belief)
-        total += _log_marginal(belief, 1, len(belief), 0)
-    return total
+        sums[f] = _log_marginal(belief, 1, len(belief), 0)

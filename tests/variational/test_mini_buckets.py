@@ -108,6 +108,17 @@ def test_loopy_does_not_call_it_converged_far_outside_a_bound():
         frustrated.log_partition(method="loopy")
 
 
+def test_loopy_finds_contradictions_that_are_local_or_weak_but_many():
+    ring = [((str(v), str((v + 1) % 100)), np.exp(0.5 * np.eye(2))) for v in range(100)]
+    triangle = [(pair, np.exp(-12 * np.eye(2))) for pair in (("0", "30"), ("30", "60"), ("60", "0"))]
+    clique = [((str(a), str(b)), np.exp(-np.eye(2))) for a in range(16) for b in range(a)]
+    states = {str(v): (0, 1) for v in range(100)}
+    assert pb.MarkovNetwork(states, ring).log_partition(method="loopy").diagnostics.upper is None
+    for factors in (ring + triangle, clique):
+        with pytest.raises(pb.NotConverged, match="known to be at most"):
+            pb.MarkovNetwork(states, factors).log_partition(method="loopy", damping=0.9, iterations=5000)
+
+
 def test_loopy_keeps_the_right_marginals_of_a_symmetric_fixed_point():
     agree = [((str(a), str(b)), np.exp(4 * np.eye(2))) for a in range(6) for b in range(a)]
     magnet = pb.MarkovNetwork(dict.fromkeys("012345", (0, 1)), agree)
