@@ -1,4 +1,4 @@
-"""One entry of a noisy-MAX's table, worked out when a sampler needs it.
+"""Diagrams as the samplers' kernels take them, and one entry of a noisy-MAX's table, worked out when it is needed.
 
 Let h(k) be the log-probability that a draw is below level k, given that it is not above. A maximum is below k only if
 every draw is, so its h is the sum of theirs. Then log P(k) = log(1 − exp h(k)) + Σ_{j > k} h(j).
@@ -17,18 +17,21 @@ from pgmbridge.core.diagrams import MAXIMUM
 from pgmbridge.core.jit import inline_kernel
 
 
-class FlatNoisy(NamedTuple):
-    """The arrays of `Diagrams`, and h for each leaf of a noisy-MAX and each level."""
+class FlatDiagrams(NamedTuple):
+    """The arrays of `Diagrams`, each leaf's log value under some evidence, and a noisy-MAX's h by leaf and level."""
 
     cards: Ints
+    kind: Ints
     variable: Ints
     start: Ints
     child: Ints
     at: Ints
+    table_logs: Floats
+    leaf_logs: Floats
     escapes: Floats
 
     @classmethod
-    def of(cls, dag: Dag) -> FlatNoisy:
+    def of(cls, dag: Dag, leaf_logs: Floats) -> FlatDiagrams:
         roots = np.flatnonzero(dag.kind == MAXIMUM).tolist()
         cards = [dag.cards[dag.variable[dag.children(root)[0]]] for root in roots]
         escapes = np.zeros((len(dag) if roots else 0, max(cards, default=0)))
@@ -37,7 +40,7 @@ class FlatNoisy(NamedTuple):
             leaves = np.concatenate([[leak], *map(dag.children, tests)])
             rows = dag.leaf_rows(leaves).logs.reshape(-1, card)
             escapes[leaves, :card] = log_escapes(rows[:, ::-1] if dag.at[root] else rows)
-        return cls(dag.cards, dag.variable, dag.start, dag.child, dag.at, escapes)
+        return cls(dag.cards, dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.tables.logs, leaf_logs, escapes)
 
 
 @np.errstate(invalid="ignore")
@@ -50,7 +53,7 @@ def log_escapes(logs: Floats) -> Floats:
 
 
 @inline_kernel
-def noisy_log(noisy: FlatNoisy, root: int, states: Ints, own_state: int) -> float:
+def noisy_log(noisy: FlatDiagrams, root: int, states: Ints, own_state: int) -> float:
     """The log-probability of one state of a noisy-MAX's variable, given the `states` of its causes."""
     leak = noisy.child[noisy.start[root]]
     card = noisy.cards[noisy.variable[leak]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from pgmbridge.core.diagrams import MAXIMUM, Network
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import FlatFactors
 from pgmbridge.core.jit import inline_kernel, kernel
-from pgmbridge.core.noisy import FlatNoisy, noisy_log
+from pgmbridge.core.noisy import FlatDiagrams, noisy_log
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key, scramble, uniform
 from pgmbridge.core.weights import Weights
@@ -51,26 +52,13 @@ class _CumulativeTables(NamedTuple):
     row_logs: Floats
 
 
-class _Diagrams(NamedTuple):
-    """The arrays of a `Dag`, with each diagram's root and each leaf's log value under the evidence."""
-
-    roots: Ints
-    kind: Ints
-    variable: Ints
-    start: Ints
-    child: Ints
-    at: Ints
-    leaf_logs: Floats
-    noisy: FlatNoisy
-
-
 class _Program(NamedTuple):
-    """The variables with parents first, and what each is drawn from."""
+    """The variables with parents first, and what each is drawn from: a table, or after those a diagram's root."""
 
     order: Ints
     factor_of: Ints
     tables: _CumulativeTables
-    diagrams: _Diagrams
+    roots: Ints
     evidence: _Likelihoods
 
 
@@ -114,19 +102,15 @@ class Forward:
         numbers = Weights.join([tables.weights, diagrams.tables])
         cumulative, row_logs = _cumulate(numbers.stored, numbers.in_logs, runs, likelihoods)
 
-        leaf_logs = leaf_values(diagrams, evidence).logs if len(diagrams) and touched.any() else np.zeros(len(diagrams))
         roots = np.empty(0, np.int64) if network.diagrams is None else network.diagrams.roots
-        noisy = FlatNoisy.of(diagrams)
-        self._program = _Program(
-            parents_first(network),
-            network.factor_of,
-            _CumulativeTables(tables.flat, cumulative, row_logs),
-            _Diagrams(
-                roots, diagrams.kind, diagrams.variable, diagrams.start, diagrams.child, diagrams.at, leaf_logs, noisy
-            ),
-            likelihoods,
-        )
-        self._steps = 3 * len(cards) + len(tables.scope) + 20 * len(roots) + 2 * len(noisy.escapes)
+        cumulated = _CumulativeTables(tables.flat, cumulative, row_logs)
+        self._program = _Program(parents_first(network), network.factor_of, cumulated, roots, likelihoods)
+        self._steps = 3 * len(cards) + len(tables.scope) + 20 * len(roots)
+        self._flat = None
+        if network.diagrams is not None:
+            leaf_logs = leaf_values(diagrams, evidence).logs if touched.any() else np.zeros(len(diagrams))
+            self._flat = FlatDiagrams.of(diagrams, leaf_logs)
+            self._steps += 2 * len(self._flat.escapes)
         self.cost = costs.seconds(entries=self._steps)
         self.log_bound = 0.0
         if touched.any():
@@ -142,8 +126,8 @@ class Forward:
         """Cells and log weights."""
         cells = np.empty((len(self._cards), count), code_type(self._cards))
         logs = np.zeros(count)
-        key = new_key(rng)
-        for_ranges(lambda a, b: _draw(self._program, key, a, b, cells, logs), count, self._steps, "Sampling", _TILE)
+        piece = functools.partial(_draw, self._program, self._flat, new_key(rng), cells, logs)
+        for_ranges(piece, count, self._steps, "Sampling", _TILE)
         observed = np.flatnonzero(~np.isnan(self._values) & (self._cards > 0))
         cells[observed] = self._values[observed, None]
         return cells, logs
@@ -204,7 +188,9 @@ def _cumulate(numbers: Floats, in_logs: bool, runs: _Runs, evidence: _Likelihood
 
 
 @kernel
-def _draw(p: _Program, key: int, first: int, stop: int, cells: NDArray[Any], log_weights: Floats) -> None:
+def _draw(
+    p: _Program, diagrams: FlatDiagrams | None, key: int, cells: Ints, log_weights: Floats, first: int, stop: int
+) -> None:
     """One variable at a time over a tile of cases, so that the loops vectorise and the cases do not wait on others."""
     rows = np.empty(_TILE, np.int64)
     at = np.empty(_TILE, np.uint64)
@@ -216,12 +202,11 @@ def _draw(p: _Program, key: int, first: int, stop: int, cells: NDArray[Any], log
             stream = int(scramble(key, v))
             for i in range(len(draws)):
                 draws[i] = uniform(stream, low + i)
-            if p.factor_of[v] < table_count:
-                _from_table(p, v, draws, cells, low, log_weights[low:], rows, at)
+            if diagrams is not None and p.factor_of[v] >= table_count:
+                root = p.roots[p.factor_of[v] - table_count]
+                _from_diagram(p, diagrams, v, root, draws, cells, low, log_weights[low:])
             else:
-                _from_diagram(
-                    p, v, p.diagrams.roots[p.factor_of[v] - table_count], draws, cells, low, log_weights[low:]
-                )
+                _from_table(p, v, draws, cells, low, log_weights[low:], rows, at)
 
 
 @inline_kernel
@@ -256,13 +241,14 @@ def _from_table(p: _Program, v: int, draws: Floats, cells: Ints, low: int, logs:
 
 
 @inline_kernel
-def _from_diagram(p: _Program, v: int, root: int, draws: Floats, cells: Ints, low: int, logs: Floats) -> None:
-    d = p.diagrams
+def _from_diagram(
+    p: _Program, d: FlatDiagrams, v: int, root: int, draws: Floats, cells: Ints, low: int, logs: Floats
+) -> None:
     out = cells[v, low:]
     if d.kind[root] == MAXIMUM:
         own = p.evidence.logs[p.evidence.start[v] : p.evidence.start[v + 1]]
         for i in range(len(draws)):
-            out[i], log_total = _draw_noisy(d.noisy, root, cells[:, low + i], own, draws[i])
+            out[i], log_total = _draw_noisy(d, root, cells[:, low + i], own, draws[i])
             logs[i] += log_total if p.evidence.touched[v] else 0.0
         return
     for i in range(len(draws)):
@@ -280,7 +266,7 @@ def _from_diagram(p: _Program, v: int, root: int, draws: Floats, cells: Ints, lo
 
 
 @inline_kernel
-def _draw_noisy(noisy: FlatNoisy, root: int, states: Ints, likelihoods: Floats, chance: float) -> tuple[int, float]:
+def _draw_noisy(noisy: FlatDiagrams, root: int, states: Ints, likelihoods: Floats, chance: float) -> tuple[int, float]:
     """A state of a noisy-MAX, in proportion to its probability times its likelihood, and the log of their total.
 
     Each state replaces the choice so far with its share of the total so far. What is left of `chance` is used again.

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import require_memory, settings
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.inference.approximate.diagnostics import Diagnostics
+from pgmbridge.inference.approximate.diagnostics import Diagnostics, clock
 from pgmbridge.inference.approximate.options import positive, whole
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import effective_draws, weights_error
@@ -70,7 +69,7 @@ class Annealing:
         self._steps = None if steps is None else whole("steps", steps)
         self._tolerance = math.inf if tolerance is None else positive("tolerance", tolerance)
         self._seconds = math.inf if seconds is None else positive("seconds", seconds)
-        self._deadline = time.perf_counter() + self._seconds
+        self._deadline = clock() + self._seconds
         self._rng = generator(seed)
         require_memory(64 * self._runs * len(question.variables), f"Annealing {n:,} runs", "Use a smaller `n`.")
         kind = LayerPath if isinstance(question.engine.structure, Boltzmann) else TablePath
@@ -123,10 +122,10 @@ class Annealing:
 
     def _steps_left(self, last: _Round) -> float:
         """How many steps there is time for, at the pace of this round."""
-        return 0.9 * (self._deadline - time.perf_counter()) / last.pace
+        return 0.9 * (self._deadline - clock()) / last.pace
 
     def _anneal(self, schedule: Floats) -> _Round:
-        began = time.perf_counter()
+        began = clock()
         logs = np.full(self._runs, self._path.start())
         spreads = np.empty(len(schedule) - 1)
         with progress("Annealing", len(spreads)) as advance:
@@ -137,7 +136,7 @@ class Annealing:
                 spreads[i] = np.linalg.norm(gains - gains.sum() / len(gains))
                 advance(1)
         logs += self._path.finish()
-        pace = (time.perf_counter() - began + 1e-9) / len(spreads)
+        pace = (clock() - began + 1e-9) / len(spreads)
         if (top := float(logs.max())) == -math.inf:
             return _Round(top, math.inf, 0.0, np.zeros(self._runs), spreads, pace)
         weights = np.exp(logs - top)

@@ -103,7 +103,8 @@ def effective_size(chains: Floats) -> Any:
     else:  # many short chains are quicker by one matrix product than by transforms
         centred = chains - chains.mean(axis=-1, keepdims=True)
         products = centred.swapaxes(-2, -1) @ centred / total
-        covariances = np.stack([products.trace(lag, -2, -1) for lag in range(length)], axis=-1)
+        lags = np.arange(length)
+        covariances = np.tensordot(products, (lags[:, None] - lags)[..., None] == lags)
     pooled = covariances[..., :1] + chains.mean(axis=-1).var(axis=-1, ddof=1)[..., None]
     constant = np.ptp(chains, axis=(-2, -1)) == 0
     rho = 1 - (covariances[..., :1] * length / (length - 1) - covariances) / np.where(constant[..., None], 1, pooled)

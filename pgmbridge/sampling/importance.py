@@ -19,7 +19,7 @@ from pgmbridge.core.jit import lean_kernel
 from pgmbridge.inference.approximate.diagnostics import Diagnostics
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import error_bound, weights_error
-from pgmbridge.sampling.runs import Run, Verdict
+from pgmbridge.sampling.runs import Run
 
 
 class Proposal(NamedTuple):
@@ -54,6 +54,7 @@ class ImportanceRun(Run):
         self.question = question
         self.how = proposal.how
         self.cost = proposal.cost + costs.seconds(entries=2 * len(question.sizes))
+        self.checkpoints = []
         self._proposal = proposal
         self._total_only = total_only
         self._first_logs = np.zeros(0)
@@ -87,34 +88,32 @@ class ImportanceRun(Run):
             return np.full(len(self._sums), math.nan)
         return np.minimum(self._sums[:, 0] / self._totals[0], 1)
 
-    def judge(self) -> Verdict:
+    def judge(self) -> Diagnostics:
         total, squares = self._totals.tolist()
-        advice = self._proposal.advice
-        if not total:
-            check_possible(self.question)
-            return Verdict(math.inf, 0.0, f"None of {self.draws:,} draws has any weight. {advice}", math.inf)
-        ess = total**2 / squares
-        missed = self._missed(weights_error(ess, self.draws))
-        if self._total_only:
-            error = weights_error(ess, self.draws)
-            verdict = Verdict(error + math.log1p(missed), ess)
-        else:
+        ess = total**2 / squares if total else 0.0
+        error = weights_error(ess, self.draws)
+        missed = self._missed(error) if total else 0.0
+        diagnostics = self._diagnostics(error=error + math.log1p(missed), ess=ess, log_weights=self._first_logs)
+        if total and not self._total_only:
             p = self.estimate()
             errors = np.sqrt(np.maximum(self._sums[:, 1] * (1 - 2 * p) + squares * p**2, 0)) / total
             error = error_bound(errors[self.question.asked], ess)
-            verdict = Verdict(error + missed / (1 + missed), ess, standard_errors=errors)
-        if ess < min(self.least_ess, self.draws / 2):
-            problem = f"A few weights dominate, so {self.draws:,} draws are worth only {ess:,.0f}. {advice}"
-            return verdict._replace(problem=problem, shortfall=self.least_ess / ess)
-        if missed > max(error, 0.01):
-            problem = f"Cases too rare to have been drawn hold about {missed / (1 + missed):.0%} of the posterior."
-            return verdict._replace(problem=f"{problem} {advice}", shortfall=16.0)
-        return verdict
-
-    def report(self, verdict: Verdict) -> Diagnostics:
-        diagnostics = super().report(verdict)
-        diagnostics.log_weights = self._first_logs
+            diagnostics.error = error + missed / (1 + missed)
+            diagnostics.standard_errors = errors[self.question.shown]
+        problem, self.shortfall = self._trouble(ess, missed, error)
+        diagnostics.problem = problem and f"{problem} {self._proposal.advice}"
         return diagnostics
+
+    def _trouble(self, ess: float, missed: float, error: float) -> tuple[str, float]:
+        """Why the weights cannot be trusted, if so, and by what factor the draws must grow to mend that."""
+        if not ess:
+            check_possible(self.question)
+            return f"None of {self.draws:,} draws has any weight.", math.inf
+        if ess < min(self.least_ess, self.draws / 2):
+            return f"A few weights dominate, so {self.draws:,} draws are worth only {ess:,.0f}.", self.least_ess / ess
+        if missed > max(error, 0.01):
+            return f"Cases too rare to have been drawn hold about {missed / (1 + missed):.0%} of the posterior.", 16.0
+        return "", 1.0
 
     def _missed(self, error: float) -> float:
         """The weight that the draws are known to have missed, relative to what they found. `error` is that of

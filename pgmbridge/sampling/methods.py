@@ -7,11 +7,11 @@ write that class and give it a line in `METHODS`: the models, `compare` and the 
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
 import re
 import textwrap
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,7 +27,7 @@ from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.results import Marginals
 from pgmbridge.core.table import Table
 from pgmbridge.core.variables import Domain
-from pgmbridge.inference.approximate.diagnostics import Checkpoint as Checkpoint, Diagnostics, Estimate
+from pgmbridge.inference.approximate.diagnostics import Checkpoint as Checkpoint, Diagnostics, Estimate, clock
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.reach import is_easy
 from pgmbridge.inference.engine import Engine
@@ -172,7 +172,7 @@ def _run(
     label: Callable[[Any, Diagnostics], Result],
     *arguments: Any,
 ) -> Result:
-    began = time.perf_counter()
+    began = clock()
     check_choice("method", name, ["exact", *METHODS])
     method = METHODS[name]
     if job not in method.jobs:
@@ -187,7 +187,7 @@ def _run(
     runner = method.runner(question, **{key: options.pop(key) for key in _keywords(method.runner) if key in options})
     numbers, diagnostics = getattr(runner, job)(*arguments, **options)
     diagnostics.method = name
-    diagnostics.seconds = time.perf_counter() - began
+    diagnostics.seconds = clock() - began
     result = label(numbers, diagnostics)
     if check and not diagnostics.converged:
         raise NotConverged(f"The method {name!r} did not converge. {diagnostics.problem} {_advice(question)}", result)
@@ -201,5 +201,6 @@ def _advice(question: Question) -> str:
     return "`pgmbridge.compare` shows how the other methods fare on this model."
 
 
+@functools.cache
 def _keywords(function: Callable[..., Any]) -> list[str]:
     return [p.name for p in inspect.signature(function).parameters.values() if p.kind == p.KEYWORD_ONLY]

@@ -15,7 +15,7 @@ from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.tabulation import Tabulated
 from pgmbridge.inference.simplification import simplify
 from pgmbridge.sampling.importance import ImportanceRun, Proposal
-from pgmbridge.sampling.runs import Goal, Sampler, Verdict
+from pgmbridge.sampling.runs import Goal, Sampler
 from pgmbridge.variational.mini_buckets import MiniBuckets
 from pgmbridge.variational.modes import certain, lower_bound
 
@@ -84,9 +84,10 @@ class _Run(ImportanceRun):
     buckets: MiniBuckets
     lower: float
 
-    def report(self, verdict: Verdict) -> Diagnostics:
-        rounding = self.buckets.slack + 1e-6 * self.buckets.splits  # the proposal is kept in single precision
-        diagnostics = super().report(verdict._replace(error=verdict.error + rounding))
+    def judge(self) -> Diagnostics:
+        diagnostics = super().judge()
+        assert diagnostics.error is not None
+        diagnostics.error += self.buckets.slack + 1e-6 * self.buckets.splits  # the proposal may be in single precision
         diagnostics.lower = self.lower
         diagnostics.upper = self.buckets.upper
         return diagnostics

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import time
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count, settings
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.inference.approximate.diagnostics import Checkpoint, Diagnostics
+from pgmbridge.inference.approximate.diagnostics import Checkpoint, Diagnostics, clock
 from pgmbridge.inference.approximate.options import positive, whole
 from pgmbridge.inference.approximate.question import Question
 
@@ -24,9 +24,9 @@ TOLERANCE = 0.01
 PATIENCE = 60.0
 """The predicted seconds of work that such a run may take. Work is counted in steps, so a seed fixes the result."""
 
+_MANY_DRAWS = 4000
 _PIECE_SECONDS = 0.06
 _PIECE_CELLS = 2**22
-_GROWTH = 1.5
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Goal:
     tolerance: float | None = None
     seconds: float = math.inf
     patience: float = math.inf
-    began: float = field(default_factory=time.perf_counter)
+    began: float = field(default_factory=clock)
 
     @classmethod
     def of(cls, n: Any = None, tolerance: Any = None, seconds: Any = None) -> Goal:
@@ -53,18 +53,12 @@ class Goal:
 
     @property
     def elapsed(self) -> float:
-        return time.perf_counter() - self.began
+        return clock() - self.began
 
-
-class Verdict(NamedTuple):
-    """A run's judgement of itself. `shortfall` is by what factor its draws must grow to remove the problem."""
-
-    error: float
-    ess: float
-    problem: str = ""
-    shortfall: float = 1.0
-    standard_errors: Floats | None = None
-    rhat: float | None = None
+    def kernels(self) -> AbstractContextManager[None]:
+        """Where to draw. A long run needs compiled kernels in the end, so it does not begin in the interpreter."""
+        is_short = self.draws < _MANY_DRAWS or (self.tolerance or 0) > TOLERANCE
+        return settings.using(interpret=settings.interpret and is_short)
 
 
 class Run(ABC):
@@ -74,6 +68,7 @@ class Run(ABC):
         step: Draws come in multiples of this.
         least: A run that seeks a tolerance is not judged on fewer draws.
         cost: The predicted seconds per draw.
+        shortfall: By what factor the draws must grow to remove the problem that `judge` last found.
     """
 
     question: Question
@@ -81,7 +76,9 @@ class Run(ABC):
     step: int
     least: int
     cost: float
+    checkpoints: list[Checkpoint]
     draws = 0
+    shortfall = 1.0
 
     @property
     def piece(self) -> int:
@@ -98,46 +95,51 @@ class Run(ABC):
         """The question's columns."""
 
     @abstractmethod
-    def judge(self) -> Verdict: ...
+    def judge(self) -> Diagnostics:
+        """The run's account of itself so far."""
 
     def complete(self, goal: Goal) -> Diagnostics:
         """Draw until the goal is met or is seen to be out of reach."""
         most = max(min(goal.draws, goal.patience / self.cost), self.draws, 1)
-        checkpoints = []
         next_check = math.inf if goal.tolerance is None else self.least
         with progress("Sampling", goal.draws if goal.draws < math.inf else None) as advance:
             while True:
-                target = self.step * math.ceil(min(max(_GROWTH * self.draws, 1), next_check, most) / self.step)
+                target = self.step * math.ceil(min(max(2 * self.draws, 1), next_check, most) / self.step)
+                before = self.draws
                 while self.draws < target and (goal.elapsed < goal.seconds or not self.draws):
-                    self.advance(count := min(target - self.draws, self.piece))
+                    with goal.kernels():
+                        self.advance(count := min(target - self.draws, self.piece))
                     advance(count)
-                checkpoints.append(Checkpoint(self.draws, goal.elapsed, self.estimate()[self.question.shown].copy()))
+                if self.draws > before:
+                    self.checkpoints.append(Checkpoint(self.draws, goal.elapsed, self.estimate()[self.question.shown]))
                 over = self.draws >= most or goal.elapsed >= goal.seconds
                 if not over and self.draws < next_check:
                     continue
-                verdict = _against(self.judge(), goal.tolerance, self.draws)
-                needed = self.draws * verdict.shortfall
+                diagnostics = self._against(goal.tolerance)
+                needed = self.draws * self.shortfall
                 # An early estimate of the draws needed is rough, so a run gives up only after a fair try.
                 tried = self.draws >= min(most / 20, 64 * self.least)
                 hopeless = goal.patience < math.inf and needed > 3 * most and tried
-                if over or hopeless or not verdict.problem:
-                    break
+                if over or hopeless or diagnostics.converged:
+                    return diagnostics
                 next_check = min(max(1.05 * needed, 1.15 * self.draws), 4 * self.draws)
-        diagnostics = self.report(verdict)
-        diagnostics.checkpoints = checkpoints
+
+    def _against(self, tolerance: float | None) -> Diagnostics:
+        """The diagnostics, with an error above the tolerance counted as a problem."""
+        diagnostics = self.judge()
+        assert diagnostics.error is not None
+        if tolerance is not None and diagnostics.error > tolerance:
+            self.shortfall = max(self.shortfall, min(diagnostics.error / tolerance, 1e100) ** 2)
+            diagnostics.problem = diagnostics.problem or (
+                f"The error is {diagnostics.error:.2g} after {self.draws:,} draws, and reaching {tolerance:g} would "
+                f"take about {format_count(self.draws * self.shortfall)}. Give a larger `tolerance`, or a larger `n` "
+                "or `seconds`."
+            )
         return diagnostics
 
-    def report(self, verdict: Verdict) -> Diagnostics:
-        errors = None if verdict.standard_errors is None else verdict.standard_errors[self.question.shown]
+    def _diagnostics(self, **figures: Any) -> Diagnostics:
         return Diagnostics(
-            self.question.variables,
-            how=self.how,
-            problem=verdict.problem,
-            draws=self.draws,
-            error=verdict.error,
-            standard_errors=errors,
-            ess=verdict.ess,
-            rhat=verdict.rhat,
+            self.question.variables, how=self.how, draws=self.draws, checkpoints=self.checkpoints, **figures
         )
 
 
@@ -162,15 +164,3 @@ class Sampler(ABC):
 
     @abstractmethod
     def _run(self, goal: Goal, rng: np.random.Generator) -> Run: ...
-
-
-def _against(verdict: Verdict, tolerance: float | None, draws: int) -> Verdict:
-    """The verdict, with an error above the tolerance counted as a problem."""
-    if tolerance is None or verdict.error <= tolerance:
-        return verdict
-    shortfall = max(verdict.shortfall, min(verdict.error / tolerance, 1e100) ** 2)
-    problem = (
-        f"The error is {verdict.error:.2g} after {draws:,} draws, and reaching {tolerance:g} would take about "
-        f"{format_count(draws * shortfall)}. Give a larger `tolerance`, or a larger `n` or `seconds`."
-    )
-    return verdict._replace(problem=verdict.problem or problem, shortfall=shortfall)

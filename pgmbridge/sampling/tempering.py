@@ -68,7 +68,7 @@ class TablePath(TemperedRuns):
         self._rng = rng
         free = np.flatnonzero(problem.free)
         incidence = Incidence.of(tables.cards, tables.scope, owners(tables.scope_start))
-        self._sweep = Sweep(problem, incidence, np.arange(len(free) + 1), free)
+        self._sweep = Sweep(problem, incidence, np.arange(len(free) + 1), free, may_store=False)
         self._state = np.zeros((runs, len(tables.cards)), np.int32)
         self._cells = np.zeros((runs, 1, len(tables.cards)), np.int32)
         self.cost = costs.seconds(calls=40, entries=len(tables.weights)) + 1.3 * runs * self._sweep.cost

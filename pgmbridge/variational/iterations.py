@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import time
 
+from pgmbridge.inference.approximate.diagnostics import clock
 from pgmbridge.inference.approximate.options import positive, whole
 
 
@@ -15,11 +15,11 @@ class Iterations:
         self.most = whole("iterations", most)
         self.tolerance = positive("tolerance", tolerance)
         self.seconds = math.inf if seconds is None else positive("seconds", seconds)
-        self._began = time.perf_counter()
+        self._began = clock()
 
     @property
     def elapsed(self) -> float:
-        return time.perf_counter() - self._began
+        return clock() - self._began
 
     def go_on(self, change: float, done: int) -> bool:
         return change > self.tolerance and done < self.most and (not done or self.elapsed < self.seconds)

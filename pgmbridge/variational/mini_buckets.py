@@ -33,6 +33,7 @@ from pgmbridge.graphs.plan import Hypergraph
 _FLOOR = 1e-12  # the least share of a marginal that matching believes, which keeps every shift finite
 _DAMPING = 0.5  # the share of a correction that later eliminations make
 _TILE = 256
+_FEW_ENTRIES = 1000  # more are kept in single precision, which only compiled kernels can read
 
 
 @dataclass(eq=False)
@@ -136,7 +137,8 @@ class MiniBuckets:
         self.slack = 1e-13 * (len(cards) + float(np.abs(tables.weights.logs[tables.weights.positive]).sum()))
         start = offsets(sizes)
         strides = row_major_strides(cards, scope_start, scope)
-        self._proposal = _Proposal(cards, first, scope_start, scope, strides, start, np.empty(start[-1], np.float32))
+        logs = np.empty(start[-1], np.float32 if self.entries > _FEW_ENTRIES else np.float64)
+        self._proposal = _Proposal(cards, first, scope_start, scope, strides, start, logs)
         self._stored = {
             mini: view.reshape(cards[list(mini.scope)])
             for mini, view in zip(self._minis, np.split(self._proposal.logs, start[1:-1]), strict=True)
@@ -165,7 +167,7 @@ class MiniBuckets:
         """States with a column per draw, and their log weights, whose mean weight is an unbiased estimate of Z."""
         states = np.empty((len(self._order), count), np.int32)
         logs = np.full(count, self._bound)
-        piece = functools.partial(_draw, self._proposal, states, logs, new_key(rng))
+        piece = functools.partial(_draw, self._proposal, self._tables.cards.max(), states, logs, new_key(rng))
         for_ranges(piece, count, 1e9 * self.cost, "Sampling", _TILE)
         return states[self._step], logs
 
@@ -231,13 +233,15 @@ def _sum_to(table: Floats, scope: tuple[int, ...], kept: tuple[int, ...]) -> Flo
 
 
 @kernel
-def _draw(proposal: _Proposal, states: Ints, log_weights: Floats, key: int, first: int, stop: int) -> None:
+def _draw(
+    proposal: _Proposal, most_states: int, states: Ints, log_weights: Floats, key: int, first: int, stop: int
+) -> None:
     """One variable at a time over a tile of draws, so that their reads of the large tables overlap.
 
     The product of a variable's mini-buckets sums to at most 1, and a draw's weight is the bound times all those sums.
     """
     rows = np.empty(_TILE, np.int64)
-    weights = np.empty((proposal.cards.max(), _TILE))
+    weights = np.empty((most_states, _TILE))
     for low in range(first, stop, _TILE):
         size = min(_TILE, stop - low)
         for step in range(len(proposal.cards) - 1, -1, -1):

@@ -2,11 +2,15 @@
 
 import json
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import pgmbridge as pb
+from pgmbridge.core.jit.kernels import ledger
+from pgmbridge.inference.approximate import diagnostics
+from pgmbridge.sampling.gibbs.run import GibbsRun
 
 SAMPLERS = ("ancestral", "gibbs", "single-site-gibbs")
 
@@ -33,6 +37,20 @@ def test_limits_that_come_first(method):
     assert model.marginals(method=method, tolerance=1e-4, n=4000, check=False).diagnostics.draws == 4000
     hurried = model.marginals(method=method, seconds=1e-9, n=10**12, check=False)
     assert hurried.diagnostics.draws <= 8
+
+
+def test_compiling_is_not_charged_to_a_time_limit(monkeypatch):
+    moment, advance = SimpleNamespace(seconds=0.0), GibbsRun.advance
+
+    def compiling(run, draws):
+        moment.seconds += 10
+        ledger.waiting += 10
+        return advance(run, draws)
+
+    monkeypatch.setattr(diagnostics, "time", SimpleNamespace(perf_counter=lambda: moment.seconds))
+    monkeypatch.setattr(ledger, "waiting", 0.0)
+    monkeypatch.setattr(GibbsRun, "advance", compiling)
+    assert pb.catalog.asia().marginals(method="gibbs", n=4000, seconds=1, seed=0).diagnostics.draws == 4000
 
 
 @pytest.mark.parametrize("kind", ["bn", "rbm", "spn"])

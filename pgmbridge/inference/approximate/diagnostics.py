@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -11,8 +12,14 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.display import counted
 from pgmbridge.core.errors import InvalidQuery
+from pgmbridge.core.jit.kernels import ledger
 from pgmbridge.core.variables import Domain
 from pgmbridge.inference.approximate.autocorrelation import autocorrelation
+
+
+def clock() -> float:
+    """Seconds that stand still while kernels are loaded or compiled, so that a time limit goes to the run itself."""
+    return time.perf_counter() - ledger.waiting
 
 
 class Checkpoint(NamedTuple):
@@ -43,7 +50,7 @@ class Diagnostics:
         method: The method's name.
         how: One sentence on what was done, such as which variables were sampled together.
         problem: Why the run has not converged; empty if it has.
-        seconds: The time of the whole run.
+        seconds: The time of the whole run, without any loading or compiling of kernels.
         draws: The draws behind the estimate, over all chains and without the burn-in.
         chains: How many chains or runs there were.
         iterations: Rounds of message passing or of coordinate ascent, or steps of annealing.

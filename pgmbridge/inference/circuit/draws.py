@@ -33,7 +33,6 @@ class _CumulativeDag(NamedTuple):
     start: Ints
     child: Ints
     at: Ints
-    params: Floats
     edge_totals: Floats
     state_totals: Floats
     below: Ints
@@ -61,7 +60,7 @@ class TreeSampler:
 
     def __init__(self, dag: Dag, weights: Floats, tables: Floats, states: Ints = _NO_STATES) -> None:
         self._dag = dag
-        graph = dag.cards, dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.params
+        graph = dag.cards, dag.kind, dag.variable, dag.start, dag.child, dag.at
         self._nodes = _CumulativeDag(*graph, weights.copy(), tables.copy(), dag.variable.copy(), states)
         _accumulate(self._nodes)
 
@@ -79,11 +78,12 @@ class TreeSampler:
         key = new_key(rng)
         cells = np.empty((len(dag.cards), count), code_type(dag.cards))
         block = int(np.clip(2**21 // len(dag.cards), 64, 4096))
+        params = dag.params if dag.numeric_leaves and not keep_leaves else None
 
         def piece(first: int, stop: int) -> None:
             links = np.empty((len(dag.cards), min(block, count) + 1), np.uint16)
             queues = _Queues(np.zeros(len(dag), np.uint16), links, np.empty(block, np.uint16), np.empty(block))
-            _walk(self._nodes, queues, key, first, stop, keep_leaves, cells)
+            _walk(self._nodes, params, queues, key, first, stop, cells)
 
         if count:
             for_ranges(piece, count, 4 * len(dag.cards) + len(dag) / block, "Sampling", block)
@@ -144,9 +144,12 @@ def _accumulate(nodes: _CumulativeDag) -> None:
 
 @lean_kernel
 def _walk(
-    nodes: _CumulativeDag, queues: _Queues, key: int, first: int, stop: int, keep_leaves: bool, cells: Ints
+    nodes: _CumulativeDag, params: Floats | None, queues: _Queues, key: int, first: int, stop: int, cells: Ints
 ) -> None:
-    """Take blocks of cases down the circuit together, so that each node is visited once for a block."""
+    """Take blocks of cases down the circuit together, so that each node is visited once for a block.
+
+    Without the leaves' `params`, no number is drawn, and the compiler leaves out the code of every family.
+    """
     root = len(nodes.kind) - 1
     for base in range(first, stop, len(queues.cases)):
         for case in range(min(len(queues.cases), stop - base)):
@@ -162,7 +165,7 @@ def _walk(
                 counter = part * cells.shape[1] + base
                 row = cells[nodes.variable[part], base:]
                 if nodes.kind[part] >= INDICATOR:
-                    _draw_leaf(nodes, part, key, counter, keep_leaves, cases, queues.choices, row)
+                    _draw_leaf(nodes, params, part, key, counter, cases, queues.choices, row)
                 elif is_product:
                     for i in range(count):
                         _enqueue(nodes, queues, part, cases[i])
@@ -205,16 +208,17 @@ def _draw_children(
 
 @inline_kernel
 def _draw_leaf(
-    nodes: _CumulativeDag, leaf: int, key: int, counter: int, keep_leaves: bool, cases: Ints, choices: Floats, row: Ints
-) -> None:
+    nodes: _CumulativeDag, params: Floats | None, leaf: int, key: int, counter: int, cases: Ints, choices: Floats,
+    row: Ints,
+) -> None:  # fmt: skip
     kind = nodes.kind[leaf]
     at = nodes.at[leaf]
     if kind == CATEGORICAL:
         _choose(nodes.state_totals[at : at + nodes.cards[nodes.variable[leaf]]], key, counter, cases, choices)
         for i in range(len(cases)):
             row[cases[i]] = choices[i]
-    elif kind >= NUMERIC and not keep_leaves:
-        draw(kind, nodes.params[at:], key, counter, cases, row)
+    elif params is not None and kind >= NUMERIC:
+        draw(kind, params[at:], key, counter, cases, row)
     else:
         value = at if kind == INDICATOR else leaf
         for i in range(len(cases)):

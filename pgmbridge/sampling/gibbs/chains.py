@@ -53,6 +53,7 @@ class Chains(ABC):
         self._engine = question.engine
         self._evidence = question.evidence
         self._rng = rng
+        self._draw: Callable[[int], NDArray[Any]] = lambda count: self._engine.sample(count, self._evidence, rng)
         self.blocks: list[Ints] = []
         self.split = np.zeros(len(question.variables), np.bool_)
 
@@ -67,10 +68,6 @@ class Chains(ABC):
     @abstractmethod
     def advance(self, sweeps: int) -> Ints:
         """The states after each of these further sweeps, with the axes (chain, sweep, variable)."""
-
-    def _draw(self, count: int) -> NDArray[Any]:
-        """Exact draws, with a column for each."""
-        return self._engine.sample(count, self._evidence, self._rng)
 
     def _exact_starts(self, count: int) -> Ints:
         """Half are plain exact draws. The rest are the furthest apart of many more, so light modes are found too."""

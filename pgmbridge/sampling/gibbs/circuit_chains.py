@@ -6,7 +6,6 @@ variables and counts stay summed out, and take their leaves from one walk at the
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from itertools import accumulate
@@ -21,9 +20,9 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.core.jit import inline_kernel, kernel, lean_kernel
+from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.core.parallel import for_ranges
-from pgmbridge.core.passes import NO_MAX, Graph, log_upward, mark_ancestors
+from pgmbridge.core.passes import Graph, log_node, mark_ancestors
 from pgmbridge.core.random import new_key, scramble, uniform
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.circuit.draws import TreeSampler
@@ -32,6 +31,7 @@ from pgmbridge.inference.circuit.leaves import leaf_values
 from pgmbridge.sampling.gibbs.chains import STRONG, Chains, Grouping, Reservoir, describe_blocks
 
 _EDGES = 30_000  # that a sweep may visit before its blocks are merged
+_SUMMED_OUT = -1  # in place of a state
 _PROBING = 2e8  # the most nodes and edges, times cases, to spend on finding which variables are coupled
 
 
@@ -62,8 +62,17 @@ class _Leaves(NamedTuple):
     cards: Ints
     variable: Ints
     at: Ints
+    tables: Floats
     table_logs: Floats
     summed_logs: Floats
+
+
+class _Pass(NamedTuple):
+    """One thread's log value of each node, share of each edge, and key of the last walk that reached each node."""
+
+    logs: Floats
+    shares: Floats
+    reached: Ints
 
 
 class CircuitChains(Chains):
@@ -75,7 +84,7 @@ class CircuitChains(Chains):
             raise InvalidQuery("The blocks of an SPN have no tables, so the option 'block_entries' does not apply.")
         super().__init__(question, rng)
         self._circuit = circuit = engine.structure
-        self._draw_tree = tree_draws(engine, evidence, rng)
+        self._draw = tree_draws(engine, evidence, rng)
         self._draw_evenly = tree_draws(engine, evidence, rng, evenly=True)
         self._possible = engine.marginals(evidence).flat > 0
         free = np.bincount(owners(offsets(circuit.cards))[self._possible], minlength=len(circuit.cards)) > 1
@@ -100,7 +109,8 @@ class CircuitChains(Chains):
         self._block_start = offsets([len(nodes) for nodes in above])
         self._nodes = np.concatenate(above)
         leaves = leaf_values(circuit, evidence)
-        self._leaves = _Leaves(circuit.cards, circuit.variable, circuit.at, leaves.tables.logs, leaves.logs)
+        tables = leaves.tables
+        self._leaves = _Leaves(circuit.cards, circuit.variable, circuit.at, tables.linear, tables.logs, leaves.logs)
         self.cost = costs.seconds(entries=8 * float(np.diff(circuit.start)[self._nodes].sum() + len(self._nodes)))
 
     def spread_starts(self, count: int) -> Ints:
@@ -114,13 +124,15 @@ class CircuitChains(Chains):
             return np.ascontiguousarray(self._reservoir.take(len(self.state), sweeps), np.int32)
         self.state = np.ascontiguousarray(self.state)
         cells = np.empty((len(self.state), sweeps, self.state.shape[1]), np.int32)
-        arrays = self._circuit.graph, self._leaves, self._block_start, self._nodes, self.state, cells
-        sweep = functools.partial(_sweep, *arrays, new_key(self._rng))
-        for_ranges(sweep, len(cells), 1e9 * self.cost * sweeps, "Sampling")
-        return cells
+        graph = self._circuit.graph
+        key = new_key(self._rng)
 
-    def _draw(self, count: int) -> NDArray[Any]:
-        return self._draw_tree(count)
+        def piece(first: int, stop: int) -> None:
+            work = _Pass(np.empty(len(graph.kind)), np.empty(len(graph.child)), np.full(len(graph.kind), -1))
+            _sweep(graph, self._leaves, self._block_start, self._nodes, work, key, first, stop, self.state, cells)
+
+        for_ranges(piece, len(cells), 1e9 * self.cost * sweeps, "Sampling")
+        return cells
 
     def _coupled(self, free: Bools) -> Bools:
         """The variables with a nearly certain leaf whose conditionals differ enough between a few states."""
@@ -161,74 +173,77 @@ class CircuitChains(Chains):
         return np.flatnonzero(mentions).astype(np.int32)
 
 
-@kernel
+@lean_kernel
 def _sweep(
-    graph: Graph, leaves: _Leaves, block_start: Ints, above: Ints, states: Ints, cells: Ints, key: int, first: int,
-    stop: int,
+    graph: Graph, leaves: _Leaves, block_start: Ints, above: Ints, work: _Pass, key: int, first: int, stop: int,
+    states: Ints, cells: Ints,
 ) -> None:  # fmt: skip
     """Advance these chains. The nodes that mention block b are `above[block_start[b]:block_start[b + 1]]`."""
-    logs = np.empty(len(graph.kind))
-    shares = np.empty(len(graph.child))
-    reached = np.full(len(graph.kind), -1)
-    every_node = np.arange(len(graph.kind)).astype(np.int32)
     for chain in range(first, stop):
         state = states[chain]
         stream = int(scramble(key, chain))
-        _evaluate(graph, leaves, every_node, state, logs, shares)
+        for node in range(len(graph.kind)):
+            _evaluate(graph, leaves, np.uint32(node), state, work)
         for sweep in range(cells.shape[1]):
             for block in range(len(block_start) - 1):
                 nodes = above[block_start[block] : block_start[block + 1]]
                 for node in nodes:
-                    logs[node] = leaves.summed_logs[node]
-                log_upward(graph, nodes, NO_MAX, logs, shares)
-                walk = int(np.int64(scramble(stream, sweep * len(block_start) + block)))
-                _descend(graph, leaves, nodes, shares, reached, walk, state)
-                _evaluate(graph, leaves, nodes, state, logs, shares)
+                    if graph.kind[node] > PRODUCT:
+                        state[leaves.variable[node]] = _SUMMED_OUT
+                    _evaluate(graph, leaves, np.uint32(node), state, work)
+                _descend(
+                    graph, leaves, nodes, work, np.int64(scramble(stream, sweep * len(block_start) + block)), state
+                )
+                for node in nodes:
+                    _evaluate(graph, leaves, np.uint32(node), state, work)
             for v in range(len(state)):
                 cells[chain, sweep, v] = state[v]
 
 
-@lean_kernel
-def _evaluate(graph: Graph, leaves: _Leaves, nodes: Ints, state: Ints, logs: Floats, shares: Floats) -> None:
-    """The upward pass over these nodes, with the discrete variables at their states."""
-    for node in nodes:
-        logs[node] = leaves.summed_logs[node]
-        if graph.kind[node] == CATEGORICAL:
-            logs[node] += leaves.table_logs[leaves.at[node] + state[leaves.variable[node]]]
-        elif graph.kind[node] == INDICATOR and leaves.at[node] != state[leaves.variable[node]]:
-            logs[node] = -math.inf
-    log_upward(graph, nodes, NO_MAX, logs, shares)
+@inline_kernel
+def _evaluate(graph: Graph, leaves: _Leaves, node: Any, state: Ints, work: _Pass) -> None:
+    """One step of the upward pass, with the discrete variables at their states."""
+    if graph.kind[node] <= PRODUCT:
+        work.logs[node] = log_node(graph, node, work.logs, work.shares)
+        return
+    own = state[leaves.variable[node]]
+    work.logs[node] = leaves.summed_logs[node]
+    if own != _SUMMED_OUT and graph.kind[node] == CATEGORICAL:
+        work.logs[node] += leaves.table_logs[leaves.at[node] + own]
+    elif own != _SUMMED_OUT and graph.kind[node] == INDICATOR and leaves.at[node] != own:
+        work.logs[node] = -math.inf
 
 
-@lean_kernel
-def _descend(graph: Graph, leaves: _Leaves, nodes: Ints, shares: Floats, reached: Ints, walk: int, state: Ints) -> None:
+@inline_kernel
+def _descend(graph: Graph, leaves: _Leaves, nodes: Ints, work: _Pass, walk: Any, state: Ints) -> None:
     """Draw an induced tree through these nodes, and states from its leaves. `walk` is its key, and marks its nodes."""
-    reached[len(reached) - 1] = walk
-    for node in nodes[::-1]:
-        if reached[node] != walk:
+    work.reached[len(graph.kind) - 1] = walk
+    for k in range(len(nodes) - 1, -1, -1):
+        node = int(nodes[k])
+        if work.reached[node] != walk:
             continue
         first, stop = graph.start[node], graph.start[node + 1]
         v = leaves.variable[node]
         if graph.kind[node] == PRODUCT:
             for edge in range(first, stop):
-                reached[graph.child[edge]] = walk
+                work.reached[graph.child[edge]] = walk
         elif graph.kind[node] == SUM:
-            reached[graph.child[first + _pick(shares[first:stop], False, uniform(walk, node))]] = walk
+            work.reached[graph.child[first + _pick(work.shares[first:stop], uniform(walk, node))]] = walk
         elif graph.kind[node] == CATEGORICAL:
-            table = leaves.table_logs[leaves.at[node] : leaves.at[node] + leaves.cards[v]]
-            state[v] = _pick(table, True, uniform(walk, node))
+            state[v] = _pick(leaves.tables[leaves.at[node] : leaves.at[node] + leaves.cards[v]], uniform(walk, node))
         else:
             state[v] = leaves.at[node] if graph.kind[node] == INDICATOR else node
 
 
 @inline_kernel
-def _pick(weights: Floats, in_logs: bool, chance: float) -> int:
-    """A position in proportion to its weight. Weights in logs sum to 1."""
-    left = chance if in_logs else chance * weights.sum()
+def _pick(weights: Floats, chance: float) -> int:
+    """A position in proportion to its weight."""
+    left = 0.0
+    for weight in weights:
+        left += chance * weight
     chosen = 0
     for i in range(len(weights)):
-        weight = math.exp(weights[i]) if in_logs else weights[i]
-        if left > 0 and weight > 0:
-            left -= weight
+        if left > 0 and weights[i] > 0:
+            left -= weights[i]
             chosen = i
     return chosen

@@ -68,14 +68,13 @@ class SingleSiteGibbs(Sampler):
                 new = run.advance(sweeps * run.step)[:, -done % thin :: thin]
                 cells[:, -(-done // thin) :][:, : new.shape[1]] = new.T
                 advance(sweeps)
-        verdict = run.judge()
-        if verdict.problem and mixed and (self._burn_in is None or run.draws < run.least):
-            run.complete(goal if self._burn_in is None else Goal(draws=run.least))
-            verdict = run.judge()
+        diagnostics = run.judge()
+        if diagnostics.problem and mixed and (self._burn_in is None or run.draws < run.least):
+            diagnostics = run.complete(goal if self._burn_in is None else Goal(draws=run.least))
         cases = np.ascontiguousarray(cells.reshape(len(cells), -1)[:, :count])
         if question.dag is not None:
             draw_numbers(question.dag, cases, question.evidence, rng)
-        return cases, run.report(verdict)
+        return cases, diagnostics
 
     def _run(self, goal: Goal, rng: np.random.Generator) -> GibbsRun:
         return GibbsRun(

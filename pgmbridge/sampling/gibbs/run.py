@@ -37,7 +37,7 @@ from pgmbridge.sampling.gibbs.circuit_chains import CircuitChains
 from pgmbridge.sampling.gibbs.layer_chains import LayerChains
 from pgmbridge.sampling.gibbs.network_chains import NetworkChains
 from pgmbridge.sampling.importance import check_possible
-from pgmbridge.sampling.runs import PATIENCE, Goal, Run, Verdict
+from pgmbridge.sampling.runs import PATIENCE, Goal, Run
 
 _MOST_RHAT = 1.05
 _MOST_DRIFT = 1.5
@@ -80,23 +80,17 @@ class GibbsRun(Run):
     def complete(self, goal: Goal) -> Diagnostics:
         """Chains with the default blocks that have not mixed after a trial start again, once, with every factor counted
         as near-deterministic, if the blocks that this gives are within reach."""
-        if not self._may_join:
-            return super().complete(goal)
-        self._may_join = False
-        trial = super().complete(replace(goal, draws=min(goal.draws, 4 * self.least), seconds=goal.seconds / 2))
-        if not trial.converged and self._batches.sweeps >= LEAST_SWEEPS and self.judge().problem:
-            joined = self._new_chains(self.question, Grouping(all_coupled=True))
-            if not joined.split.any():
-                self._start(joined)
-                self.how = f"Smaller blocks did not mix, so every factor counts as near-deterministic. {self.how}"
-                return super().complete(goal)
-        if trial.converged and (goal.tolerance is not None or self.draws >= goal.draws):
-            return trial
-        diagnostics = super().complete(goal)
-        diagnostics.checkpoints[:0] = [
-            point for point in trial.checkpoints if point.draws < diagnostics.checkpoints[0].draws
-        ]
-        return diagnostics
+        if self._may_join:
+            self._may_join = False
+            trial = super().complete(replace(goal, draws=min(goal.draws, 4 * self.least), seconds=goal.seconds / 2))
+            if trial.converged and (goal.tolerance is not None or self.draws >= goal.draws):
+                return trial
+            if not trial.converged and self._batches.sweeps >= LEAST_SWEEPS and not self.judge().converged:
+                joined = self._new_chains(self.question, Grouping(all_coupled=True))
+                if not joined.split.any():
+                    self._start(joined)
+                    self.how = f"Smaller blocks did not mix, so every factor counts as near-deterministic. {self.how}"
+        return super().complete(goal)
 
     def advance(self, draws: int) -> Ints:
         """Also returns the new states, with the axes (chain, sweep, variable)."""
@@ -112,26 +106,29 @@ class GibbsRun(Run):
     def estimate(self) -> Floats:
         return self._batches.frequencies()
 
-    def judge(self) -> Verdict:
+    def judge(self) -> Diagnostics:
+        names = self.question.variables.names
+        blocks = tuple(tuple(names[v] for v in block.tolist()) for block in self._chains.blocks)
+        found = self._diagnostics(error=1.0, ess=math.nan, rhat=math.nan, chains=self.step, blocks=blocks)
+        found.traces = np.concatenate(self._traces, axis=2) if self._traces else None
         if self._batches.sweeps < LEAST_SWEEPS:
-            problem = f"{self.draws:,} draws are too few to tell whether the chains mix. Raise `n`, or leave it out."
-            return Verdict(1.0, math.nan, problem, LEAST_SWEEPS, rhat=math.nan)
+            found.problem = (
+                f"{self.draws:,} draws are too few to tell whether the chains mix. Raise `n`, or leave it out."
+            )
+            self.shortfall = LEAST_SWEEPS
+            return found
         mixing = self._batches.mixing()
         rhats = self._batches.rhat()
-        ess = float(mixing.ess[self.question.asked].min())
-        error = error_bound(mixing.standard_errors[self.question.asked], ess)
-        problem, shortfall = self._trouble(rhats, mixing.drift)
-        if problem and self._chains.split.any():
-            problem += " Coupled variables are sampled apart; 'gibbs' joins them where it can, if given no blocks."
-        return Verdict(error, ess, problem, shortfall, mixing.standard_errors, float(rhats.max()))
-
-    def report(self, verdict: Verdict) -> Diagnostics:
-        diagnostics = super().report(verdict)
-        names = self.question.variables.names
-        diagnostics.chains = self.step
-        diagnostics.blocks = tuple(tuple(names[v] for v in block.tolist()) for block in self._chains.blocks)
-        diagnostics.traces = np.concatenate(self._traces, axis=2) if self._traces else None
-        return diagnostics
+        found.rhat = float(rhats.max())
+        found.ess = float(mixing.ess[self.question.asked].min())
+        found.error = error_bound(mixing.standard_errors[self.question.asked], found.ess)
+        found.standard_errors = mixing.standard_errors[self.question.shown]
+        found.problem, self.shortfall = self._trouble(rhats, mixing.drift)
+        if found.problem and self._chains.split.any():
+            found.problem += (
+                " Coupled variables are sampled apart; 'gibbs' joins them where it can, if given no blocks."
+            )
+        return found
 
     def _trouble(self, rhats: Floats, drift: Floats) -> tuple[str, float]:
         """Why the chains have not mixed, if so, and by what factor the draws must grow to mend that."""
@@ -187,6 +184,7 @@ class GibbsRun(Run):
         self.how = chains.how
         self.cost = chains.cost + costs.seconds(entries=1.5 * len(sizes), logs=1)
         self.draws = 0
+        self.checkpoints = []
         self._batches = Batches(self.step, first, sizes)
         self._traces: list[Ints] = []
         self._moved = np.zeros(len(self.question.variables), np.bool_)
@@ -210,7 +208,7 @@ class GibbsRun(Run):
         chains, goal = self._chains, self._goal
         candidates = max(count, _CANDIDATES)
         spread = chains.spread_starts(candidates)
-        seconds = 0.0 if self._burn_in == 0 else min(1.0, goal.seconds / 8, goal.draws * self.cost / 20)
+        seconds = 0.0 if self._burn_in == 0 else min(1.0, goal.seconds / 8, goal.draws * self.cost / 6)
         probable = chains.probable_starts(candidates // 4, seconds)
         chains.state = np.vstack([probable, spread[len(probable) :]]).astype(spread.dtype)
         if count == candidates:
@@ -229,7 +227,8 @@ class GibbsRun(Run):
                 if self._goal.elapsed > self._goal.seconds / 4:
                     break
                 before = self._chains.state.copy()
-                cells = self._chains.advance(min(step, sweeps - done))
+                with self._goal.kernels():
+                    cells = self._chains.advance(min(step, sweeps - done))
                 self._moved |= (cells != before[:, None]).any(axis=(0, 1))
                 if done + cells.shape[1] > skipped:
                     yield np.ascontiguousarray(self.question.codes(cells[:, max(skipped - done, 0) :].T).T)

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+import threading
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, take_rows
+from pgmbridge.core.arrays import Bools, Floats, Ints, flatten, offsets, owners, take_rows, unflatten
 from pgmbridge.core.budget import require_memory, settings
-from pgmbridge.core.dag import DagBuilder
-from pgmbridge.core.factors import Factors, table_size
-from pgmbridge.core.noisy import FlatNoisy
+from pgmbridge.core.factors import Factors
+from pgmbridge.core.noisy import FlatDiagrams
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key
 from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.approximate.constraints import Constrained
 from pgmbridge.inference.approximate.reach import greedy_plan
-from pgmbridge.sampling.gibbs.update import FlatDiagrams, FlatSweep, Workspace, run_sweeps, store_messages
+from pgmbridge.sampling.gibbs.update import Inputs, Steps, Workspace, run_sweeps, store
 
 _PADDING = 16  # keeps the arrays of two threads out of one cache line
-_GROWTH = 256  # a stored message costs at most as much as this many sweeps would
-_STORED = 2**20  # the entries that storing may add in all
+_GROWTH = 256  # a stored step costs at most as much as this many sweeps would
+_STORED = 2**21  # the entries that storing may add in all
 
 
 class Incidence(NamedTuple):
@@ -50,61 +51,73 @@ class Incidence(NamedTuple):
 
 
 class Sweep:
-    """The blocks `members[start[b]:start[b + 1]]`, drawn in order. `cost` is the predicted seconds for one chain."""
+    """The blocks `members[start[b]:start[b + 1]]`, drawn in order. `cost` is the predicted seconds for one chain.
 
-    def __init__(self, problem: Constrained, incidence: Incidence, start: Ints, members: Ints) -> None:
+    Unless it `may_store`, every distribution is worked out when it is needed, so that a run can bring other tables.
+    """
+
+    def __init__(
+        self, problem: Constrained, incidence: Incidence, start: Ints, members: Ints, may_store: bool = True
+    ) -> None:
         tables = problem.tables
         diagrams = problem.network.diagrams
         graph, factors = incidence.within(start, members)
         plan = greedy_plan(graph)
         assert plan is not None
         plan = Plan.of(graph, plan.order[np.argsort(owners(start)[plan.order], kind="stable")])
-        require_memory(8 * settings.threads * plan.message_sizes.sum(), "Sampling these blocks", "Choose smaller ones.")
+        require_memory(12 * (settings.threads + 1) * plan.sizes.sum(), "Sampling these blocks", "Choose smaller ones.")
         variable = members[plan.order]
-        sent = np.flatnonzero(plan.parent >= 0)
-        messages, is_stored = _messages(problem, plan, members, factors)
+        cards = tables.cards[variable]
+        sends = plan.parent >= 0
+        contexts, rows, is_stored = _contexts(problem, plan, members, factors, _STORED if may_store else -math.inf)
+        messages = Factors(tables.cards, *flatten(contexts), offsets(rows * sends), Weights(np.zeros(0), in_logs=True))
         # An input's source is a table, or after those a step's message, or after those a diagram.
         sources = tables.times(messages)
         at = sources.start[:-1] if diagrams is None else np.append(sources.start[:-1], ~diagrams.roots)
-        step = np.append(plan.home, plan.parent[sent])
-        source = np.append(np.where(factors < len(tables), factors, factors + len(variable)), len(tables) + sent)
-        source = source[np.argsort(step, kind="stable")]
+        step = np.append(plan.home, plan.parent[sends])
+        source = np.where(factors < len(tables), factors, factors + len(variable))
+        source = np.append(source, len(tables) + np.flatnonzero(sends))[np.argsort(step, kind="stable")]
         step.sort()
-        scope_start, edges = take_rows(np.pad(sources.scope_start, (0, len(at) - len(sources)), "edge"), source)
+        scope_start = np.append(sources.scope_start, np.full(len(at) - len(sources), len(sources.scope)))
+        scope_start, edges = take_rows(scope_start, source)
         scope = sources.scope[edges]
         strides = sources.strides[edges]
         is_own = scope == variable[step][owners(scope_start)]
         inputs = np.bincount(step, minlength=len(variable))
-        self._steps = FlatSweep(
+        self._steps = Steps(
             cards=tables.cards,
             block_start=start,
             variable=variable,
-            input_start=offsets(inputs),
-            input_at=at[source],
-            input_stride=np.diff(offsets(strides * is_own)[scope_start]),
+            context_start=messages.scope_start,
+            context=messages.scope,
+            table_start=offsets(rows * cards),
+            message_start=messages.start + tables.start[-1],
+            is_stored=is_stored,
+        )
+        self._inputs = Inputs(
+            start=offsets(inputs),
+            at=at[source],
+            stride=np.diff(offsets(strides * is_own)[scope_start]),
             blanket_start=offsets(~is_own)[scope_start],
             blanket=scope[~is_own],
             blanket_stride=strides[~is_own],
-            message_at=messages.start + tables.start[-1],
-            message_start=messages.scope_start,
-            message_scope=messages.scope,
-            is_stored=is_stored,
         )
-        dag = DagBuilder(tables.cards).dag() if diagrams is None else diagrams
-        self._diagrams = FlatDiagrams(
-            dag.kind, dag.variable, dag.start, dag.child, dag.at, dag.tables.logs, problem.leaf_logs, FlatNoisy.of(dag)
+        reads = 3 * inputs + cards * (4.0 + inputs)  # for each row
+        self._diagrams = None
+        if diagrams is not None:
+            self._diagrams = FlatDiagrams.of(diagrams, problem.leaf_logs)
+            is_diagram = at[source] < 0
+            causes = np.diff(diagrams.start)[~at[source][is_diagram]]  # a noisy-MAX reads them all
+            reads += 15 * cards * np.bincount(step[is_diagram], 1 + causes // 5, len(variable))
+        self.cost = costs.seconds(entries=10 * len(variable) + float(reads @ (rows * ~is_stored)))
+        self._sends = bool((sends & ~is_stored).any())
+        self._work = Workspace(
+            logs=np.append(tables.weights.logs, np.empty(messages.start[-1])),
+            totals=np.empty(self._steps.table_start[-1] + _PADDING),
+            state=np.append(np.maximum(problem.fixed, 0), np.zeros(_PADDING)).astype(np.int32),
         )
-        self._logs = np.append(tables.weights.logs, np.empty(messages.start[-1]))
-        if is_stored.any():
-            work = Workspace(self._logs, np.maximum(problem.fixed, 0).astype(np.int32), np.empty(tables.cards.max()))
-            store_messages(self._steps, self._diagrams, work)
-        written = np.where(is_stored, 0, np.diff(messages.start))
-        self._writes = bool(written.any())
-        is_diagram = at[source] < 0
-        causes = np.diff(dag.start)[~at[source][is_diagram]]  # a noisy-MAX reads them all
-        walks = np.bincount(step[is_diagram], 1 + causes // 5, len(variable))
-        reads = 10 + 3 * inputs + tables.cards[variable] * (4 + inputs + 15 * walks)
-        self.cost = costs.seconds(entries=float(reads @ (1 + written)))
+        self._workspaces: dict[int, Workspace] = {}
+        store(self._steps, self._inputs, self._diagrams, self._work)
 
     def run(
         self, state: Ints, cells: Ints, rng: np.random.Generator, logs: Floats | None = None, given: Ints | None = None
@@ -114,43 +127,43 @@ class Sweep:
         `logs` stand in for those of the tables. The variables `given` are read from `cells` before each sweep.
         """
         key = new_key(rng)
-        tables = self._logs if logs is None else logs
         given = np.zeros(0, np.int64) if given is None else given
 
         def piece(first: int, stop: int) -> None:
-            work = Workspace(
-                logs=tables.copy() if self._writes else tables,
-                state=np.empty(state.shape[1] + _PADDING, np.int32),
-                weights=np.empty(self._steps.cards.max(initial=0) + _PADDING),
-            )
-            run_sweeps(self._steps, self._diagrams, work, given, key, first, stop, state, cells)
+            work = self._workspace() if logs is None else self._workspace()._replace(logs=logs)
+            run_sweeps(self._steps, self._inputs, self._diagrams, work, given, key, first, stop, state, cells)
 
         for_ranges(piece, len(state), 1e9 * self.cost * cells.shape[1], "Sampling")
 
+    def _workspace(self) -> Workspace:
+        """The calling thread's own. The logs are shared if no sweep writes a message among them."""
+        if (thread := threading.get_ident()) not in self._workspaces:
+            logs, totals, state = self._work
+            self._workspaces[thread] = Workspace(logs.copy() if self._sends else logs, totals.copy(), state.copy())
+        return self._workspaces[thread]
 
-def _messages(problem: Constrained, plan: Plan, members: Ints, factors: Ints) -> tuple[Factors, Bools]:
-    """The scope of each step's message, and which are stored. Those are also over variables outside the block."""
-    graph = problem.graph
-    cards = problem.tables.cards
-    is_stored = plan.parent >= 0
-    senders = np.flatnonzero(is_stored).tolist()
-    reads = defaultdict[int, set[int]](set)
-    for i in np.flatnonzero(is_stored[plan.home]).tolist():
-        reads[int(plan.home[i])].update(graph.scope[graph.start[factors[i]] : graph.start[factors[i] + 1]].tolist())
-    lengths = np.zeros(len(is_stored), np.int64)
-    sizes = np.zeros(len(is_stored), np.int64)
-    scope: list[int] = []
-    for step in senders:
-        own, *inside = members[plan.members[plan.start[step] : plan.start[step + 1]]].tolist()
+
+def _contexts(
+    problem: Constrained, plan: Plan, members: Ints, factors: Ints, room: float
+) -> tuple[list[Sequence[int]], Ints, Bools]:
+    """Each step's context and the number of its rows, and whether it is stored, within so many entries in all."""
+    cards = problem.tables.cards.tolist()
+    scopes = unflatten(problem.graph.start, problem.graph.scope)
+    buckets = unflatten(plan.start, members[plan.members])
+    reads: list[set[int]] = [set() for _ in buckets]
+    for step, factor in zip(plan.home.tolist(), factors.tolist(), strict=True):
+        reads[step].update(scopes[factor])
+    is_stored = [True] * len(buckets)
+    contexts: list[Sequence[int]] = []
+    rows = []
+    for step, ((own, *inside), parent) in enumerate(zip(buckets, plan.parent.tolist(), strict=True)):
         blanket = [v for v in sorted(reads[step]) if v != own and cards[v]]
-        plain = table_size(cards, inside)
-        size = table_size(cards, blanket)
-        is_stored[step] &= size <= min(_GROWTH * plain, plain + _STORED / len(senders))
-        is_stored[plan.parent[step]] &= is_stored[step]
-        if is_stored[step]:
-            reads[int(plan.parent[step])].update(blanket)
-        scope += blanket if is_stored[step] else inside
-        lengths[step] = len(blanket if is_stored[step] else inside)
-        sizes[step] = size if is_stored[step] else plain
-    no_weights = Weights(np.zeros(0), in_logs=True)
-    return Factors(cards, offsets(lengths), np.array(scope, np.int64), offsets(sizes), no_weights), is_stored
+        plain = math.prod(cards[v] for v in inside)
+        size = math.prod(cards[v] for v in blanket)
+        is_stored[step] &= size <= min(_GROWTH * plain, plain + room / len(buckets) / max(cards[own], 1))
+        contexts.append(blanket if is_stored[step] else inside)
+        rows.append(size if is_stored[step] else plain)
+        if parent >= 0:
+            reads[parent].update(contexts[step])
+            is_stored[parent] &= is_stored[step]
+    return contexts, np.array(rows, np.int64), np.array(is_stored, np.bool_)
