@@ -62,13 +62,6 @@ def trace(factors: Factors, plan: Plan) -> Circuit:
     return _product_of(last_messages, nodes, factors.cards, log_scale)
 
 
-def trace_network(network: Network, plan: Plan) -> Circuit:
-    """`trace` for tables and diagrams. A continuous variable or a count is traced as the choice among its leaves."""
-    factors, choices = network.by_leaf()
-    plan = Plan.of(plan.graph._replace(cards=factors.cards), plan.order) if choices else plan
-    return with_leaves(trace(factors, plan), network, choices)
-
-
 def with_leaves(circuit: Circuit, network: Network, choices: dict[int, Ints]) -> Circuit:
     """The circuit with the network's leaf in place of each indicator of a choice among leaves."""
     if not choices or (diagrams := network.diagrams) is None:
@@ -84,7 +77,7 @@ def with_leaves(circuit: Circuit, network: Network, choices: dict[int, Ints]) ->
 
 
 class Trace(EliminationRoute):
-    """Any product of factors to an SPN."""
+    """Any product of factors to an SPN. A continuous variable or a count is traced as the choice among its leaves."""
 
     def steps(self) -> list[str]:
         return [
@@ -99,7 +92,9 @@ class Trace(EliminationRoute):
     def run(self) -> Model:
         if not len(self.source.variables):
             raise NotRepresentable("An SPN needs at least one variable, and this model has none.")
-        return self._model(trace_network(self.network, self.plan))
+        factors, choices = self.network.by_leaf()
+        plan = Plan.of(self.plan.graph._replace(cards=factors.cards), self.plan.order) if choices else self.plan
+        return self._model(with_leaves(trace(factors, plan), self.network, choices))
 
 
 def forecast_trace(network: Network, plan: Plan) -> Forecast:

@@ -16,7 +16,7 @@ import numpy as np
 from pgmbridge.converters.subsets import smallest_sufficient
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans, take_rows
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT
+from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, Dag
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.factors import Factors, table_size
 from pgmbridge.inference.circuit.normal import normal_form
@@ -83,7 +83,7 @@ class _Descent:
         self._tickets = np.random.default_rng(0).integers(2**64, size=len(circuit), dtype=np.uint64)
 
     def network(self) -> Network:
-        top = _multiplicands(self._circuit, np.array([self._circuit.root]), np.zeros(1, np.int64))
+        top = multiplicands(self._circuit, np.array([self._circuit.root]))
         waiting = self._split(_Region(self._tree, {}, np.zeros(1, np.int64), top))
         while waiting:
             waiting += self._split(self._decide(waiting.pop()))
@@ -107,7 +107,7 @@ class _Descent:
         kept = ~is_sum[owners(start)]
         members = np.append(circuit.child[edges], nodes[kept])
         member_of = np.append(np.flatnonzero(is_sum[product_of]), branch_start[owners(start)[kept]])
-        branches = _multiplicands(circuit, members, member_of)
+        branches = multiplicands(circuit, members, member_of)
 
         variable, states = self._decided_variable(scope, branches, product_of)
         self._reserve([*context, variable])
@@ -205,8 +205,9 @@ def _row_numbers(context: Context, cards: Ints, rows: int, most: float) -> Ints:
     return numbers
 
 
-def _multiplicands(circuit: Circuit, nodes: Ints, product_of: Ints) -> _Products:
-    """Products of these nodes, with each nested product replaced by its sums and leaves, the outermost first."""
+def multiplicands(circuit: Dag, nodes: Ints, product_of: Ints | None = None) -> _Products:
+    """Products of these nodes, by default one for each, with nested products replaced by their sums and leaves."""
+    product_of = np.arange(len(nodes)) if product_of is None else product_of
     found = [nodes[:0]]
     found_in = [product_of[:0]]
     while len(nodes):
@@ -237,7 +238,7 @@ def _tree_of_scopes(circuit: Circuit) -> tuple[_Scope, Ints]:
     if len(examples) >= max(count, 1):
         raise _DoesNotApply
     examples = circuit.sums[examples]
-    start, nodes = _multiplicands(circuit, circuit.child[circuit.start[examples]], np.arange(len(examples)))
+    start, nodes = multiplicands(circuit, circuit.child[circuit.start[examples]])
     number = circuit.variable.astype(np.int64)  # of each sum's or leaf's scope
     number[circuit.sums] = count + scope_of
     scopes = [_Scope(1, variable=v) for v in range(count)] + [*map(_Scope, circuit.scopes.size[examples].tolist())]

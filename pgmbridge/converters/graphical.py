@@ -13,18 +13,17 @@ import networkx as nx
 import numpy as np
 
 from pgmbridge import drawing, graphs
-from pgmbridge.converters.orders import plan_for
-from pgmbridge.converters.route import require_discrete
+from pgmbridge.converters.route import plan_for, require_discrete
 from pgmbridge.converters.routes import convert
-from pgmbridge.core.arrays import Floats, flatten, offsets
+from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence, Given
-from pgmbridge.core.factors import Factors, table_size
+from pgmbridge.core.factors import Factors
 from pgmbridge.core.table import Table, table_of
-from pgmbridge.core.weights import Weights
 from pgmbridge.drawing.picture import Picture
+from pgmbridge.edits.summing import LogFactor
 from pgmbridge.graphs.junction import Clique, JunctionTree
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.graphs.skeleton import GraphLike, skeleton_of
@@ -61,18 +60,15 @@ class CliqueTree(DrawnTree):
         require_memory(32 * self.size, what, "Its cliques and separators can still be read.")
         factors = self._source.structure.tabulated()
         scopes = [domain.positions(clique) for clique in self.cliques]
-        start = offsets([table_size(domain.cards, scope) for scope in scopes])
-        logs = np.zeros(start[-1])
+        logs = [np.zeros(domain.cards[scope]) for scope in scopes]
         log_scale = factors.log_scale
         for f, (scope, home) in enumerate(zip(factors.scopes, self._plan.home.tolist(), strict=True)):
             if home < 0:
                 log_scale += float(factors.log_table(f))
-                continue
-            c = self._clique_of[home]
-            table = logs[start[c] : start[c + 1]].reshape(domain.cards[scopes[c]])
-            shape = [domain.cards[v] if v in scope else 1 for v in scopes[c]]
-            table += factors.log_table(f).transpose(np.argsort(scope)).reshape(shape)
-        cliques = Factors(domain.cards, *flatten(scopes), start, Weights.from_logs(logs), log_scale)
+            else:
+                c = self._clique_of[home]
+                logs[c] += LogFactor(scope, factors.log_table(f)).over(scopes[c])
+        cliques = Factors.from_logs(domain.cards, scopes, logs).scaled(log_scale)
         return MarkovNetwork.from_structure(domain, Network(cliques), self._source.latent)
 
     @property

@@ -18,6 +18,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from pgmbridge.converters.decided import multiplicands
 from pgmbridge.converters.relays import NOBODY, Caller, Outcomes, Wiring
 from pgmbridge.core.arrays import Floats, Ints, unflatten
 from pgmbridge.core.circuit import Circuit
@@ -90,7 +91,7 @@ def _wire(nodes: Nodes, most: float, limit: float) -> Wiring | None:
     wiring = Wiring(nodes.dag.cards, nodes.outcomes)
     waiting: dict[tuple[int, ...], dict[int, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))
     place = {NOBODY: 0}  # relays visit their callers depth first, which keeps the network narrow
-    for node in _multiplicands(nodes, len(nodes.dag) - 1):
+    for node in multiplicands(nodes.dag, np.array([len(nodes.dag) - 1])).nodes.tolist():
         waiting[nodes.layer[node]][NOBODY][0] = node
     for layer in sorted(set(nodes.layer)):
         callers = sorted(map(Caller._make, waiting.pop(layer, {}).items()), key=lambda caller: place[caller.variable])
@@ -110,17 +111,6 @@ def _wire(nodes: Nodes, most: float, limit: float) -> Wiring | None:
         if wiring.least_size > limit:
             return None
     return wiring if wiring.size <= limit else None
-
-
-def _multiplicands(nodes: Nodes, root: int) -> Iterator[int]:
-    """The sums and leaves that the root is the product of."""
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        if nodes.kind[node] == PRODUCT:
-            stack += nodes.children[node]
-        else:
-            yield node
 
 
 def _regions(nodes: Nodes, callers: list[Caller], most: float) -> list[tuple[list[Caller], list[int]]]:

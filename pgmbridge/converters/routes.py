@@ -99,7 +99,7 @@ def route(model: Model, kind: Kind, order: Order = None, tables: bool = False, m
             f"The conversion from {model.kind} to {target.kind} eliminates no variables, so it takes no order."
         )
     if tables and chosen.plan is None and (model.kind == "spn" or has_diagrams(model)):
-        return Tabulate(model, target, first=chosen)
+        return Tabulate(model, target)
     return chosen
 
 
@@ -136,7 +136,7 @@ def _minimal(model: Model, target: type[Model], order: Order) -> Route:
         raise InvalidQuery("minimal=True finds the order of the variables itself, so it takes none.")
     if isinstance(model, NetworkModel) and has_diagrams(model) and (spn := network_to_spn(model)) is not None:
         return Recover(model, target, then=_minimal(spn, target, None))
-    return Minimize(model, target, with_hidden=lambda: convert(model, "bn", tables=True).structure.tables)
+    return Minimize(model, target)
 
 
 def _recovering(otherwise: Callable[..., Route]) -> Callable[..., Route]:

@@ -14,6 +14,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -21,21 +22,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.converters import polynomials
-from pgmbridge.converters.bn_to_spn import trace, trace_network
-from pgmbridge.converters.orders import plan_for
 from pgmbridge.converters.polynomials import ADVICE, TERM_BYTES, Polynomial, ZeroWeight
 from pgmbridge.converters.route import Forecast, Route
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import format_count, require_memory, require_time
-from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import NotRepresentable
-from pgmbridge.core.factors import Factors
+from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.variables import Domain, Variable
-from pgmbridge.graphs.elimination import plan_elimination
-from pgmbridge.graphs.plan import Hypergraph
+from pgmbridge.edits.circuits import reduce_circuit
+from pgmbridge.edits.summing import sum_out_network
 from pgmbridge.models.factored import first_fault
 from pgmbridge.models.rbm import RBM
 
@@ -75,14 +73,28 @@ class AddUnits(Route):
         return Forecast(size, 8 * size + 2 * TERM_BYTES * units, exact=False, least=0)
 
     def run(self) -> RBM:
+        """Latent variables are kept if they are binary and the distribution is positive with them."""
         self._check()
+        domain = self.source.variables
+        summed = domain.cards != 2
+        while True:
+            kept = domain.take(np.flatnonzero(~summed))
+            try:
+                return _machine(kept, self._polynomial(summed), self._latent[~summed], taken=domain)
+            except ZeroWeight as zero:
+                if (summed == self._latent).all():
+                    raise _has_zero(kept, zero.states) from None
+                summed = self._latent
+
+    def _polynomial(self, summed: Bools) -> Polynomial:
+        """The log weight of the other variables, which are numbered afresh."""
+        if summed.all():
+            return {(): self.source.log_partition()}
         if self.source.kind == "spn":
-            numbers = self.source.engine.structure
-        elif self.network.cards.all():
-            numbers = self.network.tabulated()
-        else:  # a latent variable is continuous
-            numbers = trace_network(self.network, plan_for(self.source))
-        return to_rbm(self.source.variables, numbers, self._latent)
+            circuit = self.source.engine.structure
+            return polynomials.of_circuit(reduce_circuit(circuit, Evidence.none(len(summed)), summed))
+        network = replace(self.network, directed=False)
+        return polynomials.of_factors((sum_out_network(network, summed) if summed.any() else network).tabulated())
 
     def _check(self) -> None:
         """Refuse at once what plainly has no RBM. Zeros in a circuit or among latent variables show only later."""
@@ -113,31 +125,6 @@ def require_binary(variables: Iterable[Variable]) -> None:
             )
 
 
-def to_rbm(domain: Domain, source: Factors | Circuit, latent: Bools) -> RBM:
-    """The RBM with the same weight at every assignment.
-
-    Latent variables are kept if they are binary and the distribution is positive with them, and otherwise summed out.
-    The others must be binary.
-    """
-    summed = domain.cards != 2
-    while True:
-        try:
-            return _machine(domain, _polynomial(source, summed), summed, latent)
-        except ZeroWeight as zero:
-            if (summed == latent).all():
-                raise _has_zero(domain, zero.states) from None
-            summed = latent
-
-
-def _polynomial(source: Factors | Circuit, summed: Bools) -> Polynomial:
-    if isinstance(source, Factors):
-        if not summed.any():
-            return polynomials.of_factors(source)
-        graph = Hypergraph.of(source)
-        source = trace(source, plan_elimination(graph, late=np.flatnonzero(~summed)))
-    return polynomials.of_circuit(source, summed)
-
-
 def _has_zero(domain: Domain, states: dict[int, int]) -> NotRepresentable:
     shown = [f"{domain.names[v]}={domain.ordered[v].states[states[v]]}" for v in sorted(states)]
     where = ", ".join(shown if len(shown) <= 20 else [*shown[:20], "…"]) or "every assignment"
@@ -147,13 +134,16 @@ def _has_zero(domain: Domain, states: dict[int, int]) -> NotRepresentable:
     )
 
 
-def _machine(domain: Domain, terms: Polynomial, summed: Bools, latent: Bools) -> RBM:
-    """Latent variables that already act as hidden units become them. Any others join the visible layer."""
-    own = latent & ~summed
+def _machine(domain: Domain, terms: Polynomial, latent: Bools, taken: Domain) -> RBM:
+    """Latent variables that already act as hidden units become them. Any others join the visible layer.
+
+    New units get names that are not `taken`.
+    """
+    own = latent.copy()
     for term in terms:
         if len(term) > 2 or (len(term) == 2 and latent[term[0]] and latent[term[1]]):
             own[list(term)] = False
-    visible = np.flatnonzero(~summed & ~own)
+    visible = np.flatnonzero(~own)
     hidden = np.flatnonzero(own)
     by_degree: dict[int, Polynomial] = defaultdict(dict)
     joined: Polynomial = {}
@@ -175,12 +165,11 @@ def _machine(domain: Domain, terms: Polynomial, summed: Bools, latent: Bools) ->
     for (v,), value in by_degree[1].items():
         biases[v] = value
     hidden_bias = np.append(biases[hidden], [unit.bias for unit in units])
-    added = domain.fresh_names("h", len(units))
+    added = taken.fresh_names("h", len(units))
     variables = Domain([*domain.take(np.append(visible, hidden)).ordered, *(Variable(name, (0, 1)) for name in added)])
-    names = [*(domain.names[v] for v in np.flatnonzero(latent & ~summed)), *added]
-    return RBM.from_structure(
-        variables, Boltzmann(weights, biases[visible], hidden_bias, by_degree[0].get((), 0.0)), names
-    )
+    names = [*(domain.names[v] for v in np.flatnonzero(latent)), *added]
+    machine = Boltzmann(weights, biases[visible], hidden_bias, by_degree[0].get((), 0.0))
+    return RBM.from_structure(variables, machine, names)
 
 
 def _units(by_degree: dict[int, Polynomial], visible: int) -> list[_Unit]:

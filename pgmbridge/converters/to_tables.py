@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar, cast
 
@@ -23,7 +23,7 @@ import numpy as np
 from pgmbridge.converters.decided import decided_network
 from pgmbridge.converters.regions import wire_circuit, wire_diagram
 from pgmbridge.converters.relays import Wiring
-from pgmbridge.converters.reread import Keep
+from pgmbridge.converters.reread import Reread
 from pgmbridge.converters.route import Forecast, Route, has_diagrams, require_discrete
 from pgmbridge.converters.spn_to_bn import AddDiagrams, network_to_spn, numbered_normal_form
 from pgmbridge.core.budget import format_count, require_memory
@@ -53,7 +53,7 @@ def with_tables(model: M) -> M:
     """The model as a file format or a library that has only tables needs it. It may gain latent variables."""
     if not has_diagrams(model):
         return model
-    return cast(M, Tabulate(model, type(model), first=Keep(model, type(model))).run())
+    return cast(M, Tabulate(model, type(model)).run())
 
 
 class Form(NamedTuple):
@@ -66,14 +66,13 @@ class Form(NamedTuple):
     sums: Sequence[tuple[int, ...]] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
 class Tabulate(Route):
-    """An SPN, or a network with diagrams, to plain tables. `first` is the route that would keep diagrams."""
-
-    first: Route
+    """An SPN, or a network with diagrams, to plain tables."""
 
     def steps(self) -> list[str]:
-        return self._form.steps if self.source.kind == "spn" else [*self.first.steps(), *self._form.steps]
+        if self.source.kind in ("spn", self.target.kind):
+            return self._form.steps
+        return [*Reread(self.source, self.target).steps(), *self._form.steps]
 
     def forecast(self) -> Forecast:
         """The tables are linear in the source, so they are simply made and counted."""
@@ -98,14 +97,15 @@ class Tabulate(Route):
     @cached_property
     def _form(self) -> Form:
         require_discrete(self.source, "A table")
-        return _from_spn(self.source) if self.source.kind == "spn" else _from_diagrams(self.source)
+        return spn_tables(self.source) if self.source.kind == "spn" else _from_diagrams(self.source)
 
 
 def _most_entries(dag: Dag) -> int:
     return ENTRIES_PER_EDGE * max(len(dag.child) + len(dag.tables), 1)
 
 
-def _from_spn(spn: SPN) -> Form:
+def spn_tables(spn: SPN) -> Form:
+    """The first form of a discrete SPN that is small enough."""
     spn.check()
     circuit = spn.structure
     if circuit.log_partition == -math.inf:
@@ -148,7 +148,7 @@ def _from_diagrams(model: Model) -> Form:
     assert network.diagrams is not None
     if network.written_size > SMALL_TABLE and (spn := network_to_spn(model)) is not None:
         if network.written_size > _most_entries(spn.structure):
-            form = _from_spn(spn)
+            form = spn_tables(spn)
             return form._replace(steps=["Rebuild the SPN from the decision diagrams.", *form.steps])
         return Form(model.variables, model.latent, network.tabulated(), [_WRITE_OUT])
     diagrams = network.diagrams

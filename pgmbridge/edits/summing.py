@@ -44,18 +44,18 @@ def sum_out_network(network: Network, gone: Bools) -> Network:
     start, scope = network.flat_scopes
     involved = np.diff(offsets(summed[scope])[start]) > 0
     part = taken(network, involved)
-    if part.diagrams is not None and not part.cards[part.diagrams.targets].all():
+    if ((network.cards == 0) & ~summed)[part.flat_scopes[1]].any():
         raise NotRepresentable(
             "Summing out a parent of a continuous variable or a count leaves a mixture, which a network cannot hold. "
             "Sum it out of pgmbridge.convert(model, 'spn')."
         )
-    factors = part.tabulated()
+    factors, _ = part.by_leaf()
     tables = [LogFactor(scope, factors.log_table(f)) for f, scope in enumerate(factors.scopes)]
     order = _order(factors, summed)
     if network.directed:
         tables = _reversing_arcs(tables, order, rank)
     else:
-        tables = _eliminating(tables + [LogFactor((v,), np.zeros(network.cards[v])) for v in order], order)
+        tables = _eliminating(tables + [LogFactor((v,), np.zeros(factors.cards[v])) for v in order], order)
     made = Factors.from_logs(network.cards, [table.scope for table in tables], [table.logs for table in tables])
     return joined(taken(network, ~involved), Network(without_constants(made))).without(gone)
 

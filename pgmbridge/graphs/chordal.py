@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import networkx as nx
 import numpy as np
 
 from pgmbridge.graphs.plan import Plan
@@ -51,17 +52,13 @@ def chordless_cycle(graph: GraphLike) -> list[Any] | None:
         return None
     # The visited nodes are chordal without `stuck`, so the cycle leaves it for two neighbours that are not joined,
     # and closes through one component of the visited nodes that it does not touch.
-    touching = rank.keys() & around[stuck]
-    unseen = rank.keys() - around[stuck]
-    while True:
-        component = [unseen.pop()]
-        border = set()
-        for v in component:
-            border |= around[v] & touching
-            component += (fresh := around[v] & unseen)
-            unseen -= fresh
+    whole = nx.from_dict_of_lists(dict(enumerate(around)))
+    for component in nx.connected_components(whole.subgraph(rank.keys() - around[stuck])):
+        border = nx.node_boundary(whole, component) & rank.keys()
         if border and (apart := border - around[last := max(border, key=rank.__getitem__)] - {last}):
-            return list(skeleton.named([stuck, *_path(around, last, min(apart), set(component))]))
+            path = nx.shortest_path(whole.subgraph({*component, last, min(apart)}), last, min(apart))
+            return list(skeleton.named([stuck, *path]))
+    raise AssertionError("maximum cardinality search stopped in a chordal graph")
 
 
 def perfect_plan(skeleton: Skeleton) -> Plan | None:
@@ -90,18 +87,3 @@ def _search(around: list[set[int]]) -> tuple[dict[int, int], int | None]:
                     count[other] += 1
                     levels[count[other]].append(other)
     return rank, None
-
-
-def _path(around: list[set[int]], source: int, target: int, through: set[int]) -> list[int]:
-    """A shortest path whose inner nodes are among `through`."""
-    came = {source: source}
-    queue = [source]
-    for v in queue:
-        for other in around[v]:
-            if other not in came and (other in through or other == target):
-                came[other] = v
-                queue.append(other)
-    path = [target]
-    while path[-1] != source:
-        path.append(came[path[-1]])
-    return path

@@ -28,6 +28,8 @@ from pgmbridge.inference.search.ranking import Best, ranked
 
 Structure = Network | Circuit | Boltzmann
 
+_BLOCK = 2**16  # assignments that are weighed at once
+
 
 class Engine(ABC):
     """Exact inference on one structure. It caches what it derives, and is safe to call from several threads.
@@ -78,6 +80,15 @@ class Engine(ABC):
                 logs[case] = self.log_weight(Evidence(cells[:, case].copy()))
                 advance(1)
         return logs
+
+    def log_table(self) -> Floats:
+        """The log weight of every assignment, flat with the last variable fastest. All variables must be discrete."""
+        cards = self.structure.cards
+        size = math.prod(cards.tolist())
+        strides = size // np.cumprod(cards)
+        blocks = (np.arange(first, min(first + _BLOCK, size)) for first in range(0, size, _BLOCK))
+        states = (block // strides[:, None] % cards[:, None] for block in blocks)
+        return np.concatenate([self.log_weights(cells.astype(np.float64)) for cells in states])
 
     def posteriors(self, cells: Floats, target: int) -> Floats:
         """For cases that lack a discrete target, the probability of each of its states, with a row for each state.

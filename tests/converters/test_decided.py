@@ -44,3 +44,13 @@ def test_a_determined_variable_stands_in_for_its_causes():
 def test_mixtures_and_large_tables_are_declined():
     assert as_tables(pb.catalog.two_variable_spn()) is None
     assert as_tables(pb.convert(pb.catalog.asia(), "spn"), most_entries=20) is None
+
+
+def test_a_count_stands_in_for_causes_with_fewer_states():
+    states = {"n0": range(2)} | {f"{x}{i}": range(k) for i in range(1, 30) for x, k in (("c", 2), ("n", i + 2))}
+    parents = {f"n{i}": [f"n{i - 1}", f"c{i}"] for i in range(1, 30)}
+    tables = {name: [0.3, 0.7] for name in states} | {
+        f"n{i}": np.eye(i + 2)[np.add.outer(range(i + 1), range(2))] for i in range(1, 30)
+    }
+    bn = pb.BayesianNetwork(states, parents, tables)
+    assert as_tables(pb.convert(bn, "spn", order=list(states)[::-1])).size < 2 * bn.size

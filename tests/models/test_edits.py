@@ -246,3 +246,13 @@ def test_a_network_from_arrows_takes_awkward_states_or_says_why_not():
         pb.network(";")
     with pytest.raises(pb.TooLarge):
         pb.network("a->b", states=10**12)
+
+
+@pytest.mark.parametrize("kind", ["bn", "mn"])
+def test_a_continuous_variable_is_summed_out_with_or_without_its_parent(kind):
+    states = {"a": [0, 1], "b": [0, 1], "y": pb.Variable("y", kind="continuous")}
+    level = pb.Decision("a", [pb.Gaussian("y", 0, 1), pb.Gaussian("y", 5, 2)])
+    bn = pb.BayesianNetwork(states, {"b": ["a"]}, {"a": [0.3, 0.7], "b": [[0.9, 0.1], [0.4, 0.6]], "y": level})
+    model = pb.convert(bn, kind)
+    np.testing.assert_allclose(model.sum_out("y").query(["a", "b"]).values, [[0.27, 0.03], [0.28, 0.42]])
+    assert model.sum_out(["a", "y"]).log_partition({"b": 0}) == pytest.approx(np.log(0.55))

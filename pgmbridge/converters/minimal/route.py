@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +20,6 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.ordering import topological_order
-from pgmbridge.core.weights import Weights
 from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.conditionals import directed_form
@@ -91,24 +89,16 @@ def _clique_joints(tables: Tables, cards: Ints, most_entries: float) -> Tables |
     return cliques
 
 
-@dataclass(frozen=True, kw_only=True)
 class Minimize(Route):
-    """Any model to plain tables over its own variables, with no arc that could be removed.
-
-    Attributes:
-        with_hidden: For an SPN, gives its plain tables with hidden variables.
-    """
-
-    with_hidden: Callable[[], Factors]
+    """Any model to plain tables over its own variables, with no arc that could be removed."""
 
     def steps(self) -> list[str]:
+        arbitrary = "keep it" if self._start.written else "follow the order of the variables"
         return [
             *self._factoring_steps(),
             self._start.step,
             "Delete each arc whose ends are independent given the other parents, in this graph or an equivalent one.",
-            "Where the direction of an arc is arbitrary, follow the order of the variables."
-            if not self._start.written
-            else "Where the direction of an arc is arbitrary, keep it.",
+            f"Where the direction of an arc is arbitrary, {arbitrary}.",
         ]
 
     def forecast(self) -> Forecast:
@@ -130,7 +120,7 @@ class Minimize(Route):
     def _start(self) -> Start:
         require_discrete(self.source, "A minimal Bayesian network")
         if self.source.kind == "spn":
-            return start_from_spn(self.source, self.with_hidden)
+            return start_from_spn(self.source)
         return start_from_factors(self.network.tabulated())
 
     def _rank(self, start: Tables) -> list[int]:
@@ -155,5 +145,4 @@ def _network(tables: Tables, cards: Ints) -> Network:
         rows = np.moveaxis(logs, variables.index(v), -1)
         scopes.append([*(u for u in variables if u != v), v])
         arrays.append(np.where(rows.max(axis=-1, keepdims=True) > -math.inf, rows, -math.log(cards[v])))
-    factors = Factors.of(cards, scopes, arrays, in_logs=True)
-    return Network(replace(factors, weights=Weights.from_logs(factors.weights.stored)), directed=True)
+    return Network(Factors.from_logs(cards, scopes, arrays), directed=True)

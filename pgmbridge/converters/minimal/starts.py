@@ -11,6 +11,7 @@ import numpy as np
 
 from pgmbridge.converters.decided import decided_network
 from pgmbridge.converters.minimal.tables import ENTRY_BYTES, TOLERANCE, LogTable, Tables, as_factors
+from pgmbridge.converters.to_tables import spn_tables
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Ints
 from pgmbridge.core.budget import format_count, require_time, settings
@@ -24,7 +25,6 @@ from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.models.spn import SPN
 
 _SMALL_JOINT = 2**16
-_BLOCK = 2**16  # assignments that a circuit is evaluated on at once
 
 
 class Start(NamedTuple):
@@ -46,9 +46,8 @@ def start_from_factors(factors: Factors) -> Start:
     cards = factors.cards.copy()
     cards[list(tables)] = 1
     if len(tables) == len(cards):
-        return Start(
-            entries, lambda: tables, "Read each factor as the conditional distribution of a variable.", written
-        )
+        step = "Read each factor as the conditional distribution of a variable."
+        return Start(entries, lambda: tables, step, written)
     remainder = as_factors(rest, cards)
     plan = plan_elimination(Hypergraph.of(remainder), uses=THOROUGH)
 
@@ -60,9 +59,9 @@ def start_from_factors(factors: Factors) -> Start:
     return Start(entries + float(plan.sizes.sum()), build, step, written and plan.width == 0)
 
 
-def start_from_spn(spn: SPN, with_hidden: Callable[[], Factors]) -> Start:
+def start_from_spn(spn: SPN) -> Start:
     """Read the tables off the sums if those decide variables. Otherwise tabulate the joint distribution, or sum the
-    hidden variables out of the plain tables that `with_hidden` gives, whichever is smaller."""
+    hidden variables out of its plain tables, whichever is smaller."""
     spn.check()
     circuit = spn.structure
     if (network := decided_network(circuit, settings.memory / ENTRY_BYTES)) is not None:
@@ -73,7 +72,7 @@ def start_from_spn(spn: SPN, with_hidden: Callable[[], Factors]) -> Start:
     if size <= _SMALL_JOINT:
         return joint
     try:
-        factors = with_hidden()
+        factors = spn_tables(spn).factors
         own = np.arange(len(circuit.cards))
         plan = plan_elimination(Hypergraph.of(factors), uses=THOROUGH, late=own)
     except TooLarge:
@@ -126,14 +125,7 @@ def _without_idle_axes(table: LogTable) -> LogTable:
 def _joint(spn: SPN) -> Factors:
     """One table over all of an SPN's variables."""
     cards = spn.structure.cards
-    scope = np.flatnonzero(cards > 1)
     size = math.prod(cards.tolist())
     what = f"The joint table of this SPN, with {format_count(size)} entries,"
     require_time(costs.seconds(entries=size * spn.size), what, "pgmbridge.approximate gives a network of any size.")
-    logs = np.empty(size)
-    for first in range(0, size, _BLOCK):
-        numbers = np.arange(first, min(first + _BLOCK, size))
-        cells = np.zeros((len(cards), len(numbers)))
-        cells[scope] = np.unravel_index(numbers, cards[scope])
-        logs[numbers] = spn.engine.log_weights(cells)
-    return Factors.of(cards, [scope.tolist()], [logs], in_logs=True)
+    return Factors.of(cards, [np.flatnonzero(cards > 1).tolist()], [spn.engine.log_table()], in_logs=True)
