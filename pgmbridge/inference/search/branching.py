@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,6 @@ from pgmbridge.core.arrays import Bools, Floats, Ints, offsets
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.factors import Factors
-from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan, max_seconds
-from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.search.relaxation import Relaxation, compacted
 from pgmbridge.inference.simplification import Substitution, simplify
 
@@ -39,11 +36,9 @@ def branch_and_bound(
 ) -> Iterator[None]:
     """Offer assignments until none is left above the `floor`, which may rise. Pauses before each node.
 
-    A node fixes one variable to the relaxation's favourite state, and its sibling rules that state out. Once half of
-    the variables are gone, a node that has a small junction tree is solved by it.
+    A node fixes one variable to the relaxation's favourite state, and its sibling rules that state out.
     """
     failures = np.ones(len(root.factors.cards))
-    half = np.count_nonzero(root.factors.cards > 1) / 2
     stack: list[tuple[Subproblem, Bools | None, int]] = [(root, None, 0)]
     while stack:
         yield
@@ -58,13 +53,9 @@ def branch_and_bound(
             failures[variable] += 1
             continue
         node = node._replace(factors=relaxation.factors)
-        if np.count_nonzero(node.factors.cards > 1) <= half:
-            problem = Problem.whole(node.factors)
-            if (plan := affordable_plan(problem, 5 * relaxation.set_up_seconds)) is not None:
-                allowance.spend(max_seconds(plan))
-                with suppress(ImpossibleEvidence):
-                    offer(node.substitution.expand(MaxTree(problem, plan).best_states()))
-                continue
+        if (node.factors.cards == 1).all():
+            offer(node.substitution.expand(relaxation.states))
+            continue
         variable = _most_constrained(node.factors, failures)
         start = offsets(node.factors.cards)
         favourite = start[variable] + relaxation.states[variable]

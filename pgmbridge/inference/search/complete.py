@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.optimum import Optimum, beats
 from pgmbridge.inference.search.branching import Subproblem, branch_and_bound
 from pgmbridge.inference.search.dominance import dominance_seconds, undominated_states
-from pgmbridge.inference.search.integer import program_seconds, solve_program
+from pgmbridge.inference.search.integer import IntegerProgram, program_seconds
 from pgmbridge.inference.search.local import LocalSearch
 from pgmbridge.inference.search.relaxation import Relaxation, compacted, with_short_cycles
 from pgmbridge.inference.simplification import Substitution, agreeing_states, simplify
@@ -71,7 +72,6 @@ class CompleteSearch:
         self._has_cycles = self._has_tried_program = False
         self._tree_search: Iterator[None] = iter(())
         self._gap_at_root = math.inf
-        self._last_tree = math.inf, 0.0
 
     def run(self) -> Optimum:
         """Search until there is a proof or the allowance is spent."""
@@ -83,7 +83,7 @@ class CompleteSearch:
                     self._drop_dominated(effort)
                     self._relax(effort)
                     self.local.run(effort)
-                    if self._tree_is_due(effort) and allowance.left > 0:
+                    if allowance.left > 0:
                         self._try_tree(min(_TREE_SHARE * effort, allowance.left / 2))
                     self._branch(effort)
                     self._try_program(effort)
@@ -116,6 +116,9 @@ class CompleteSearch:
     @property
     def _floor(self) -> float:
         return beats(self.local.log_weight)
+
+    def _raised_floor(self, hope: float) -> float:
+        return max(hope, self._floor)
 
     def _offer(self, states: Ints) -> None:
         self.local.offer(self._open.substitution.expand(states))
@@ -151,14 +154,6 @@ class CompleteSearch:
             self._allowance.spend(costs.seconds(calls=5 * len(self._open.factors)))
             self._open = self._open._replace(factors=with_short_cycles(self._open.factors))
 
-    def _tree_is_due(self, effort: float) -> bool:
-        """Whether the open subproblem has shrunk, or the effort grown, enough since a tree was last planned."""
-        entries = len(self._open.factors.weights)
-        is_due = entries < 0.8 * self._last_tree[0] or effort > 3 * self._last_tree[1]
-        if is_due:
-            self._last_tree = entries, effort
-        return is_due
-
     def _try_tree(self, seconds: float, reach: float = 3) -> None:
         """Finish on a junction tree if one is this quick."""
         problem = Problem.whole(self._open.factors)
@@ -169,14 +164,17 @@ class CompleteSearch:
                 raise impossible()
 
     def _branch(self, effort: float) -> None:
-        """Go on with the tree search, which starts afresh when the open subproblem has become much easier."""
-        gap = self._open.factors.log_scale - self._floor
-        if gap <= 0.7 * self._gap_at_root:
+        """Go on with the tree search. It starts afresh when the other steps have made the open subproblem much easier.
+        Its own finds are no reason, since it may then be close to a proof."""
+        floor = self._floor
+        if (gap := self._open.factors.log_scale - floor) <= 0.7 * self._gap_at_root:
             self._gap_at_root = gap
             self._tree_search = self._deepening()
         stop = self._allowance.spent + effort
         while self._allowance.spent < stop and self._allowance.left > 0:
             next(self._tree_search)
+        if self._floor > floor:
+            self._gap_at_root = self._open.factors.log_scale - self._floor
 
     def _deepening(self) -> Iterator[None]:
         """Look only for assignments near the bound, which prunes hard. If there are none, lower the bound, and look
@@ -184,10 +182,7 @@ class CompleteSearch:
         drop = (self._bound - self._floor) / 16
         while self._bound > self._floor:
             hope = self._bound - drop
-
-            def floor(hope: float = hope) -> float:
-                return max(hope, self._floor)
-
+            floor = partial(self._raised_floor, hope)
             yield from branch_and_bound(self._open, floor, self.local.offer, self._allowance)
             self._bound = min(self._bound, hope)
             drop *= 2
@@ -201,7 +196,7 @@ class CompleteSearch:
         if self._bound > _USEFUL_SHARE * self._floor:
             return
         self._has_tried_program = True
-        states, bound = solve_program(self._open.factors, seconds, self._allowance)
+        states, _, bound = IntegerProgram(self._open.factors).solve(seconds, self._allowance)
         if states is not None:
             self._offer(states)
         self._bound = min(self._bound, bound)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, spans
+from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
 from pgmbridge.core.budget import settings
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.factors import Factors
@@ -25,13 +25,80 @@ SLACK = 1e-6
 """HiGHS's tolerance."""
 
 
+class Solution(NamedTuple):
+    """The best assignment that HiGHS found, if any, the log weight that the program gives it, and a bound on all
+    others. The bound is -inf on a proof that none is better."""
+
+    states: Ints | None
+    log_weight: float
+    bound: float
+
+
+class IntegerProgram:
+    """Maximises the log of compacted factors, plus some `terms`: unknowns that are at most 0, and are held by cuts."""
+
+    def __init__(self, factors: Factors, terms: int = 0) -> None:
+        self._factors = factors
+        self._entries = np.flatnonzero(factors.weights.positive)
+        self._gains = np.append(factors.weights.logs[self._entries], np.ones(terms))
+        self._equations, self._sides = _local_polytope(factors, self._entries)
+        self._equations.resize(len(self._sides), len(self._gains))
+        self._cuts: list[tuple[Ints, Floats]] = [(np.zeros(0, np.int64), np.zeros(0))]
+
+    def add_cut(self, term: int, factor: float, states: Ints, coefficients: Floats) -> None:
+        """Require that `factor` times a term is at most the coefficients times the unknowns of these states, which
+        are numbered one after another over all the variables."""
+        kept = self._factors.weights.positive[states] & (coefficients != 0)
+        columns = np.append(np.searchsorted(self._entries, states[kept]), len(self._entries) + term)
+        self._cuts.append((columns, np.append(-coefficients[kept], factor)))
+
+    def solve(self, seconds: float, allowance: Allowance) -> Solution:
+        """Run HiGHS for about so many seconds."""
+        from scipy import optimize
+
+        root_seconds = program_seconds(self._factors)
+        node_seconds = costs.seconds(calls=5 * (_coefficients(self._factors) + len(self._cuts)))
+        if allowance.by_clock:
+            limits = {"time_limit": max(seconds, 0.0)}  # HiGHS takes a negative limit for none
+        else:
+            nodes = 1 + int(max(seconds - root_seconds, 0) / node_seconds)
+            overrun = settings.seconds if allowance.insists else _OVERRUN * max(allowance.total, 1.0)
+            limits = {"node_limit": nodes, "time_limit": overrun}
+        is_entry = np.arange(len(self._gains)) < len(self._entries)
+        result = optimize.milp(
+            -self._gains,
+            integrality=is_entry,
+            bounds=(np.where(is_entry, 0, -math.inf), np.where(is_entry, 1, 0)),
+            constraints=self._constraints(),
+            options={"mip_rel_gap": 0, **limits},
+        )
+        allowance.spend(root_seconds + node_seconds * (result.get("mip_node_count") or 0))
+        log_scale = self._factors.log_scale
+        is_proved = result.status in (_OPTIMAL, _INFEASIBLE)
+        bound = -math.inf if is_proved else log_scale - max((result.get("mip_dual_bound") or 0.0) - SLACK, 0.0)
+        if result.x is None:
+            return Solution(None, -math.inf, bound)
+        first_states = offsets(self._factors.cards)[:-1]
+        states = self._entries[result.x[is_entry] > 0.5][: len(first_states)] - first_states
+        return Solution(states, log_scale - result.fun, bound)
+
+    def _constraints(self) -> tuple[Any, Floats, Floats]:
+        """The equations and then the cuts, as a matrix with the least and the greatest value of each row."""
+        from scipy import sparse
+
+        columns, coefficients = zip(*self._cuts, strict=True)
+        arrays = np.concatenate(coefficients), np.concatenate(columns), offsets(list(map(len, columns)))
+        cuts = sparse.csr_array(arrays, shape=(len(columns), len(self._gains)))
+        matrix = sparse.vstack([self._equations, cuts], format="csc")
+        matrix.indices = matrix.indices.astype(np.int32)
+        matrix.indptr = matrix.indptr.astype(np.int32)
+        zeros = np.zeros(len(columns))
+        return matrix, np.append(self._sides, zeros - math.inf), np.append(self._sides, zeros)
+
+
 def program_seconds(factors: Factors) -> float:
     """A guess at the time that HiGHS takes before it first branches, which grows with the square of the program."""
-    return _root_seconds(_coefficients(factors))
-
-
-def _root_seconds(coefficients: float) -> float:
-    return costs.seconds(entries=3 * coefficients**2)
+    return costs.seconds(entries=3 * _coefficients(factors) ** 2)
 
 
 def _coefficients(factors: Factors) -> float:
@@ -39,59 +106,7 @@ def _coefficients(factors: Factors) -> float:
     return float((positive + 2) @ np.diff(factors.scope_start))
 
 
-def solve_program(factors: Factors, seconds: float, allowance: Allowance) -> tuple[Ints | None, float]:
-    """The best assignment of compacted factors that HiGHS finds in about so many seconds, if any, and a bound on the
-    log weight of the others. The bound is -inf on a proof that none is better."""
-    from scipy import optimize
-
-    logs = factors.weights.logs
-    entries = np.flatnonzero(logs > -math.inf)
-    matrix, sides = local_polytope(factors, entries)
-    state_start = offsets(factors.cards)
-    is_state = entries < state_start[-1]
-    equations = optimize.LinearConstraint(matrix, sides, sides)
-    program = IntegerProgram(logs[entries], np.ones(len(entries), np.bool_), optimize.Bounds(0, 1), [equations])
-    solution, bound = run_program(program, _coefficients(factors), seconds, allowance)
-    states = None if solution is None else entries[is_state & (solution > 0.5)] - state_start[:-1]
-    return states, factors.log_scale + bound
-
-
-class IntegerProgram(NamedTuple):
-    """Maximise `gains` times the unknowns, which cannot come to more than 0. The rest is as SciPy takes it."""
-
-    gains: Floats
-    integrality: Bools
-    bounds: Any
-    constraints: list[Any]
-
-
-def run_program(
-    program: IntegerProgram, size: float, seconds: float, allowance: Allowance
-) -> tuple[Floats | None, float]:
-    """The best solution that HiGHS finds, if any, and a bound on the others, which is -inf if it has a proof.
-
-    `size` is the number of coefficients, by which the work is priced.
-    """
-    from scipy import optimize
-
-    root_seconds = _root_seconds(size)
-    node_seconds = costs.seconds(calls=5 * size)
-    if allowance.by_clock:
-        limits = {"time_limit": max(seconds, 0.0)}  # HiGHS takes a negative limit for none
-    else:
-        nodes = 1 + int(max(seconds - root_seconds, 0) / node_seconds)
-        overrun = settings.seconds if allowance.insists else _OVERRUN * max(allowance.total, 1.0)
-        limits = {"node_limit": nodes, "time_limit": overrun}
-    gains, integrality, bounds, constraints = program
-    options = {"mip_rel_gap": 0, **limits}
-    result = optimize.milp(-gains, integrality=integrality, bounds=bounds, constraints=constraints, options=options)
-    allowance.spend(root_seconds + node_seconds * (result.get("mip_node_count") or 0))
-    if result.status in (_OPTIMAL, _INFEASIBLE):
-        return result.x, -math.inf
-    return result.x, -max((result.get("mip_dual_bound") or 0.0) - SLACK, 0.0)
-
-
-def local_polytope(factors: Factors, entries: Ints) -> tuple[Any, np.ndarray]:
+def _local_polytope(factors: Factors, entries: Ints) -> tuple[Any, Floats]:
     """The equations' matrix and right sides, with a column for each of these entries of compacted factors."""
     from scipy import sparse
 
@@ -108,7 +123,4 @@ def local_polytope(factors: Factors, entries: Ints) -> tuple[Any, np.ndarray]:
     agreements = sums[states:] - sums[spans(row_start[factors.scope[count:]], cards[count:])]
     own = np.flatnonzero(factor < count)
     totals = sparse.csr_array((np.ones(len(own)), (factor[own], own)), (count, len(entries)))
-    matrix = sparse.vstack([totals, agreements], format="csc")
-    matrix.indices = matrix.indices.astype(np.int32)
-    matrix.indptr = matrix.indptr.astype(np.int32)
-    return matrix, np.append(np.ones(count), np.zeros(agreements.shape[0]))
+    return sparse.vstack([totals, agreements]), np.append(np.ones(count), np.zeros(agreements.shape[0]))

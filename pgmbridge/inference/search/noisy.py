@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, Ints, offsets, spans
+from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, spans
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.diagrams import NoisyCauses
 from pgmbridge.core.evidence import Evidence, impossible
@@ -23,8 +23,9 @@ from pgmbridge.core.noisy import log_escapes
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.forward import log_likelihoods
 from pgmbridge.inference.optimum import Optimum
-from pgmbridge.inference.search.integer import SLACK, IntegerProgram, local_polytope, run_program
+from pgmbridge.inference.search.integer import SLACK, IntegerProgram
 from pgmbridge.inference.search.relaxation import compacted
+from pgmbridge.inference.simplification import agreeing_states
 
 _FIRST_TANGENTS = np.geomspace(1e-3, 10, 9)  # how far above its least value t is where the program starts with one
 _FIRST_SECONDS = 1.0  # the first program may take this long, since there is no assignment to return without it
@@ -41,18 +42,18 @@ class _Level(NamedTuple):
     causes: Ints
     raises: Floats
 
-    def at(self, taken: Floats) -> float:
-        """t for an assignment, which is given as a 0 or a 1 for each state."""
-        return self.least + float(self.raises[taken[self.causes] > 0].sum())
+    def at(self, taken: Bools) -> float:
+        """t for the assignment that takes the marked states."""
+        return self.least + float(self.raises[taken[self.causes]].sum())
 
-    def tangent(self, t: float) -> Floats:
-        """Coefficients for `state` and then for `causes` that bound the term from above, and meet it at t.
+    def cut(self, t: float) -> tuple[Ints, Floats]:
+        """States, and coefficients for them that bound the term from above and meet it at t: its tangent.
 
         The term is never positive, so no cause needs a coefficient that would lift the bound past 0.
         """
         slope = 1 / math.expm1(t)
         height = _f(t) - slope * (t - self.least)
-        return np.append(height, np.minimum(slope * self.raises, -height))
+        return np.append(self.state, self.causes), np.append(height, np.minimum(slope * self.raises, -height))
 
 
 def best_with_noisy(
@@ -66,18 +67,24 @@ def best_with_noisy(
     factors = compacted(factors.times(_distribution_functions(cards, effects, evidence)))
     levels = [level for effect, noisy in effects.items() for level in _levels(effect, noisy, cards)]
     levels = [level for level in levels if factors.weights.positive[level.state]]
-    relaxation = _Tangents(factors, levels)
+    program = IntegerProgram(factors, terms=len(levels))
+    for k, level in enumerate(levels):
+        for t in _FIRST_TANGENTS:
+            program.add_cut(k, 1.0, *level.cut(level.least + t))
+        if not level.least:  # with no leak, the level needs some cause that can reach it
+            program.add_cut(k, 0.0, np.append(level.state, level.causes), np.append(-1.0, level.raises > 0))
     best = Optimum(np.zeros(len(cards)), -math.inf, factors.log_scale)
     tried = set()
     seconds = max(allowance.left, _FIRST_SECONDS) if allowance.by_clock else allowance.left
     while True:
-        taken, rated, bound = relaxation.solve(seconds, allowance)
+        states, rated, bound = program.solve(seconds, allowance)
         best = best._replace(bound=min(best.bound, max(rated, bound)))
         if best.bound == -math.inf:
             raise impossible()
-        if taken is None:
+        if states is None:
             return best
-        values = (np.flatnonzero(taken) - offsets(cards)[:-1]).astype(np.float64)
+        values = states.astype(np.float64)
+        taken = agreeing_states(cards, values)
         reached = {k: level.at(taken) for k, level in enumerate(levels) if taken[level.state]}
         log_weight = float(factors.log_values(values[:, None])[0]) + sum(map(_f, reached.values()))
         if log_weight >= best.log_weight:
@@ -89,56 +96,7 @@ def best_with_noisy(
             return best
         tried.add(values.tobytes())
         for k, t in reached.items():
-            relaxation.add(k, levels[k].tangent(t))
-
-
-class _Tangents:
-    """The integer program over the local polytope, with one more unknown for each level's term."""
-
-    def __init__(self, factors: Factors, levels: list[_Level]) -> None:
-        self._factors = factors
-        self._levels = levels
-        self._states = int(factors.cards.sum())
-        self._entries = np.flatnonzero(factors.weights.positive)
-        self._equations, self._sides = local_polytope(factors, self._entries)
-        self._equations.resize(len(self._sides), len(self._entries) + len(levels))
-        self._cuts: list[tuple[Ints, Floats]] = [(np.zeros(1, np.int64), np.zeros(1))]
-        for k, level in enumerate(levels):
-            for t in _FIRST_TANGENTS:
-                self.add(k, level.tangent(level.least + t))
-            if not level.least:  # with no leak, the level needs some cause that can reach it
-                self.add(k, np.append(-1.0, level.raises > 0), term=0.0)
-
-    def add(self, k: int, coefficients: Floats, term: float = 1.0) -> None:
-        """Require that `term` times level k's term is at most the coefficients times their states' unknowns."""
-        states = np.append(self._levels[k].state, self._levels[k].causes)
-        kept = self._factors.weights.positive[states] & (coefficients != 0)
-        columns = np.append(np.searchsorted(self._entries, states[kept]), len(self._entries) + k)
-        self._cuts.append((columns, np.append(-coefficients[kept], term)))
-
-    def solve(self, seconds: float, allowance: Allowance) -> tuple[Floats | None, float, float]:
-        """The best solution found, as a 0 or a 1 for each state, the log weight that the program gives it, and a
-        bound on all others."""
-        from scipy import optimize, sparse
-
-        columns, coefficients = zip(*self._cuts, strict=True)
-        arrays = np.concatenate(coefficients), np.concatenate(columns), offsets(list(map(len, columns)))
-        cuts = sparse.csr_array(arrays, shape=(len(columns), self._equations.shape[1])).tocsc()
-        cuts.indices = cuts.indices.astype(np.int32)
-        cuts.indptr = cuts.indptr.astype(np.int32)
-        gains = np.append(self._factors.weights.logs[self._entries], np.ones(len(self._levels)))
-        is_term = np.arange(len(gains)) >= len(self._entries)
-        is_state = np.append(self._entries < self._states, np.zeros(len(self._levels), np.bool_))
-        bounds = optimize.Bounds(np.where(is_term, -math.inf, 0), np.where(is_term, 0, 1))
-        equations = optimize.LinearConstraint(self._equations, self._sides, self._sides)
-        program = IntegerProgram(gains, is_state, bounds, [equations, optimize.LinearConstraint(cuts, ub=0)])
-        solution, bound = run_program(program, self._equations.nnz + len(self._cuts), seconds, allowance)
-        log_scale = self._factors.log_scale
-        if solution is None:
-            return None, -math.inf, log_scale + bound
-        taken = np.zeros(self._states)
-        taken[self._entries[self._entries < self._states]] = solution[is_state] > 0.5
-        return taken, log_scale + float(gains @ solution), log_scale + bound
+            program.add_cut(k, 1.0, *levels[k].cut(t))
 
 
 def _f(t: float) -> float:

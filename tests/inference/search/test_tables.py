@@ -12,7 +12,7 @@ from pgmbridge.core.costs import Allowance
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.inference.search import complete, marginal
 from pgmbridge.inference.search.dominance import undominated_states
-from pgmbridge.inference.search.integer import solve_program
+from pgmbridge.inference.search.integer import IntegerProgram
 from pgmbridge.inference.search.relaxation import Relaxation, compacted, with_short_cycles
 from tests.oracle import Oracle
 
@@ -65,7 +65,7 @@ def test_dead_end_elimination_keeps_a_best_assignment(seed):
 def test_the_integer_program_finds_the_best_assignment(seed):
     model = frustrated(seed, 7)
     logs = Oracle(model).logs
-    states, bound = solve_program(compacted(model.structure.tables), 100, Allowance(100))
+    states, _, bound = IntegerProgram(compacted(model.structure.tables)).solve(100, Allowance(100))
     assert (logs[tuple(states)], bound) == (pytest.approx(logs.max()), -math.inf)
 
 
