@@ -217,8 +217,8 @@ class Domain(Mapping[str, Variable]):
 
     @cached_property
     def layouts(self) -> dict[str, tuple[tuple[Variable], slice | None, int]]:
-        start = self.state_start.tolist()
         """The `layout` of every variable, by name."""
+        start = self.state_start.tolist()
         return {v.name: ((v,), slice(*start[i : i + 2]) if v.states else None, i) for i, v in enumerate(self.ordered)}
 
     def layout(self, name: str) -> tuple[tuple[Variable], slice | None, int]:

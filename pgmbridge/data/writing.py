@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -92,9 +92,8 @@ def _header(names: list[str], labelled: dict[str, _Cells]) -> list[str]:
 
 
 def _cells(column: pd.Series) -> _Cells:
-    array = column.array
     try:
-        codes, values = (array.codes, array.categories) if _uses_every_category(array) else pd.factorize(array)
+        codes, values = pd.factorize(column.array)
     except TypeError:
         raise InvalidQuery(f"Column {column.name!r} must hold one plain value in each cell.") from None
     texts = list(map(str, values.tolist()))
@@ -104,12 +103,6 @@ def _cells(column: pd.Series) -> _Cells:
         suspect = {label for slip in slips(texts) for label in slip.labels}
         texts = [_quoted(text, text in suspect or bool(NOTE.match(text))) for text in texts]
     return _Cells(np.array([*texts, ""], dtype=object), codes)
-
-
-def _uses_every_category(array: Any) -> bool:
-    if not isinstance(array, pd.Categorical):
-        return False
-    return bool(np.bincount(array.codes[array.codes >= 0], minlength=len(array.categories)).all())
 
 
 def _quoted(text: str, always: bool = False) -> str:

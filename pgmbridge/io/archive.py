@@ -20,7 +20,6 @@ from pgmbridge.io.source import MAX_DECOMPRESSED, Source
 
 VERSIONS = (1, 2)
 _HEADER = "header.json"
-_CHUNK = 1 << 20
 
 Arrays = dict[str, np.ndarray]
 
@@ -69,11 +68,8 @@ def _contents(source: Source, file: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
     with archive.open(member) as file:
         npy.read_magic(file)
-        shape, fortran, dtype = npy.read_array_header_1_0(file)
+        shape, _, dtype = npy.read_array_header_1_0(file)
         if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
             raise ValueError(f"{member.filename} is not an array of numbers of the size that it declares")
-        flat = np.empty(math.prod(shape), dtype)
-        data = flat.view(np.uint8)
-        for first in range(0, len(data), _CHUNK):
-            data[first : first + _CHUNK] = np.frombuffer(file.read(_CHUNK), np.uint8)
-    return flat.reshape(shape, order="F" if fortran else "C").astype(dtype.newbyteorder("="), order="C", copy=False)
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False).astype(dtype.newbyteorder("="), order="C", copy=False)

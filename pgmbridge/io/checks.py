@@ -41,7 +41,7 @@ def check_network(domain: Domain, network: Network) -> None:
     _require((np.diff(tables.scope_start) > 0).all() and tables.log_scale == 0, "it has a constant factor")
     own = tables.own
     _require((distributed + np.bincount(own, minlength=len(domain)) == 1).all(), "a variable needs one distribution")
-    _check_rows(tables.weights.linear, np.repeat(domain.cards[own], np.diff(tables.start) // domain.cards[own]))
+    _check_rows(tables.weights.linear, tables.row_starts)
     _require(find_cycle(network.parents) is None, "its arcs form a cycle")
 
 
@@ -70,16 +70,14 @@ def _check_offsets(start: Ints, total: int, what: str) -> None:
 
 
 def _check_weights(weights: Weights) -> None:
-    values = weights.stored
     zero = -math.inf if weights.in_logs else 0.0
-    _require(
-        not len(values) or (values.min() >= zero and values.max() < math.inf), "a weight is negative or not finite"
-    )
+    is_valid = weights.stored.min(initial=zero) >= zero and weights.stored.max(initial=zero) < math.inf
+    _require(is_valid, "a weight is negative or not finite")
 
 
-def _check_rows(values: Floats, lengths: Ints) -> None:
+def _check_rows(values: Floats, start: Ints) -> None:
     with np.errstate(over="ignore"):
-        totals = np.add.reduceat(values, offsets(lengths)[:-1])
+        totals = np.add.reduceat(values, start[:-1])
     _require((np.abs(totals - 1) <= _TOLERANCE).all(), "a distribution does not sum to 1")
 
 
@@ -150,7 +148,7 @@ def _check_leaves(domain: Domain, dag: Dag, leaves: Ints) -> None:
     _require(((at >= 0) & (at < cards))[kind == INDICATOR].all(), "an indicator has no such state")
     _check_apart(at[tabled], cards[tabled], len(dag.tables))
     _check_weights(dag.tables)
-    _check_rows(dag.tables.linear[spans(at[tabled], cards[tabled])], cards[tabled])
+    _check_rows(dag.tables.linear[spans(at[tabled], cards[tabled])], offsets(cards[tabled]))
     _require(_within(at[numeric], len(dag.params)), "the parameters of its leaves overlap or lie outside their array")
     sizes = np.zeros(len(dag), np.int64)
     sizes[leaves[numeric]] = dag.sizes(leaves[numeric])

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from pgmbridge.converters.to_tables import with_tables
-from pgmbridge.core.arrays import Floats
 from pgmbridge.core.errors import InvalidModel, NotRepresentable, listing
-from pgmbridge.core.variables import Domain, Variable, discrete
+from pgmbridge.core.table import Table
+from pgmbridge.core.variables import Domain, discrete
 from pgmbridge.io.plain import declarations, merged_factors
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.markov import FactorGraph, MarkovNetwork
@@ -55,25 +55,29 @@ def from_pgmpy(model: PgmpyModel) -> Model:
             f"{type(model).__name__}."
         )
     factors = model.cpds if directed else model.factors
-    known: dict[Any, Variable] = {}
-    for position in (slice(1), slice(None)):  # a distribution's own variable comes first, and decides the order
-        for factor in factors:
-            for node in factor.variables[position] if directed else factor.variables:
-                if node not in known:
-                    known[node] = discrete(str(node), factor.state_names[node])
+    known: dict[Any, Any] = {}
+    for factor in factors:
+        for node in [factor.variable] if directed else factor.variables:  # its own table orders a variable's states
+            known.setdefault(node, factor.state_names[node])
     nodes = dict.fromkeys([*(node for node in model.nodes if not isinstance(node, DiscreteFactor)), *known])
     if bare := [node for node in nodes if node not in known]:
         raise InvalidModel(f"The pgmpy model has no table for {listing(bare)}. Add or fit its tables first.")
-    domain = Domain(known[node] for node in nodes)
+    domain = Domain(discrete(str(node), known[node]) for node in nodes)
     latent = [str(node) for node in getattr(model, "latents", ())]
-    tables = [([str(node) for node in factor.variables], _aligned(factor, known)) for factor in factors]
-    if not directed:
-        return (FactorGraph if isinstance(model, models.FactorGraph) else MarkovNetwork)(domain, tables, latent)
-    for cpd in factors:
-        if set(cpd.variables[1:]) != set(model.predecessors(cpd.variable)):
-            raise InvalidModel(f"The table of {cpd.variable!r} is not over its parents in the pgmpy model's graph.")
-    parents = {names[0]: names[1:] for names, _ in tables}
-    return BayesianNetwork(domain, parents, {names[0]: np.moveaxis(table, 0, -1) for names, table in tables}, latent)
+    tables = []
+    for factor in factors:
+        if directed and set(factor.variables[1:]) != set(model.predecessors(factor.variable)):
+            raise InvalidModel(f"The table of {factor.variable!r} is not over its parents in the pgmpy model's graph.")
+        for node in factor.variables:
+            if set(factor.state_names[node]) != set(known[node]):
+                raise InvalidModel(
+                    f"One pgmpy table gives {node!r} the states {listing(known[node])}, and another "
+                    f"{listing(factor.state_names[node])}. Give both the same state_names."
+                )
+        tables.append(Table({str(node): factor.state_names[node] for node in factor.variables}, factor.values))
+    if directed:
+        return BayesianNetwork(domain, tables={table.variables[0]: table for table in tables}, latent=latent)
+    return (FactorGraph if isinstance(model, models.FactorGraph) else MarkovNetwork)(domain, tables, latent)
 
 
 def to_pgmpy(model: Model) -> PgmpyModel:
@@ -110,18 +114,15 @@ def to_pgmpy(model: Model) -> PgmpyModel:
             network.add_edges_from([(parent, name) for parent in parents])
             labels = {v: states[v] for v in (name, *parents)}
             cards = [len(states[parent]) for parent in parents]
-            network.add_cpds(
-                TabularCPD(name, len(states[name]), rows.T.copy(), list(parents) or None, cards or None, labels)
-            )
+            network.add_cpds(TabularCPD(name, rows.shape[1], rows.T.copy(), list(parents), cards, labels))
         network.latents = set(model.latent)
         return network
     network = models.FactorGraph() if model.kind == "fg" else models.DiscreteMarkovNetwork()
     network.add_nodes_from(states)
     for names, table in merged_factors(model):
         factor = DiscreteFactor(names, table.shape, table, {name: states[name] for name in names})
-        network.add_edges_from(
-            [(name, factor) for name in names] if model.kind == "fg" else list(combinations(names, 2))
-        )
+        edges = [(name, factor) for name in names] if model.kind == "fg" else list(combinations(names, 2))
+        network.add_edges_from(edges)
         network.add_factors(factor)
     network.latents = list(model.latent)
     return network
@@ -180,19 +181,3 @@ def to_sklearn(model: RBM) -> BernoulliRBM:
     if (names := list(model.variables.names[:visible])) != [f"v{i}" for i in range(visible)]:
         machine.feature_names_in_ = np.array(names, dtype=object)
     return machine
-
-
-def _aligned(factor: Any, known: dict[Any, Variable]) -> Floats:
-    """A pgmpy factor's values with each axis in the order of its variable's states."""
-    table = np.asarray(factor.values, dtype=np.float64)
-    for axis, node in enumerate(factor.variables):
-        variable = known[node]
-        labels = tuple(factor.state_names[node])
-        if labels != variable.states:
-            if len(labels) != len(variable.states) or set(labels) != set(variable.states):
-                raise InvalidModel(
-                    f"One pgmpy table gives {node!r} the states {listing(variable.states)}, and another "
-                    f"{listing(labels)}. Give both the same state_names."
-                )
-            table = table.take([labels.index(state) for state in variable.states], axis)
-    return table

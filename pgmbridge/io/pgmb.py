@@ -12,7 +12,7 @@ from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import Dag
 from pgmbridge.core.diagrams import Diagrams, Network
-from pgmbridge.core.errors import PGMError
+from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.files import PathLike
 from pgmbridge.core.leaves import Poissons
@@ -59,10 +59,9 @@ def load_checkpoint(path: PathLike) -> tuple[Model, Any, Arrays]:
     source = Source(path)
     header, arrays = read_archive(source)
     try:
-        with source.blamed():
-            model = _model(header, arrays)
-    except PGMError:
-        raise
+        model = _model(header, arrays)
+    except InvalidModel as error:
+        raise source.error(str(error), kind=InvalidModel) from None
     except MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise source.error(f"Its contents do not follow the .pgmb format: {cause}.") from None
@@ -77,19 +76,10 @@ def save_checkpoint(
     structure = model.structure
     stored = {_EXTRA + name: np.asarray(array) for name, array in (arrays or {}).items()}
     if isinstance(structure, Network):
-        parts: dict[str, Dag | Factors | Boltzmann | None] = {
-            "factors": structure.tables,
-            "diagrams": structure.diagrams,
-        }
+        stored |= _arrays("factors", structure.tables)
+        stored |= {} if structure.diagrams is None else _arrays("diagrams", structure.diagrams)
     else:
-        parts = {"circuit" if isinstance(structure, Circuit) else "rbm": structure}
-    for part, numbers in parts.items():
-        for field, dtype in _LAYOUTS[part].items() if numbers is not None else ():
-            value = getattr(numbers, field)
-            name = f"{part}/{field}"
-            if dtype is Weights:
-                value, name, dtype = value.stored, f"{name}_logs" if value.in_logs else name, np.float64
-            stored[name] = np.asarray(value, dtype)
+        stored |= _arrays("circuit" if isinstance(structure, Circuit) else "rbm", structure)
     header = {
         "version": _least_version(structure),
         "kind": model.kind,
@@ -131,7 +121,21 @@ def _model(header: dict[str, Any], arrays: Arrays) -> Model:
     return _CLASSES[kind].from_structure(domain, structure, header["latent"], history)
 
 
+def _arrays(part: str, numbers: Dag | Factors | Boltzmann) -> Arrays:
+    arrays = {}
+    for field, dtype in _LAYOUTS[part].items():
+        value = getattr(numbers, field)
+        if dtype is Weights:
+            arrays[f"{part}/{field}_logs" if value.in_logs else f"{part}/{field}"] = np.asarray(
+                value.stored, np.float64
+            )
+        else:
+            arrays[f"{part}/{field}"] = np.asarray(value, dtype)
+    return arrays
+
+
 def _fields(part: str, arrays: Arrays) -> dict[str, Any]:
+    """The inverse of `_arrays`."""
     fields: dict[str, Any] = {}
     for field, dtype in _LAYOUTS[part].items():
         name = f"{part}/{field}"

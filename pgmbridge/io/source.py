@@ -6,8 +6,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats
 from pgmbridge.core.budget import format_bytes, format_count, require_memory, settings
-from pgmbridge.core.errors import FormatError, InvalidModel, PGMError
+from pgmbridge.core.errors import FormatError, PGMError
 from pgmbridge.core.files import PathLike, extension
 
 MAX_DECOMPRESSED = 500_000_000
@@ -111,14 +110,6 @@ class Source:
 
     def line(self, at: int) -> int:
         return self.text.count("\n", 0, at) + 1
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Put the file's name before a model's own complaint."""
-        try:
-            yield
-        except InvalidModel as error:
-            raise self.error(str(error), kind=InvalidModel) from None
 
     def require_room(self) -> None:
         """Refuse a file whose words would not fit the memory budget."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, spans
 from pgmbridge.core.diagrams import Network
+from pgmbridge.core.errors import InvalidModel
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import ROUNDING
@@ -47,10 +48,11 @@ def read(source: Source) -> Model:
     if is_bayes and sorted(scope[-1] if scope else -1 for scope in scopes) == list(range(len(cards))):
         shapes = [[cards[v] for v in scope] for scope in scopes]
         if tables := _conditionals(source, text, entries, shapes):
-            factors = Factors.of(domain.cards, scopes, tables)
-            with source.blamed():
-                network = checked_network(domain, factors.take(np.argsort(factors.own)))
-            return BayesianNetwork.from_structure(domain, network)
+            factors = Factors.of(domain.cards, scopes, tables).take(np.argsort([scope[-1] for scope in scopes]))
+            try:
+                return BayesianNetwork.from_structure(domain, checked_network(domain, factors))
+            except InvalidModel as error:
+                raise source.error(str(error), kind=InvalidModel) from None
     if "# nbr Factors" in text:
         scopes = _pyagrum_scopes(source, text, scopes)
     return MarkovNetwork.from_structure(domain, Network(Factors.of(domain.cards, scopes, entries)))

@@ -82,21 +82,14 @@ class Utility(Indicator):
 
 
 class Solution(NamedTuple):
-    """The best that can be done under some evidence.
+    """The best that can be done below each node under some evidence. The last node is the root.
 
     Attributes:
-        best: The edge that each max node takes; -1 at other nodes.
+        logs: The log of its weight.
+        utilities: Its expected utility.
+        best: The edge that a max node takes; -1 at other nodes.
         swayed: A free decision that changes the probability of the evidence, or -1.
     """
-
-    log_weight: float
-    utility: float
-    best: Ints
-    swayed: int
-
-
-class _Values(NamedTuple):
-    """For each node: its log weight, its expected utility, and the fields `best` and `swayed` of a `Solution`."""
 
     logs: Floats
     utilities: Floats
@@ -124,15 +117,15 @@ def following(circuit: Circuit, best: Ints) -> Circuit:
 
 def solve(circuit: Circuit, decides: Ints, amounts: Floats, evidence: Evidence) -> Solution:
     """One upward pass of (log weight, expected utility) pairs. `amounts` has the utility of each leaf."""
-    values = _Values(leaf_values(circuit, evidence).logs, amounts.copy(), *np.full((2, len(circuit)), -1))
-    _solve(circuit.graph, decides, evidence.observed, values, np.ones(circuit.size))
-    return Solution(float(values.logs[-1]), float(values.utilities[-1]), values.best, int(values.swayed[-1]))
+    solution = Solution(leaf_values(circuit, evidence).logs, amounts.copy(), *np.full((2, len(circuit)), -1))
+    _solve(circuit.graph, decides, evidence.observed, solution, np.ones(circuit.size))
+    return solution
 
 
 @lean_kernel
-def _solve(graph: Graph, decides: Ints, fixed: Bools, values: _Values, shares: Floats) -> None:
+def _solve(graph: Graph, decides: Ints, fixed: Bools, solution: Solution, shares: Floats) -> None:
     """A sum averages its children's utilities by their shares, a product adds them, and a max node takes the best."""
-    logs, utilities, best, swayed = values
+    logs, utilities, best, swayed = solution
     for node in range(len(graph.kind)):
         first = graph.start[node]
         stop = graph.start[node + 1]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pgmbridge.converters.bn_to_spn import trace
@@ -17,16 +15,11 @@ from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.models.spn import SPN
 
 
-class Traced(NamedTuple):
-    """The SPN of random choices, what each decision can depend on, and the names of the utilities."""
+def trace_decisions(diagram: InfluenceDiagram) -> tuple[SPN, dict[str, tuple[str, ...]]]:
+    """The SPN of random choices, and what each decision can depend on.
 
-    spn: SPN
-    contexts: dict[str, tuple[str, ...]]
-    utilities: tuple[str, ...]
-
-
-def trace_decisions(diagram: InfluenceDiagram) -> Traced:
-    """Each utility becomes a variable that its table determines, and each decision one that is uniform."""
+    Each utility becomes a variable that its table determines, and each decision one that is uniform.
+    """
     bn = diagram.network
     domain = bn.variables
     seen = {domain.position(name): domain.positions(known) for name, known in diagram.decisions.items()}
@@ -45,7 +38,7 @@ def trace_decisions(diagram: InfluenceDiagram) -> Traced:
     plan = _plan(Hypergraph.of(factors), seen, len(domain))
     buckets = {bucket[0]: bucket[:0:-1] for bucket in plan.buckets}
     contexts = {domain.names[d]: tuple(domain.names[v] for v in buckets[d]) for d in seen}
-    return Traced(SPN.from_structure(whole, trace(factors, plan), bn.latent), contexts, whole.names[len(domain) :])
+    return SPN.from_structure(whole, trace(factors, plan), bn.latent), contexts
 
 
 def _plan(graph: Hypergraph, seen: dict[int, list[int]], first_utility: int) -> Plan:

@@ -106,7 +106,7 @@ class SPMN:
         """
         spmn = cls.__new__(cls)
         spmn.diagram = InfluenceDiagram.of(bn, decisions, utilities)
-        spmn._adopt(*trace_decisions(spmn.diagram))
+        spmn._adopt(*trace_decisions(spmn.diagram), tuple(spmn.diagram.utilities))
         return spmn
 
     @classmethod
@@ -174,7 +174,7 @@ class SPMN:
             >>> round(spmn.meu(), 9), round(spmn.meu({"smoke": "yes"}), 9)
             (-1.0, -10.0)
         """
-        return self._solve(self._circuit, self._decides, given).utility
+        return float(self._solve(self._circuit, self._decides, given).utilities[-1])
 
     @takes_given
     def expected_utilities(self, decision: str, given: Given = None) -> pd.Series:
@@ -202,7 +202,7 @@ class SPMN:
         if decision in _known(given):
             raise InvalidQuery(f"This compares the choices of {decision!r}, so `given` cannot fix it. `meu` can.")
         choices = self.variables[decision].states
-        values = [self._solve(*past, _known(given) | {decision: choice}).utility for choice in choices]
+        values = [self._solve(*past, _known(given) | {decision: choice}).utilities[-1] for choice in choices]
         return pd.Series(values, pd.Index(choices, name=decision), name="expected utility")
 
     @takes_given
@@ -370,12 +370,12 @@ class SPMN:
         if soft := [self.variables.names[v] for v in evidence.soft if self.variables.names[v] in self.decisions]:
             raise InvalidQuery(f"A decision is fixed by one of its choices, so {soft[0]!r} takes no Likelihood or set.")
         solution = solve(circuit, decides, self._amounts, evidence)
-        if solution.log_weight == -math.inf:
+        if solution.logs[-1] == -math.inf:
             policies = "every policy." if np.array_equal(decides, self._decides) else _OFF_POLICY
             raise ImpossibleEvidence(f"The evidence {_known(given)} has probability zero under {policies}")
-        if solution.swayed >= 0:
+        if (swayed := solution.swayed[-1]) >= 0:
             raise InvalidQuery(
-                f"The evidence depends on the decision {self.variables.names[solution.swayed]!r}, so it cannot be "
+                f"The evidence depends on the decision {self.variables.names[swayed]!r}, so it cannot be "
                 "known before that is taken. Give the choice that was made as well."
             )
         return solution

@@ -7,7 +7,6 @@ and derivatives stay finite, where -inf would give NaN.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,14 +30,6 @@ def floor(like: Tensor) -> float:
 def happens(condition: Tensor) -> bool:
     """Whether any entry is true. The "meta" device holds shapes and no entries."""
     return not condition.is_meta and bool(condition.any())
-
-
-class CircuitArrays(NamedTuple):
-    """The arrays of a circuit that layers write their parameters back to."""
-
-    weight_logs: Floats
-    table_logs: Floats
-    params: Floats
 
 
 class Layer(nn.Module):
@@ -73,8 +64,8 @@ class Layer(nn.Module):
         values = values if self.sent is None else values.index_select(0, self.sent)
         return values.split(list(self.readers.values())) if len(self.readers) > 1 else (values,)
 
-    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
-        """Write this layer's parameters, if it has any, where the circuit keeps them."""
+    def store(self, circuit: Circuit) -> None:
+        """Write this layer's parameters, if it has any, into a copy of its circuit that stores weights in logs."""
 
     def extra_repr(self) -> str:
         return f"{self.nodes.size} nodes of {self.arity} children" if self.arity else f"{self.nodes.size} nodes"
@@ -132,8 +123,8 @@ class SumLayer(Distributions):
             return (self.logs().unsqueeze(3) + children.unsqueeze(1)).logsumexp(2).flatten(0, 1)
         return totals.log().add_(top).flatten(0, 1)
 
-    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
-        numbers.weight_logs[self._edges(circuit)] = self.exact_logs()
+    def store(self, circuit: Circuit) -> None:
+        circuit.weights.stored[self._edges(circuit)] = self.exact_logs()
 
     def extra_repr(self) -> str:
         return super().extra_repr() + (", with the products below them" if self.crossing else "")
@@ -185,8 +176,8 @@ class CategoricalLayer(LeafLayer, Distributions):
             return logs.bmm((x == torch.arange(states, device=x.device, dtype=x.dtype)[:, None]).to(x.dtype))
         return nn.functional.pad(logs, (0, 1)).gather(2, x.nan_to_num(states).long().expand(-1, logs.shape[1], -1))
 
-    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
-        numbers.table_logs[circuit.at[self.nodes][..., None] + np.arange(self.logits.shape[2])] = self.exact_logs()
+    def store(self, circuit: Circuit) -> None:
+        circuit.tables.stored[circuit.at[self.nodes][..., None] + np.arange(self.logits.shape[2])] = self.exact_logs()
 
 
 class GaussianLayer(LeafLayer):
@@ -200,10 +191,10 @@ class GaussianLayer(LeafLayer):
         distance = ((x.nan_to_num() - self.mean.unsqueeze(2)) * (-log_std).exp()).clamp(-far, far)
         return torch.addcmul(-log_std - LOG_ROOT_2PI, distance, distance, value=-0.5).masked_fill_(x.isnan(), 0.0)
 
-    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
+    def store(self, circuit: Circuit) -> None:
         at = circuit.at[self.nodes]
-        numbers.params[at] = _array(self.mean)
-        numbers.params[at + 1] = np.exp(_array(self.log_std))
+        circuit.params[at] = _array(self.mean)
+        circuit.params[at + 1] = np.exp(_array(self.log_std))
 
 
 class PoissonLayer(LeafLayer):
@@ -217,8 +208,8 @@ class PoissonLayer(LeafLayer):
         logs = count * log_rate - log_rate.exp() - (count + 1).lgamma()
         return logs.where(counted, (~x.isnan()).to(x.dtype) * floor(x))
 
-    def store(self, circuit: Circuit, numbers: CircuitArrays) -> None:
-        numbers.params[circuit.at[self.nodes]] = np.exp(_array(self.log_rate))
+    def store(self, circuit: Circuit) -> None:
+        circuit.params[circuit.at[self.nodes]] = np.exp(_array(self.log_rate))
 
 
 LAYERS: dict[int, type[Layer]] = {

@@ -17,7 +17,7 @@ from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, InvalidQuery
 from pgmbridge.core.variables import Names
 from pgmbridge.core.weights import Weights
 from pgmbridge.extensions.neural.layering import blocks_of
-from pgmbridge.extensions.neural.layers import LAYERS, CircuitArrays, Layer, LeafLayer, floor, happens
+from pgmbridge.extensions.neural.layers import LAYERS, Layer, LeafLayer, floor, happens
 from pgmbridge.models.spn import SPN
 
 
@@ -185,13 +185,12 @@ class TorchSPN(nn.Module):
         for name, parameter in self.named_parameters():
             if not parameter.isfinite().all():
                 raise InvalidModel(f"The parameter {name} is not finite, so training has diverged. Use smaller steps.")
-        c = self._circuit
-        numbers = CircuitArrays(np.zeros(c.size), c.tables.logs.copy(), c.params.copy())
+        weights = Weights(np.zeros(self._circuit.size), in_logs=True)
+        tables = Weights(self._circuit.tables.logs.copy(), in_logs=True)
+        circuit = replace(self._circuit, weights=weights, tables=tables, params=self._circuit.params.copy())
         for layer in cast(list[Layer], self.layers):
-            layer.store(c, numbers)
-        weights = Weights.from_logs(numbers.weight_logs)
-        tables = Weights.from_logs(numbers.table_logs)
-        circuit = replace(c, weights=weights, tables=tables, params=numbers.params)
+            layer.store(circuit)
+        circuit = replace(circuit, weights=Weights.from_logs(weights.stored), tables=Weights.from_logs(tables.stored))
         return SPN.from_structure(self.variables, as_histograms(circuit, self._bins), self.latent)
 
     def _evaluate(self, x: Tensor) -> Tensor:
