@@ -68,7 +68,8 @@ class Panel:
         return replace(self.sketch, nodes=nodes), svg.enclosed(parts, self._frame, self.sketch.title, "group")
 
     def _marks(self, given: Given, estimates: Marginals | None) -> Marks:
-        posteriors = self._model.marginals(given)
+        has_cards = self._model.kind != "spn" or self._model is self._source
+        posteriors = self._model.marginals(given) if has_cards else None
         return replace(marks_of(self._model, given), posteriors=posteriors, others=estimates or {}, bars=_MOST_STATES)
 
     def _circuit(self, marks: Marks, logs: np.ndarray) -> Sketch:

@@ -124,7 +124,7 @@ class Explorer(anywidget.AnyWidget):
         if not listed:
             return "No evidence. Click a state to observe it."
         if (log_weight := self._model.log_partition(given)) == -math.inf:
-            raise impossible(given)
+            raise impossible(self._model.variables, given)
         return f"P({listed}) = {from_log(log_weight - self._model.log_partition())}."
 
     def _estimates(self, given: Given) -> tuple[Marginals | None, str]:
