@@ -55,7 +55,7 @@ class Factors:
         cls, cards: Ints, scopes: Sequence[Sequence[int]], tables: Sequence[NDArray[np.float64]], in_logs: bool = False
     ) -> Factors:
         """Factors from one scope and one array each."""
-        flat = np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
+        flat = np.concatenate([np.empty(0), *tables], axis=None)
         return cls(cards, *flatten(scopes), offsets([table.size for table in tables]), Weights(flat, in_logs))
 
     @classmethod
@@ -99,7 +99,7 @@ class Factors:
     def row_starts(self) -> Ints:
         """In conditional tables, where each distribution begins, followed by the number of entries."""
         cards = self.cards[self.own]
-        return offsets(np.repeat(cards, np.diff(self.start) // cards))
+        return offsets(cards.repeat((self.start[1:] - self.start[:-1]) // cards))
 
     def shape(self, factor: int) -> tuple[int, ...]:
         return tuple(self.cards[self.scope[self.scope_start[factor] : self.scope_start[factor + 1]]].tolist())

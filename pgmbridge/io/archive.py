@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import math
+import os
 import zipfile
 from collections.abc import Mapping
 from typing import IO, Any
@@ -41,7 +42,7 @@ def write_archive(path: PathLike, header: Mapping[str, Any], arrays: Mapping[str
 
 def read_archive(source: Source) -> tuple[dict[str, Any], Arrays]:
     """The header and the arrays, each checked against its checksum."""
-    with io.BytesIO(source.data) if extension(source.path)[1] else source.path.expanduser().open("rb") as file:
+    with io.BytesIO(source.data) if extension(source.path)[1] else open(os.path.expanduser(source.path), "rb") as file:
         try:
             return _contents(source, file)
         except PGMError:

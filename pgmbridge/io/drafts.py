@@ -191,6 +191,7 @@ class Draft:
 
 def _network(nodes: list[DraftNode]) -> BayesianNetwork:
     domain = Domain([Variable(node.name, node.states) for node in nodes])
+    positions = {node.name: position for position, node in enumerate(nodes)}
     scopes = []
     tables = []
     noisy = {}
@@ -198,7 +199,7 @@ def _network(nodes: list[DraftNode]) -> BayesianNetwork:
         if isinstance(node.table, NoisyMax):
             noisy[position] = node.table
         else:
-            scopes.append([*map(domain.position, node.parent_names), position])
+            scopes.append([positions[member.name] for member in (*node.parents, node)])
             tables.append(node.table)
     diagrams = flatten_diagrams(domain, noisy) if noisy else None
     network = checked_network(domain, Factors.of(domain.cards, scopes, tables), diagrams)

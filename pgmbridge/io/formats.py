@@ -109,7 +109,7 @@ def load(path: PathLike, *, order: Sequence[str] | None = None) -> Model | SPMN:
             find_note(source)
         model = restored(source, form.code.read(source), form.spelling)
     if isinstance(model, InfluenceDiagram):
-        return _decisions().solved(model, order, str(source.path))
+        return _decisions().solved(model, order, source.path)
     if order is not None:
         raise InvalidQuery(f"{source.path} leaves no order of decisions open, so `order` does not apply.")
     return model

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import gzip
 import io
+import os
 import re
 import zlib
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 
 import charset_normalizer
 import numpy as np
@@ -55,7 +55,7 @@ class Source:
     """
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
+        self.path = os.fspath(path)
         self.note: str | None = None
         self._entries = 0
         self._bytes = 0
@@ -63,10 +63,11 @@ class Source:
 
     @cached_property
     def data(self) -> bytes:
-        path = self.path.expanduser()
+        path = os.path.expanduser(self.path)
         if not extension(path)[1]:
-            require_memory(2 * path.stat().st_size, f"Reading {self.path}")
-            return path.read_bytes()
+            with open(path, "rb", buffering=0) as plain:
+                require_memory(2 * os.fstat(plain.fileno()).st_size, f"Reading {self.path}")
+                return plain.read()
         data = io.BytesIO()
         try:
             with gzip.open(path) as file:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, last_of, offsets
+from pgmbridge.core.arrays import Floats, last_of
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.errors import InvalidModel, listing
 from pgmbridge.core.factors import Factors
@@ -71,8 +71,7 @@ def directed_network(
 
 def checked_network(domain: Domain, tables: Factors, diagrams: Diagrams | None = None) -> Network:
     """The network of one conditional table or diagram for each variable, in their order, as a file gives them."""
-    with np.errstate(over="ignore"):
-        network = Network(_normalized(domain, tables), diagrams, directed=True)
+    network = Network(_normalized(domain, tables), diagrams, directed=True)
     _check_acyclic(domain, network)
     return network
 
@@ -87,26 +86,27 @@ def named_parents(name: str, table: object) -> list[str] | None:
 def _normalized(domain: Domain, tables: Factors) -> Factors:
     """The tables, checked, with each row that misses 1 by rounding divided by its total."""
     values = tables.weights.stored
-    cards = tables.cards[tables.own]
+    start = tables.row_starts
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = np.add.reduceat(values, start[:-1])
+    misses = np.abs(totals - 1)
+    if misses.max(initial=0) < NORMALIZED and values.min(initial=0) >= 0:
+        return tables
     if fault := first_fault(~((values >= 0) & (values < np.inf)), tables.start):
         name = domain.names[tables.scopes[fault[0]][-1]]
         raise InvalidModel(
             f"Probabilities are finite and not negative, but the table of {name!r} has {values[fault[1]]:g}."
         )
-    rows = np.diff(tables.start) // cards
-    lengths = np.repeat(cards, rows)
-    totals = np.add.reduceat(values, offsets(lengths)[:-1])
-    misses = np.abs(totals - 1)
-    if misses.max(initial=0) < NORMALIZED:
-        return tables
-    if fault := first_fault(misses > ROUNDING, offsets(rows)):
+    first_rows = np.searchsorted(start, tables.start)
+    if fault := first_fault(misses > ROUNDING, first_rows):
         factor, row = fault
         axes = [domain.ordered[i] for i in tables.scopes[factor]]
-        raise _not_a_distribution(axes, tables.table(factor), row - int(rows[:factor].sum()))
+        raise _not_a_distribution(axes, tables.table(factor), row - int(first_rows[factor]))
     divisors = np.where(misses < NORMALIZED, 1, totals)
-    return replace(tables, weights=Weights(values / np.repeat(divisors, lengths)))
+    return replace(tables, weights=Weights(values / np.repeat(divisors, np.diff(start))))
 
 
+@np.errstate(over="ignore")
 def _not_a_distribution(axes: list[Variable], table: Floats, row: int) -> InvalidModel:
     """The error for a row of a conditional table that does not sum to 1."""
     *parents, own = axes
@@ -131,6 +131,6 @@ def _check_tested(domain: Domain, position: int, tested: tuple[int, ...], declar
 
 def _check_acyclic(domain: Domain, network: Network) -> None:
     start, scope = network.flat_scopes
-    if np.count_nonzero(scope >= np.repeat(last_of(start, scope), np.diff(start))) == len(domain):
+    if np.count_nonzero(scope >= last_of(start, scope).repeat(start[1:] - start[:-1])) == len(domain):
         return  # every parent was declared before its child
     check_acyclic(network.parents, domain.names.__getitem__)
