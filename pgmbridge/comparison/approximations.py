@@ -3,44 +3,45 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pgmbridge.approximation.closest import closest, curve_of, exact_within, with_history
 from pgmbridge.approximation.target import Target
-from pgmbridge.comparison.records import Approximation, Representation, Study
-from pgmbridge.comparison.scoring import Scale
-from pgmbridge.comparison.wording import error_text, first_sentence
+from pgmbridge.comparison.records import Representation, Row, Study
+from pgmbridge.comparison.trials import refused
+from pgmbridge.comparison.wording import capital, error_text
 from pgmbridge.core.errors import PGMError
-from pgmbridge.core.evidence import Given
 from pgmbridge.core.jit import compiled_only
 from pgmbridge.models.model import Model
 
 
 @compiled_only
-def approximations(study: Study, kinds: Sequence[str], max_size: int, given: Given, key: int) -> list[Approximation]:
-    """One for each of these kinds. The three kinds of network would have the same factors, so the first serves all."""
+def approximations(study: Study, kinds: Sequence[str], max_size: int, key: int) -> list[Row]:
+    """A row for each kind. The three kinds of network would have the same factors, so the first serves all."""
     networks = [kind for kind in kinds if kind in ("bn", "mn", "fg")]
     target = Target(study.model, study.model.visible, key)
-    found = []
-    for kind in (kind for kind in kinds if kind not in networks[1:]):
-        began = time.perf_counter()
-        try:
-            model, is_exact = _with_curve(target, kind, max_size)
-        except PGMError as error:
-            found.append(Approximation(Representation(kind), "absent", first_sentence(str(error))))
-            continue
-        form = Representation(kind, model, time.perf_counter() - began)
-        if is_exact:
-            found.append(Approximation(form, "good", f"exact, with {form.size}", 0.0, 0.0))
-            continue
-        _, kl = curve_of(model)[-1]
-        largest = _largest_error(study, model, given)
-        words = [f"approximate, with {form.size}", "KL unknown" if math.isnan(kl) else f"KL {kl:.2g} nats"]
-        if not math.isnan(largest):
+    return [_row(study, target, kind, max_size) for kind in kinds if kind not in networks[1:]]
+
+
+def _row(study: Study, target: Target, kind: str, max_size: int) -> Row:
+    try:
+        model, is_exact = _with_curve(target, kind, max_size)
+    except PGMError as error:
+        form = Representation(kind)
+        return refused(form, capital(form.title), error)
+    form = Representation(kind, model)
+    if is_exact:
+        return Row(form, capital(form.title), "exact", f"exact, with {form.size}", largest=0.0)
+    _, kl = curve_of(model)[-1]
+    words = [f"approximate, with {form.size}", "KL unknown" if math.isnan(kl) else f"KL {kl:.2g} nats"]
+    largest = math.nan
+    if study.reference is not None and study.reference.values is not None:
+        with suppress(PGMError):
+            values = study.scale.values(model.marginals(study.given), model.variables)
+            largest = float(study.scale.differences(values, study.reference.values).max())
             words.append(f"largest {study.measure} of its marginals {error_text(largest)}")
-        found.append(Approximation(form, "fair", "; ".join(words), kl, largest))
-    return found
+    return Row(form, capital(form.title), "biased", "; ".join(words), largest=largest)
 
 
 def _with_curve(target: Target, kind: str, max_size: int) -> tuple[Model, bool]:
@@ -53,15 +54,3 @@ def _with_curve(target: Target, kind: str, max_size: int) -> tuple[Model, bool]:
     except PGMError:
         curve = []
     return with_history(exact, [*curve, (exact.size, 0.0)]), True
-
-
-def _largest_error(study: Study, model: Model, given: Given) -> float:
-    """How far the model's exact marginals are from the study's reference; NaN if either cannot be had."""
-    if study.reference is None or study.reference.values is None:
-        return math.nan
-    scale = Scale.of(study.model, given)
-    try:
-        values = scale.values(model.marginals(given), model.variables)
-    except PGMError:
-        return math.nan
-    return float(scale.differences(values, study.reference.values).max())

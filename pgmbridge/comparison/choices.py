@@ -11,6 +11,7 @@ PEER = "pgmpy"
 PUBLISHED = "published"
 LOG_PARTITION = "log_partition"
 EXPLANATION = "mpe"
+CLOSEST = "closest"
 DRAWS = 100_000
 SECONDS = 20.0
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from pgmbridge import sampling
 from pgmbridge.comparison import peer
-from pgmbridge.comparison.choices import DRAWS, SECONDS
+from pgmbridge.comparison.choices import CLOSEST, DRAWS, SECONDS
 from pgmbridge.comparison.clock import Clock
 from pgmbridge.comparison.published import read_published
-from pgmbridge.comparison.records import TASKS, Representation, Study
+from pgmbridge.comparison.records import TASKS, Representation, Scale, Study
 from pgmbridge.comparison.report import Comparison
 from pgmbridge.comparison.schedule import Schedule
 from pgmbridge.comparison.scoring import score
@@ -19,7 +19,7 @@ from pgmbridge.comparison.tasks import judge
 from pgmbridge.comparison.trials import Trials
 from pgmbridge.converters.routes import KINDS, check_model
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, check_choice, takes_given
-from pgmbridge.core.evidence import Evidence, Given
+from pgmbridge.core.evidence import Given
 from pgmbridge.core.files import PathLike
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator, new_key
@@ -80,9 +80,7 @@ def compare(
         >>> report.table.set_index("method").status[["gibbs", "single-site-gibbs"]].tolist()
         ['converged', 'not converged']
     """
-    studies = [Study(name, one) for name, one in _named(model).items()]
-    _check_evidence(studies, given)
-    given = {} if given is None else dict(given.items())
+    studies = _studies(_named(model), given)
     kinds = _chosen("kind of model", representations, KINDS, KINDS if len(studies) == 1 else ())
     if methods is not None:
         methods = [name for name in _chosen("method", methods, ["exact", *sampling.METHODS], ()) if name != "exact"]
@@ -101,8 +99,8 @@ def compare(
     with progress("Comparing", 100 * len(studies)) as advance:
         for done, study in enumerate(studies):
             allowance = clock.left / (len(studies) - done)
-            Schedule(study, Trials(given, n, seed, clock), allowance, advance).run(kinds, methods, tasks, pgmpy)
-            score(study, given)
+            Schedule(study, Trials(study.given, n, seed, clock), allowance, advance).run(kinds, methods, tasks, pgmpy)
+            score(study)
             judge(study)
         spent = clock.spent
     refusals = [next((row.detail for row in study.rows if row.status == "impossible"), None) for study in studies]
@@ -112,8 +110,8 @@ def compare(
         from pgmbridge.comparison.approximations import approximations  # loads the learners
 
         for study in studies:
-            study.approximations = approximations(study, kinds or [study.model.kind], approximate, given, key)
-    return Comparison(studies, given, n, seed, spent, clock.is_true)
+            study.tasks[CLOSEST] = approximations(study, kinds or [study.model.kind], approximate, key)
+    return Comparison(studies, dict(({} if given is None else given).items()), n, seed, spent, clock.is_true)
 
 
 def _named(models: Model | Sequence[Model] | Mapping[str, Model]) -> dict[str, Model]:
@@ -130,16 +128,18 @@ def _named(models: Model | Sequence[Model] | Mapping[str, Model]) -> dict[str, M
     return {f"{title} {i + 1}" if repeats[title] > 1 else title: listed[i] for i, title in enumerate(titles)}
 
 
-def _check_evidence(studies: list[Study], given: Given) -> None:
+def _studies(models: dict[str, Model], given: Given) -> list[Study]:
     if isinstance(given, Model):
         raise InvalidQuery("The second argument is the evidence. Put several models in a list: compare([a, b]).")
-    for study in studies:
-        if not len(study.model.variables):
-            raise InvalidQuery(f"There is nothing to compare: {study.name} has no variables.")
+    studies = []
+    for name, model in models.items():
+        if not len(model.variables):
+            raise InvalidQuery(f"There is nothing to compare: {name} has no variables.")
         try:
-            Evidence.of(study.model.variables, given)
+            studies.append(Study(name, model, given, Scale(model, given)))
         except InvalidQuery as error:
-            raise type(error)(f"In {study.name}: {error}" if len(studies) > 1 else str(error)) from None
+            raise type(error)(f"In {name}: {error}" if len(models) > 1 else str(error)) from None
+    return studies
 
 
 def _chosen(what: str, names: Names | None, valid: Iterable[str], default: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pgmbridge.comparison.records import AGREEMENT, APPROXIMATE, METHODS, Representation, Study
-from pgmbridge.drawing.plots import error_curves, kl_against_size
+from pgmbridge.drawing.plots import error_curves, kl_against_size, on_paper
 from pgmbridge.drawing.style import INK, MUTED, SERIES, shortened
 from pgmbridge.models.model import Model
 
@@ -58,16 +58,14 @@ def draw_grid(figure: Figure, shown: Sequence[Panel], across: Sequence[str]) -> 
     for j, x in enumerate(across):
         for i, (study, form) in enumerate(shown):
             place = (j * bands + i // columns) * columns + i % columns + 1
-            ax = figure.add_subplot(*shape, place, sharex=first.get(x), sharey=first.get(x))
+            ax = on_paper(figure.add_subplot(*shape, place, sharex=first.get(x), sharey=first.get(x)))
             first.setdefault(x, ax)
             draw_panel((study, form), x, ax).legend_.remove()  # type: ignore[union-attr]
             title = f"{shortened(study.name, 22)} ({form.kind})" if several else form.heading
             ax.set_title(title, fontsize=10, color=INK, parse_math=False)
             ax.minorticks_off()
-            ax.tick_params(color=MUTED, labelcolor=INK, labelsize=9, labelleft=not i % columns)
-            ax.spines[:].set_color(MUTED)
-            ax.set_xlabel(x, color=INK)
-            ax.set_ylabel("" if i % columns else ax.get_ylabel(), color=INK)
+            ax.tick_params(labelsize=9, labelleft=not i % columns)
+            ax.set_ylabel("" if i % columns else ax.get_ylabel())
     for ax in first.values():  # take in two powers of ten, so that the scale can be read
         low, high = ax.get_ylim()
         if np.floor(np.log10(high)) <= np.ceil(np.log10(low)):
@@ -89,12 +87,7 @@ def closeness_svg(models: Sequence[Model]) -> bytes:
     def draw(figure: Figure) -> None:
         figure.set_size_inches(9, 3.4)
         figure.set_layout_engine("constrained")
-        ax = figure.subplots()
-        ax.tick_params(which="both", color=MUTED, labelcolor=INK)
-        ax.spines[:].set_color(MUTED)
-        ax.xaxis.label.set_color(INK)
-        ax.yaxis.label.set_color(INK)
-        kl_against_size(*models, ax=ax)
+        kl_against_size(*models, ax=on_paper(figure.subplots()))
 
     return _saved(draw, "svg", transparent=True)
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from pgmbridge.comparison.choices import PEER
 from pgmbridge.comparison.records import AGREEMENT, APPROXIMATE, SAMPLERS, TITLES, Row, Study
-from pgmbridge.comparison.scoring import Scale, is_stuck, largest_difference, representatives
+from pgmbridge.comparison.scoring import is_stuck, largest_difference, representatives
 from pgmbridge.comparison.wording import capital, error_text, first_sentence, rate_text, series, time_text
 from pgmbridge.core.display import counted
-from pgmbridge.core.evidence import Given
+from pgmbridge.core.results import Marginals
 from pgmbridge.core.variables import Variable
 
 
@@ -27,37 +27,32 @@ class Finding(NamedTuple):
         return f"{self.claim} {self.support}".strip()
 
 
-def of_study(study: Study, given: Given, is_timed: bool) -> list[Finding]:
+def of_study(study: Study, is_timed: bool) -> list[Finding]:
     """The findings on one model, the weightiest first. Methods are ranked by speed only if `is_timed`."""
     if impossible := [row for row in study.rows if row.status == "impossible"]:
         return [Finding("bad", "The evidence is impossible.", impossible[0].verdict)]
-    first = _exactness(study) if study.is_exact else _no_exact_answer(study, Scale.of(study.model, given))
-    others = [_failures, _best_sampler, _biases, _peer, _sizes, _shortage]
-    if not is_timed:
-        others.remove(_best_sampler)
-    return [first, *(finding for find in others for finding in find(study))]
+    first = _exactness(study) if study.is_exact else _no_exact_answer(study)
+    best = _best_sampler(study) if is_timed else ()
+    return [first, *_failures(study), *best, *_biases(study), *_peer(study), *_sizes(study), *_shortage(study)]
 
 
-def across(studies: Sequence[Study], given: Given) -> list[Finding]:
+def across(studies: Sequence[Study]) -> list[Finding]:
     """How far each later model's marginals are from those of the first that has any."""
-    known = [study for study in studies if study.reference is not None]
-    return [_between(known[0], other, given) for other in known[1:]]
+    known = [(study, study.reference.result) for study in studies if study.reference is not None]
+    return [_between(*known[0], *other) for other in known[1:]]
 
 
 def _exactness(study: Study) -> Finding:
     rows = study.answered("exact")
+    if not rows:
+        return Finding("good", "The published marginals are the reference.", "Exact inference is out of reach.")
+    worst = max(rows, key=lambda row: row.largest)
     if study.published.marginals is not None:
-        if not rows:
-            return Finding("good", "The published marginals are the reference.", "Exact inference is out of reach.")
-        worst = max(rows, key=lambda row: row.largest)
         gap = f"They differ by up to {error_text(worst.largest)}"
         if worst.largest <= study.agreement:
             return Finding("good", "Exact inference agrees with the published marginals.", f"{gap}, which is rounding.")
-        hint = "Check that the file is for this model and this evidence."
-        return Finding(
-            "bad", "Exact inference differs from the published marginals.", f"{gap}, at {worst.worst}. {hint}"
-        )
-    worst = max(rows, key=lambda row: row.largest)
+        support = f"{gap}, at {worst.worst}. Check that the file is for this model and this evidence."
+        return Finding("bad", "Exact inference differs from the published marginals.", support)
     quickest = min(rows, key=lambda row: row.seconds)
     speed = f"{time_text(quickest.seconds)} on the {quickest.representation.title}"
     if len(rows) == 1:
@@ -73,7 +68,7 @@ def _exactness(study: Study) -> Finding:
     return Finding("good", claim, f"The marginals {closeness}, and the quickest run took {speed}.")
 
 
-def _no_exact_answer(study: Study, scale: Scale) -> Finding:
+def _no_exact_answer(study: Study) -> Finding:
     parts = [row.verdict for row in study.rows if row.method == "exact"][:1]
     if (reference := study.reference) is None:
         return Finding("bad", "No method gave an answer.", " ".join([*parts, "A larger time budget may help."]))
@@ -83,7 +78,7 @@ def _no_exact_answer(study: Study, scale: Scale) -> Finding:
         + (f"{trust} (±{error_text(reference.figure('error'))})." if trust else "is central but may itself be wrong.")
     )
     if pairs := list(combinations(representatives(study), 2)):
-        gaps = sorted((largest_difference(a, b, scale), TITLES[a.method], TITLES[b.method]) for a, b in pairs)
+        gaps = sorted((largest_difference(a, b, study.scale), TITLES[a.method], TITLES[b.method]) for a, b in pairs)
         parts.append("The closest two are {1} and {2}, {0} apart.".format(error_text(gaps[0][0]), *gaps[0][1:]))
     return Finding("fair", "There is no exact answer within the budget.", " ".join(parts))
 
@@ -183,17 +178,14 @@ def _shortage(study: Study) -> Iterator[Finding]:
         yield Finding("absent", "The time budget ran short.", f"{support} Give more seconds, or choose fewer rows.")
 
 
-def _between(first: Study, other: Study, given: Given) -> Finding:
+def _between(first: Study, ours: Marginals, other: Study, others: Marginals) -> Finding:
     a = first.model.variables
     b = other.model.variables
-    theirs = set(Scale.of(other.model, given).names)
-    names = [name for name in Scale.of(first.model, given).names if name in theirs]
-    names = [name for name in names if a[name].kind == b[name].kind and _same_states(a[name], b[name])]
+    theirs = set(other.scale.names)
+    names = [name for name in first.scale.names if name in theirs and _are_alike(a[name], b[name])]
     pair = f"{first.name} and {other.name}"
     if not names:
         return Finding("absent", f"{pair} have no unobserved variable in common.", "")
-    ours = first.answer
-    others = other.answer
     differences = [(abs(p - others[v][s]), f"{v}={s}") for v in names if a[v].states for s, p in ours[v].items()]
     differences += [
         (abs(ours[v].mean - others[v].mean) / (ours[v].std or 1), f"the mean of {v}") for v in names if not a[v].states
@@ -206,8 +198,8 @@ def _between(first: Study, other: Study, given: Given) -> Finding:
     return Finding("fair", f"{pair} differ.", f"{scope} are up to {error_text(largest)} apart, at {where}.")
 
 
-def _same_states(a: Variable, b: Variable) -> bool:
-    return len(a.states) == len(b.states) and all(b.find(state) is not None for state in a.states)
+def _are_alike(a: Variable, b: Variable) -> bool:
+    return a.kind == b.kind and len(a.states) == len(b.states) and all(b.find(state) is not None for state in a.states)
 
 
 def _name(row: Row) -> str:

@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from pgmbridge.comparison import curves, wording
-from pgmbridge.comparison.records import APPROXIMATE, TASKS, Representation, Row, Study
+from pgmbridge.comparison.records import APPROXIMATE, HEADINGS, Representation, Row, Study
 from pgmbridge.comparison.scoring import disputed
 from pgmbridge.core.errors import PGMError
 from pgmbridge.core.evidence import Given
@@ -35,7 +35,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, tasks=TASKS, picture=_picture, plots=_plots, bar=_bar, answers=_answers)
+    environment.globals.update(
+        wording=wording, tasks=HEADINGS, picture=_picture, plots=_plots, bar=_bar, answers=_answers
+    )
     environment.globals.update(closeness=_closeness)
     return environment
 
@@ -58,8 +60,7 @@ def _plots(study: Study) -> str:
 
 def _closeness(study: Study) -> str:
     """Likewise the KL of the closest models against their size."""
-    models = [one.form.model for one in study.approximations if one.form.model is not None]
-    return _themed(curves.closeness_svg(models)) if models else ""
+    return _themed(curves.closeness_svg(study.closest)) if study.closest else ""
 
 
 def _themed(plot: bytes) -> str:
@@ -69,13 +70,13 @@ def _themed(plot: bytes) -> str:
     return svg[svg.index("<svg") :]
 
 
-def _answers(study: Study, given: Given) -> tuple[list[Row], list[Any]]:
+def _answers(study: Study) -> tuple[list[Row], list[Any]]:
     """The reference and the approximate rows of the first representation that has any, and where they differ most."""
     approximate = [row for row in study.answered(*APPROXIMATE) if row is not study.reference]
     rows = [row for row in approximate if row.representation is approximate[0].representation]
     if study.reference is None:
         return [], []
-    return [study.reference, *rows], disputed(study, given, [study.reference, *rows], _MOST_ANSWERS)
+    return [study.reference, *rows], disputed(study.scale, [study.reference, *rows], _MOST_ANSWERS)
 
 
 def _bar(error: float) -> int:

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from pgmbridge import sampling
-from pgmbridge.comparison.choices import EXPLANATION, LOG_PARTITION, PEER, PUBLISHED
+from pgmbridge.comparison.choices import CLOSEST, EXPLANATION, LOG_PARTITION, PEER, PUBLISHED
 from pgmbridge.comparison.published import Published
 from pgmbridge.converters.cost import UNITS
 from pgmbridge.converters.routes import KINDS
-from pgmbridge.core.arrays import Floats
+from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
 from pgmbridge.core.budget import format_count
+from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.results import Marginals
+from pgmbridge.core.variables import Domain
 from pgmbridge.models.model import Model
 
 APPROXIMATE = tuple(name for name, method in sampling.METHODS.items() if "posterior" in method.jobs)
@@ -22,6 +27,7 @@ METHODS = ("exact", *APPROXIMATE)
 TITLES = {"exact": "exact inference", PEER: PEER} | {name: method.title for name, method in sampling.METHODS.items()}
 
 TASKS = {LOG_PARTITION: "Log Z", EXPLANATION: "Log weight of the most probable explanation"}
+HEADINGS = TASKS | {CLOSEST: "The closest models that fit"}
 AGREEMENT = 1e-8
 """Exact answers must be this close."""
 
@@ -32,6 +38,49 @@ TONES = {
     "too large": "absent", "not applicable": "absent", "out of time": "absent", "impossible": "absent",
 }  # fmt: skip
 """Every status that a row can have, with how it is coloured."""
+
+
+class Scale:
+    """The numbers that are scored: each state's probability, and then the mean and the standard deviation of each
+    continuous variable or count. Differences in those two are measured in the reference's standard deviations."""
+
+    def __init__(self, model: Model, given: Given) -> None:
+        """Over the unobserved variables that are not latent or, if there are none, over the latent ones."""
+        self._domain = domain = model.variables
+        observed = set(np.array(domain.names, object)[Evidence.of(domain, given).observed])
+        visible, latent = ([name for name in part if name not in observed] for part in (model.visible, model.latent))
+        self.names = names = visible or latent or domain.names
+        self._discrete = [name for name in names if domain[name].states]
+        self._numeric = [name for name in names if not domain[name].states]
+        self.states = sum(len(domain[name].states) for name in self._discrete)
+
+    def columns(self, domain: Domain) -> Ints:
+        """Where the scored states are in a flat posterior over `domain`."""
+        positions = np.array(domain.positions(self._discrete), np.int64)
+        return spans(domain.state_start[positions], domain.cards[positions])
+
+    def values(self, marginals: Marginals, domain: Domain) -> Floats:
+        moments = [x for name in self._numeric for x in (marginals[name].mean, marginals[name].std)]
+        return np.append(marginals.posterior.flat[self.columns(domain)], moments)
+
+    def differences(self, values: Floats, reference: Floats) -> Floats:
+        differences = np.abs(values - reference)
+        deviations = reference[self.states + 1 :: 2]
+        differences[self.states :] /= np.repeat(np.where(deviations > 0, deviations, 1), 2)
+        return differences
+
+    @cached_property
+    def owners(self) -> Ints:
+        """For each number, which of the variables it belongs to."""
+        return owners(offsets([len(self._domain[name].states) or 2 for name in (*self._discrete, *self._numeric)]))
+
+    def describe(self, at: int) -> str:
+        """One of the numbers, in the user's terms."""
+        for name in self._discrete:
+            if at < len(states := self._domain[name].states):
+                return f"{name}={states[at]}"
+            at -= len(states)
+        return f"the {'spread' if at % 2 else 'mean'} of {self._numeric[at // 2]}"
 
 
 @dataclass(eq=False)
@@ -61,16 +110,6 @@ class Representation:
     @property
     def size(self) -> str:
         return "" if self.model is None else f"{format_count(self.model.size)} {UNITS[self.kind]}"
-
-
-class Approximation(NamedTuple):
-    """The closest model of one formalism within a size. `largest` is the largest error of its exact marginals."""
-
-    form: Representation
-    tone: str
-    verdict: str
-    kl: float = math.nan
-    largest: float = math.nan
 
 
 @dataclass(eq=False)
@@ -133,27 +172,27 @@ class Study:
 
     Attributes:
         reference: The row that the others are measured against: a published or an exact one if there is any.
-        tasks: For each other task than marginals, its rows on the model as it was given.
+        tasks: For each other task than marginals, its rows on the model as it was given. Those of the closest models
+            have the model as their representation, and no result.
     """
 
     name: str
     model: Model
+    given: Given
+    scale: Scale
     representations: list[Representation] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     reference: Row | None = None
     published: Published = field(default_factory=Published)
     tasks: dict[str, list[Row]] = field(default_factory=dict)
-    approximations: list[Approximation] = field(default_factory=list)
+
+    @property
+    def closest(self) -> list[Model]:
+        return [row.representation.model for row in self.tasks.get(CLOSEST, ()) if row.representation.model is not None]
 
     @property
     def is_exact(self) -> bool:
         return self.reference is not None and self.reference.method in ("exact", PUBLISHED)
-
-    @property
-    def answer(self) -> Marginals:
-        """The marginals of the reference, in a study that has one."""
-        assert self.reference is not None
-        return self.reference.result
 
     @property
     def agreement(self) -> float:

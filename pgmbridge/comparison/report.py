@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from pgmbridge.comparison import tasks, wording
-from pgmbridge.comparison.choices import EXPLANATION, LOG_PARTITION, output_format
+from pgmbridge.comparison.choices import CLOSEST, EXPLANATION, LOG_PARTITION, output_format
 from pgmbridge.comparison.curves import Panel, draw_grid, draw_panel, panels, to_bytes
 from pgmbridge.comparison.findings import Finding, across, of_study
 from pgmbridge.comparison.page import render
 from pgmbridge.comparison.records import SAMPLERS, Row, Study
 from pgmbridge.core.errors import InvalidQuery, check_choice
-from pgmbridge.core.evidence import Given
 from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.core.results import Marginals
 from pgmbridge.data.writing import save_data
+from pgmbridge.drawing.style import PAPER
 from pgmbridge.models.model import Model
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@dataclass(eq=False, repr=False)
 class Comparison:
     """Methods by representations. It prints as a table with findings, and shows itself in a notebook.
 
@@ -53,15 +55,12 @@ class Comparison:
         (['exact', 'loopy'], 'the most probable, and proved')
     """
 
-    def __init__(
-        self, studies: Sequence[Study], given: Given, n: int, seed: int, seconds: float, is_timed: bool
-    ) -> None:
-        self.studies = studies
-        self.given = given
-        self.n = n
-        self.seed = seed
-        self.seconds = seconds
-        self._is_timed = is_timed
+    studies: Sequence[Study]
+    given: dict[str, Any]
+    n: int
+    seed: int
+    seconds: float
+    _is_timed: bool
 
     @property
     def table(self) -> pd.DataFrame:
@@ -114,15 +113,15 @@ class Comparison:
     @property
     def approximations(self) -> list[Model]:
         """The closest models that `approximate=` asked for. `pgmbridge.drawing.kl_against_size` plots them."""
-        return [one.form.model for study in self.studies for one in study.approximations if one.form.model is not None]
+        return [model for study in self.studies for model in study.closest]
 
     @property
     def closeness(self) -> pd.DataFrame:
         """The size of each of those, its KL from the model, and the largest error of its marginals."""
         records = [
-            (study.name, form.kind, math.nan if form.model is None else form.model.size, kl, largest, verdict)
+            (study.name, row.representation.kind, *_size_and_kl(row.representation.model), row.largest, row.verdict)
             for study in self.studies
-            for form, _, verdict, kl, largest in study.approximations
+            for row in study.tasks.get(CLOSEST, ())
         ]
         return pd.DataFrame(records, columns=["model", "representation", "size", "kl", "max_error", "verdict"])
 
@@ -202,10 +201,7 @@ class Comparison:
             return draw_panel(shown[0], x or "draws", ax)
         from matplotlib import pyplot
 
-        figure = draw_grid(pyplot.figure(facecolor="white"), shown, [x] if x else ["draws", "seconds"])
-        for panel in figure.axes:
-            panel.set_facecolor("white")
-        return figure
+        return draw_grid(pyplot.figure(facecolor=PAPER), shown, [x] if x else ["draws", "seconds"])
 
     def save(self, path: PathLike) -> None:
         """Write the report to a file.
@@ -254,7 +250,7 @@ class Comparison:
             'exact'
         """
         return {
-            "given": dict(self.given or {}),
+            "given": dict(self.given),
             "n": self.n,
             "seed": self.seed,
             "seconds": self.seconds,
@@ -265,7 +261,9 @@ class Comparison:
             "brackets": self.brackets,
             "explanations": _plain(self.explanations),
             "closeness": _plain(self.closeness),
-            "exact_marginals": {study.name: _plain_marginals(study.answer) for study in self.studies if study.is_exact},
+            "exact_marginals": {
+                s.name: _plain_marginals(s.reference.result) for s in self.studies if s.reference and s.is_exact
+            },
         }
 
     def to_text(self, width: int = 100, colour: bool = False) -> str:
@@ -303,7 +301,7 @@ class Comparison:
     @cached_property
     def by_model(self) -> dict[str, list[Finding]]:
         """Each model's findings."""
-        found = {s.name: [*of_study(s, self.given, self._is_timed), *tasks.findings(s)] for s in self.studies}
+        found = {s.name: [*of_study(s, self._is_timed), *tasks.findings(s)] for s in self.studies}
         if not self._is_timed:
             claim = "Some kernels were not compiled yet, so these times are too high."
             found[self.studies[-1].name].append(Finding("absent", claim, "Run it again for true ones."))
@@ -312,7 +310,7 @@ class Comparison:
     @cached_property
     def between_models(self) -> list[Finding]:
         """How far each later model is from the first."""
-        return across(self.studies, self.given)
+        return across(self.studies)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -363,6 +361,10 @@ def _record(study: Study, row: Row) -> dict[str, Any]:
         "cut_short": row.cut_short,
         "detail": row.detail,
     }
+
+
+def _size_and_kl(model: Model | None) -> tuple[float, float]:
+    return (math.nan, math.nan) if model is None else (model.size, model.history.kl.iloc[-1])
 
 
 def _plain(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from pgmbridge.comparison.choices import PEER, PUBLISHED
-from pgmbridge.comparison.records import METHODS, SAMPLERS, Row, Study
+from pgmbridge.comparison.records import METHODS, SAMPLERS, Row, Scale, Study
 from pgmbridge.comparison.wording import error_text
-from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
-from pgmbridge.core.evidence import Evidence, Given
-from pgmbridge.core.results import Marginals
-from pgmbridge.core.variables import Domain
-from pgmbridge.models.model import Model
+from pgmbridge.core.arrays import Floats
 
 NOTICEABLE = 0.05
 """An error of this size would change what a reader concludes."""
@@ -25,66 +20,17 @@ _MOMENT_SLACK = 4  # the bound is on probabilities, and a mean in standard devia
 _STUCK_DRAWS = 2000  # with fewer, chains may have stood still by chance
 
 
-class Scale:
-    """The numbers that are scored: each state's probability, and then the mean and the standard deviation of each
-    continuous variable or count. Differences in those two are measured in the reference's standard deviations."""
-
-    def __init__(self, domain: Domain, names: Sequence[str]) -> None:
-        self._domain = domain
-        self.names = names
-        self._discrete = [name for name in names if domain[name].states]
-        self._numeric = [name for name in names if not domain[name].states]
-        self.states = sum(len(domain[name].states) for name in self._discrete)
-
-    @classmethod
-    def of(cls, model: Model, given: Given) -> Scale:
-        """Over the unobserved variables that are not latent or, if there are none, over the latent ones."""
-        domain = model.variables
-        observed = set(np.array(domain.names, object)[Evidence.of(domain, given).observed])
-        visible, latent = ([name for name in part if name not in observed] for part in (model.visible, model.latent))
-        return cls(domain, visible or latent or domain.names)
-
-    def columns(self, domain: Domain) -> Ints:
-        """Where the scored states are in a flat posterior over `domain`."""
-        positions = np.array(domain.positions(self._discrete), np.int64)
-        return spans(domain.state_start[positions], domain.cards[positions])
-
-    def values(self, marginals: Marginals, domain: Domain) -> Floats:
-        moments = [x for name in self._numeric for x in (marginals[name].mean, marginals[name].std)]
-        return np.append(marginals.posterior.flat[self.columns(domain)], moments)
-
-    def differences(self, values: Floats, reference: Floats) -> Floats:
-        differences = np.abs(values - reference)
-        deviations = reference[self.states + 1 :: 2]
-        differences[self.states :] /= np.repeat(np.where(deviations > 0, deviations, 1), 2)
-        return differences
-
-    @cached_property
-    def owners(self) -> Ints:
-        """For each number, which of the variables it belongs to."""
-        return owners(offsets([len(self._domain[name].states) or 2 for name in (*self._discrete, *self._numeric)]))
-
-    def describe(self, at: int) -> str:
-        """One of the numbers, in the user's terms."""
-        for name in self._discrete:
-            if at < len(states := self._domain[name].states):
-                return f"{name}={states[at]}"
-            at -= len(states)
-        return f"the {'spread' if at % 2 else 'mean'} of {self._numeric[at // 2]}"
-
-
-def score(study: Study, given: Given) -> None:
+def score(study: Study) -> None:
     """Choose the study's reference, and fill in the differences, the curve and the verdict of each row that ran."""
-    scale = Scale.of(study.model, given)
     ran = [row for row in study.rows if row.result is not None]
     for row in ran:
-        _read(row, scale)
-    study.reference = reference = _reference(study, scale)
+        _read(row, study.scale)
+    study.reference = reference = _reference(study)
     for row in ran:
         if row.values is not None and reference is not None and (study.is_exact or row is not reference):
-            _measure(row, reference, scale)
+            _measure(row, reference, study.scale)
         if not row.status:
-            row.status, row.verdict = _verdict(row, study, scale)
+            row.status, row.verdict = _verdict(row, study)
 
 
 def representatives(study: Study) -> list[Row]:
@@ -104,12 +50,11 @@ def is_stuck(row: Row) -> bool:
     return row.figure("rhat") == math.inf and row.figure("draws") >= _STUCK_DRAWS
 
 
-def disputed(study: Study, given: Given, rows: Sequence[Row], most: int) -> list[tuple[str, list[float], list[bool]]]:
+def disputed(scale: Scale, rows: Sequence[Row], most: int) -> list[tuple[str, list[float], list[bool]]]:
     """The variables on which these rows differ most from the first, each at its most disputed state.
 
     Each has that state in words, every row's value for it, and whether that value is noticeably off.
     """
-    scale = Scale.of(study.model, given)
     values = np.array([row.values for row in rows])
     differences = np.array([scale.differences(own, values[0]) for own in values])
     largest = differences.max(axis=0)
@@ -136,14 +81,14 @@ def _read(row: Row, scale: Scale) -> None:
         row.values = values
 
 
-def _reference(study: Study, scale: Scale) -> Row | None:
+def _reference(study: Study) -> Row | None:
     """A published or exact row, or the converged sampler with the least error bound, or the most central answer."""
     if exact := study.answered(PUBLISHED) or study.answered("exact"):
         return exact[0]
     if trusted := [row for row in study.answered(*SAMPLERS) if row.converged]:
         return min(trusted, key=lambda row: row.figure("error"))
     rows = representatives(study)
-    return min(rows, key=lambda row: sum(largest_difference(other, row, scale) for other in rows), default=None)
+    return min(rows, key=lambda row: sum(largest_difference(other, row, study.scale) for other in rows), default=None)
 
 
 def _measure(row: Row, reference: Row, scale: Scale) -> None:
@@ -166,19 +111,17 @@ def _measure(row: Row, reference: Row, scale: Scale) -> None:
         row.curve.append((row.figure("draws"), row.seconds, row.largest))
 
 
-def _verdict(row: Row, study: Study, scale: Scale) -> tuple[str, str]:
+def _verdict(row: Row, study: Study) -> tuple[str, str]:
     reference = study.reference
     if row.cut_short and row.diagnostics.chains and math.isnan(row.figure("rhat")):
         return "out of time", "too few draws in the time allowed"
     if not row.converged or row.values is None or reference is None or reference.values is None:
         return "not converged", _symptom(row)
     if not study.is_exact and (row is reference or not reference.converged or reference.method not in SAMPLERS):
-        return (
-            "unchecked",
-            "the yardstick for the others" if row is reference else "converged, with nothing to check it",
-        )
+        verdict = "the yardstick for the others" if row is reference else "converged, with nothing to check it"
+        return "unchecked", verdict
     bound = row.figure("error") if row.method in SAMPLERS else 0.0
-    of_states = float(np.abs(row.values - reference.values)[: scale.states].max(initial=0))
+    of_states = float(np.abs(row.values - reference.values)[: study.scale.states].max(initial=0))
     if not study.is_exact:
         if of_states <= (margin := bound + reference.figure("error")) and row.largest <= _MOMENT_SLACK * margin:
             return "agrees", f"agrees, within a margin of ±{error_text(margin)}"
@@ -195,7 +138,7 @@ def _verdict(row: Row, study: Study, scale: Scale) -> tuple[str, str]:
         return "rough", f"rough: it claims only ±{error_text(bound)}" if bound > NOTICEABLE else f"rough at {row.worst}"
     if of_states > bound + study.agreement:
         return "rough", f"just outside its bound of ±{error_text(bound)}"
-    return "converged", f"right, within its bound of ±{error_text(bound)}" if scale.states else "right"
+    return "converged", f"right, within its bound of ±{error_text(bound)}" if study.scale.states else "right"
 
 
 def _symptom(row: Row) -> str:

@@ -11,8 +11,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pgmbridge.comparison.findings import Finding
-from pgmbridge.comparison.records import TASKS, Study
-from pgmbridge.comparison.wording import capital, figures, footnote, log_text, origin, subject, time_text
+from pgmbridge.comparison.records import HEADINGS, Study
+from pgmbridge.comparison.wording import figures, footnote, log_text, origin, subject, time_text
 from pgmbridge.drawing.style import printable
 
 _STYLES = {"good": "green", "fair": "yellow", "bad": "red", "absent": "dim"}
@@ -29,7 +29,6 @@ def as_text(report: Any, width: int, colour: bool) -> str:
         if note := footnote(study):
             parts.append(_text(note, "dim"))
         parts += _tasks(study)
-        parts += _approximations(study)
         parts += _findings(report.by_model[study.name])
     file = io.StringIO()
     colours: Any = "standard" if colour else None
@@ -59,18 +58,11 @@ def _marginals(study: Study, is_narrow: bool) -> Iterator[RenderableType]:
 
 def _tasks(study: Study) -> Iterator[RenderableType]:
     for task, rows in study.tasks.items():
-        yield from ("", _text(TASKS[task], "bold"))
+        yield from ("", _text(HEADINGS[task], "bold"))
         indent = 2 + max(len(row.method) for row in rows)
         for row in rows:
             cells = [] if row.result is None else [_text(time_text(row.seconds)), _text(log_text(row.value))]
             yield _line(indent, [_text(row.method), *cells, _text(row.verdict, _STYLES[row.tone])], width=12)
-
-
-def _approximations(study: Study) -> Iterator[RenderableType]:
-    if study.approximations:
-        yield from ("", _text("The closest models that fit", "bold"))
-    for form, tone, verdict, *_ in study.approximations:
-        yield _line(18, [_text(capital(form.title)), _text(verdict, _STYLES[tone])])
 
 
 def _line(indent: int, cells: list[Text], width: int = _FIGURES) -> Table:

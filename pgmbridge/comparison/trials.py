@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
@@ -12,10 +12,9 @@ from pgmbridge.comparison.choices import EXPLANATION, PEER
 from pgmbridge.comparison.clock import Clock
 from pgmbridge.comparison.records import APPROXIMATE, SAMPLERS, Representation, Row
 from pgmbridge.comparison.wording import first_sentence
-from pgmbridge.converters.cost import cost
 from pgmbridge.converters.routes import route
 from pgmbridge.core import costs
-from pgmbridge.core.budget import format_count, settings
+from pgmbridge.core.budget import settings
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidModel, PGMError, TooLarge
 from pgmbridge.core.evidence import Given
 from pgmbridge.models.model import Model
@@ -25,7 +24,13 @@ _BYTES_PER_SECOND = 1e8
 _LEAST_BYTES = 2e7
 _LEAST_SECONDS = 2e-3
 _TOLERANCE = 0.3  # of log Z, for a method whose `n` does not count draws
-_OUT_OF_TIME = "The time budget ran out before its turn."
+
+
+class _OutOfTime(PGMError):
+    """A share of the budget is too short to begin."""
+
+
+_STATUSES = {_OutOfTime: "out of time", TooLarge: "too large", ImpossibleEvidence: "impossible", peer.Failure: "failed"}
 
 
 @dataclass(frozen=True)
@@ -41,50 +46,27 @@ class Trials:
         """The model as another kind, or the reason that it cannot be had in about `share` seconds."""
         if kind == model.kind:
             return Representation(kind, model)
-        if share < _LEAST_SECONDS:
-            return Representation(kind, status="out of time", reason=_OUT_OF_TIME)
-        source = model
-
-        def convert() -> Model:
-            nonlocal source
-            source = _fresh(model)
-            return route(source, kind).run()
-
         try:
+            _require_time(share)
             with _limits(share):
-                return Representation(kind, *self.clock.timed(convert))
-        except TooLarge as error:
-            reason = _too_large(error)
-            with suppress(PGMError), _limits(share):
-                predicted = cost(source, kind)
-                size = f"{'' if predicted.exact else 'up to '}{format_count(predicted.size)} {predicted.unit}"
-                width = "" if predicted.width is None else f", at width {predicted.width:,}"
-                reason = f"Too large for the budget: it would have {size}{width}."
-            return Representation(kind, status="too large", reason=reason)
+                return Representation(kind, *self.clock.timed(lambda: route(_fresh(model), kind).run()))
         except PGMError as error:
-            return Representation(kind, status="not applicable", reason=str(error))
+            return Representation(kind, status=_status(error), reason=_reason(error))
 
     def run(self, representation: Representation, method: str, share: float, task: str = "marginals") -> Row:
         """A method's answer after at most about `share` seconds, or the reason that it has none."""
         model = representation.model
-        row = Row(representation, method)
         assert model is not None
-        if share < _LEAST_SECONDS:
-            return _refused(row, "out of time", _OUT_OF_TIME)
-        if method != "exact" and costs.seconds(logs=50 * model.size) > share:  # before it first looks at the clock
-            return _refused(row, "out of time", f"Too little of the budget was left for {representation.size}.")
         try:
-            row.result, row.seconds = self.clock.timed(lambda: self._ask(_fresh(model), task, method, share))
-        except TooLarge as error:
-            return _refused(row, "too large", _too_large(error))
-        except ImpossibleEvidence as error:
-            return _refused(row, "impossible", str(error))
-        except peer.Failure as error:
-            return _refused(row, "failed", str(error))
+            _require_time(share)
+            if method != "exact" and costs.seconds(logs=50 * model.size) > share:  # before it first looks at the clock
+                raise _OutOfTime(f"Too little of the budget was left for {representation.size}.")
+            result, seconds = self.clock.timed(lambda: self._ask(_fresh(model), task, method, share))
         except InvalidModel:
             raise
         except PGMError as error:
-            return _refused(row, "not applicable", str(error))
+            return refused(representation, method, error)
+        row = Row(representation, method, result=result, seconds=seconds)
         if row.diagnostics is not None:
             unfinished = row.figure("draws") < self.n if method in SAMPLERS else not row.diagnostics.converged
             row.detail = f"{row.diagnostics.problem} {row.diagnostics.how}".strip()
@@ -122,14 +104,21 @@ def _limits(share: float, **others: Any) -> AbstractContextManager[None]:
     return settings.using(seconds=min(settings.seconds, math.ceil(share)), memory=memory, **others)
 
 
-def _too_large(error: TooLarge) -> str:
-    """What the work needs. The budget that the error goes on to name is a share that the user never set."""
+def _require_time(share: float) -> None:
+    if share < _LEAST_SECONDS:
+        raise _OutOfTime("The time budget ran out before its turn.")
+
+
+def refused(representation: Representation, method: str, error: PGMError) -> Row:
+    """The row of a method that gave no answer."""
+    return Row(representation, method, _status(error), first_sentence(_reason(error)), _reason(error))
+
+
+def _status(error: PGMError) -> str:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), "not applicable")
+
+
+def _reason(error: PGMError) -> str:
+    """The message, but for the budget that it may go on to name, which is a share that the user never set."""
     need, named, _ = str(error).partition(", and the budget")
-    return f"{need}, which is over its share of the budget." if named else str(error)
-
-
-def _refused(row: Row, status: str, reason: str) -> Row:
-    row.status = status
-    row.verdict = first_sentence(reason)
-    row.detail = reason
-    return row
+    return f"{need}, which is over its share of the budget." if named else need

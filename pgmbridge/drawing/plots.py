@@ -232,17 +232,22 @@ def _curves(history: Any) -> pd.DataFrame:
     return frame[[name for name in _CURVE_NAMES if name in numbers] or numbers[:1]]
 
 
+def on_paper(ax: Axes) -> Axes:
+    """New axes in our own colours, whatever Matplotlib's theme."""
+    ax.set_facecolor(PAPER)
+    ax.tick_params(which="both", color=MUTED, labelcolor=INK)
+    ax.spines[:].set_color(MUTED)
+    ax.xaxis.label.set_color(INK)
+    ax.yaxis.label.set_color(INK)
+    return ax
+
+
 def _axes(ax: Axes | None, across: str, up: str) -> Axes:
     """Styled axes. Those that the user brings keep their own colours, which may be a dark theme's."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(6.4, 3.6), layout="constrained", facecolor=PAPER)[1]
-        ax.set_facecolor(PAPER)
-        ax.tick_params(which="both", color=MUTED, labelcolor=INK)
-        ax.spines[:].set_color(MUTED)
-        ax.xaxis.label.set_color(INK)
-        ax.yaxis.label.set_color(INK)
+        ax = on_paper(pyplot.subplots(figsize=(6.4, 3.6), layout="constrained", facecolor=PAPER)[1])
     ax.set_xlabel(shortened(across, 60), parse_math=False)
     ax.set_ylabel(shortened(up, 60), parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
