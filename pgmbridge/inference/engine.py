@@ -141,6 +141,13 @@ class Engine(ABC):
             raise unproved(optimum, allowance)
         return optimum.values, optimum.log_weight
 
+    def max_product(self, over: Ints, evidence: Evidence) -> tuple[Floats, bool]:
+        """The values of `over` in the best complete assignment, and whether they are sure to be the best for `over`
+        alone. They are always possible together."""
+        free = np.flatnonzero(~evidence.observed)
+        values, _ = self.maximize(free, evidence)
+        return values[np.searchsorted(free, over)], len(over) in (0, len(free))
+
     def weighed(self, over: Ints, values: Floats, evidence: Evidence, gap: float = 0.0) -> Optimum:
         """Values whose log weight is known to be within `gap` of the best."""
         log_weight = evidence.weigh(self.log_weight, over, values)

@@ -10,7 +10,6 @@ from pgmbridge.core.arrays import Floats
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.progress import progress
 from pgmbridge.inference.engine import Engine
-from pgmbridge.inference.explanations import max_product
 from pgmbridge.inference.recovered import RecoveredEngine
 
 
@@ -43,6 +42,6 @@ def complete(engine: Engine, cells: Floats, columns: Sequence[int]) -> Floats:
     with progress("Filling in cells that depend on each other", len(clashing)) as advance:
         for column, case in zip(clashing, cases[clashing], strict=True):
             over = np.flatnonzero(guessed[:, column])
-            filled[over, case], _ = max_product(engine, over, Evidence(cells[:, case].copy()))
+            filled[over, case], _ = engine.max_product(over, Evidence(cells[:, case].copy()))
             advance(1)
     return filled

@@ -24,7 +24,6 @@ from pgmbridge.core.errors import (
 from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.results import Explanation
 from pgmbridge.core.variables import Names
-from pgmbridge.inference.explanations import max_product
 from pgmbridge.inference.optimum import Optimum, unproved
 from pgmbridge.models.queries import impossible, normalizable
 
@@ -59,7 +58,7 @@ class Explainer:
         engine = self._model.engine
         try:
             if method == "max-product":
-                values, is_sure = max_product(engine, self._free, self._evidence)
+                values, is_sure = engine.max_product(self._free, self._evidence)
                 optimum = engine.weighed(self._free, values, self._evidence, gap=0.0 if is_sure else math.inf)
             else:
                 optimum = engine.search(self._free, self._evidence, allowance)

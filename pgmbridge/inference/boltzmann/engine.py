@@ -10,21 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.progress import progress
 from pgmbridge.core.results import Posterior
 from pgmbridge.core.weights import EXTREME_LOG
 from pgmbridge.inference.boltzmann.enumeration import ConditionedMachine
-from pgmbridge.inference.boltzmann.gaps import together
 from pgmbridge.inference.boltzmann.search import Landscape
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.junction.engine import FactorEngine
 from pgmbridge.inference.optimum import Optimum
 
 _BLOCK = 2**20  # cells of rows that are worked on together
+_GROUP = 1024  # cases that share one enumeration
+_MOST_SHARED = 0.05  # seconds for each of them, beyond which a junction tree may be quicker
 
 
 class BoltzmannEngine(Engine):
@@ -48,6 +51,10 @@ class BoltzmannEngine(Engine):
         numbers = machine.weights, machine.visible_bias, machine.hidden_bias
         return any(np.abs(array).max(initial=0) > EXTREME_LOG for array in numbers)
 
+    @cached_property
+    def _whole(self) -> ConditionedMachine:
+        return ConditionedMachine(self.structure, Evidence.none(len(self.structure.cards)))
+
     def _enumerable(self, evidence: Evidence) -> ConditionedMachine | None:
         """What the evidence leaves of the machine, or None if that is work for a junction tree."""
         rest = ConditionedMachine(self.structure, evidence)
@@ -64,7 +71,7 @@ class BoltzmannEngine(Engine):
         if (rest := self._enumerable(evidence)) is None:
             return self._tree.marginals(evidence)
         table = np.column_stack([1 - rest.values, rest.values])
-        table[rest.free] = rest.possible().mean(lambda w, x: np.column_stack([w @ logistic(-x), w @ logistic(x)]))
+        table[rest.free] = rest.possible().mean(lambda w, x: np.column_stack([w @ logistic(-x), w @ logistic(x)]))[1]
         return Posterior(table.ravel())
 
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
@@ -81,7 +88,7 @@ class BoltzmannEngine(Engine):
 
         left, right = targets[: len(targets) // 2], targets[len(targets) // 2 :]
         width = 2 ** len(right)
-        return rest.mean(lambda w, x: outer(w, x, left).T @ outer(np.ones(len(w)), x, right), width).ravel()
+        return rest.mean(lambda w, x: outer(w, x, left).T @ outer(np.ones(len(w)), x, right), width)[1].ravel()
 
     def log_weights(self, cells: Floats) -> Floats:
         if self._is_extreme:
@@ -91,8 +98,8 @@ class BoltzmannEngine(Engine):
         for cases, other, own, fields in self._with_a_whole_layer(cells, pending):
             states = cells[other][:, cases]
             logs[cases] = own + np.where(np.isnan(states), softplus(fields), states * fields).sum(axis=0)
-        for cases, totals, _ in together(self.structure, cells, pending, means=False):
-            logs[cases] = totals
+        for cases in self._with_many_gaps(cells, pending):
+            logs[cases], _ = self._whole.mean(lambda weights, _: weights[0], len(cases), cells[:, cases])
         logs[pending] = super().log_weights(cells[:, pending])
         return logs
 
@@ -104,8 +111,10 @@ class BoltzmannEngine(Engine):
         for cases, other, _, fields in self._with_a_whole_layer(cells, pending):
             states = cells[other][:, cases]
             filled[other, cases] = np.where(np.isnan(states), fields > 0, states)
-        for cases, _, means in together(self.structure, cells, pending, means=True):
-            filled[:, cases] = np.where(np.isnan(cells[:, cases]), means > 0.5, cells[:, cases])
+        for cases in self._with_many_gaps(cells, pending):
+            _, means = self._whole.mean(lambda weights, odds: logistic(odds).T @ weights, len(cases), cells[:, cases])
+            own = np.ix_(self._whole.free, cases)
+            filled[own] = np.where(np.isnan(cells[own]), means > 0.5, cells[own])
         filled[:, pending] = super().best_guesses(cells[:, pending])
         return filled
 
@@ -129,6 +138,22 @@ class BoltzmannEngine(Engine):
             odds = rest.log_odds(codes[first : first + step])[1]
             cells[rest.free, first : first + step] = (rng.random(odds.shape) < logistic(odds)).T
         return cells
+
+    def _with_many_gaps(self, cells: Floats, pending: Bools) -> Iterator[Ints]:
+        """Groups of the pending cases that are quicker to sum over the whole smaller layer together, as matrix
+        products, than each over its own gaps. Such cases are struck from `pending`."""
+        cases = np.flatnonzero(pending)
+        layers = np.split(np.isnan(cells.take(cases, axis=1)), [len(self.structure.visible_bias)])
+        gaps = np.array([layer.sum(axis=0) for layer in layers])
+        alone = costs.seconds(calls=200) + costs.seconds(logs=1) * 2.0 ** gaps.min(axis=0).clip(max=100) * gaps.sum(0)
+        each_state = costs.seconds(products=2 * len(cells), logs=1 + 3 * len(cells) / np.clip(len(cases), 1, _GROUP))
+        shared = 2.0 ** min(*self.structure.weights.shape, 100) * each_state
+        cases = cases[(shared < alone) & (shared < _MOST_SHARED)]
+        pending[cases] = False
+        with progress("Rows", len(cases)) as advance:
+            for first in range(0, len(cases), _GROUP):
+                yield cases[first : first + _GROUP]
+                advance(_GROUP)
 
     def _with_a_whole_layer(self, cells: Floats, pending: Bools) -> Iterator[tuple[Ints, slice, Floats, Floats]]:
         """Blocks of cases that observe all of one layer: the other layer, the first's log weight, and the other's

@@ -15,12 +15,17 @@ from pgmbridge.core.budget import require_time
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.parallel import thread_map
 from pgmbridge.core.progress import progress
-from pgmbridge.inference.boltzmann.gaps import layer_states
 
 R = TypeVar("R")
 
-_BLOCK = 2**16  # fields that are worked on together
+_BLOCK = 2**17  # fields that are worked on together
 _HOPELESS_DEGREE = 40  # the treewidth is at least the number of edges per vertex
+_CERTAIN = 1e200  # stands for infinite log-odds in a matrix product, where 0 · inf would be NaN
+
+
+def layer_states(codes: Ints, bits: int) -> Floats:
+    """The states of a layer with these numbers, a row each."""
+    return (codes[:, None] >> np.arange(bits) & 1).astype(np.float64)
 
 
 class ConditionedMachine:
@@ -93,41 +98,47 @@ class ConditionedMachine:
                 advance(1)
                 yield result
 
-    def _block_totals(self) -> Floats:
-        return np.fromiter(self._each_block(lambda logs, _: _log_sum(logs)), np.float64)
-
     def log_total(self) -> float:
-        return _log_sum(self._block_totals()) + self.machine.log_scale
+        return float(self.mean(lambda weights, _: weights.sum())[0])
 
-    def mean(self, weighted_total: Callable[[Floats, Floats], Floats], width: int = 1) -> Floats:
-        """The expectation of something, from its total over a block given the states' weights and `log_odds`."""
+    def mean(
+        self, weighted_total: Callable[[Floats, Floats], Floats], width: int = 1, cells: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The log of the total weight, and the expectation of something.
 
-        def block(logs: Floats, odds: Floats) -> tuple[float, Floats]:
-            log_sum = _log_sum(logs)
-            return log_sum, weighted_total(np.exp(logs - log_sum), odds)
+        `weighted_total` gives its total over a block, from the states' weights and `log_odds`. With `cells`, which
+        hold further evidence, the weights and both results gain a last axis for the cases.
+        """
+        shown = None if cells is None else np.vstack([cells[self.free] == 0, cells[self.free] == 1]) * 1.0
 
-        total = -math.inf
+        def block(logs: Floats, odds: Floats) -> tuple[Floats, Floats]:
+            if shown is not None:
+                odds = odds.clip(-_CERTAIN, _CERTAIN)
+                log_off = -softplus(odds)
+                logs = logs[:, None] + np.hstack([log_off, log_off + odds]) @ shown
+            top = logs.max(axis=0)
+            weights = np.exp(logs - top)
+            total = weights.sum(axis=0)
+            return top + np.log(total), weighted_total(weights, odds) / total
+
+        total = np.full((), -math.inf)
         mean = np.zeros(())
         for log_sum, part in self._each_block(block, width):
             before = total
-            total = float(np.logaddexp(total, log_sum))
-            mean = mean * math.exp(before - total) + part * math.exp(log_sum - total)
-        return mean
+            total = np.logaddexp(total, log_sum)
+            mean = mean * np.exp(before - total) + part * np.exp(log_sum - total)
+        return total + self.machine.log_scale, mean
 
     def draw_codes(self, count: int, rng: np.random.Generator) -> Ints:
         """Independent numbered states of the smaller layer: first a block for each, then a state within it."""
-        draws = rng.multinomial(count, _softmax(self._block_totals()))
+        totals = np.fromiter(self._each_block(lambda logs, _: np.logaddexp.reduce(logs)), np.float64)
+        draws = rng.multinomial(count, _softmax(totals))
         step = self.rows()
         parts = [np.empty(0, int)]
         for block in np.flatnonzero(draws).tolist():
             codes = np.arange(block * step, min((block + 1) * step, 2**self._bits))
             parts.append(rng.choice(codes, draws[block], p=_softmax(self.log_odds(codes)[0])))
         return rng.permutation(np.concatenate(parts))
-
-
-def _log_sum(logs: Floats) -> float:
-    top = logs.max()
-    return float(top + np.log(np.exp(logs - top).sum()))
 
 
 def _softmax(logs: Floats) -> Floats:

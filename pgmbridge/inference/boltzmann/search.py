@@ -16,7 +16,7 @@ from pgmbridge.core.arrays import Bools, Floats
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.progress import progress
-from pgmbridge.inference.boltzmann.gaps import layer_states
+from pgmbridge.inference.boltzmann.enumeration import layer_states
 from pgmbridge.inference.optimum import beats
 
 _BLOCK = 2**15  # fields that are worked on together

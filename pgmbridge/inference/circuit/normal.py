@@ -12,6 +12,7 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, SUM
 from pgmbridge.core.jit import kernel, lean_kernel
+from pgmbridge.core.passes import Graph
 from pgmbridge.core.weights import Weights
 
 
@@ -34,7 +35,7 @@ def normal_form(circuit: Circuit) -> Circuit:
     variable[merged] = only[merged]
     at[merged] = table_start[:-1]
     logs = np.append(c.tables.logs, np.full(table_start[-1] - len(c.tables), -math.inf))
-    _mix(merged, c.cards, kind, variable, c.start, child, at, c.weights.logs, logs)
+    _mix(Graph(kind, c.start, child, c.weights.logs), merged, c.cards[variable[merged]], at, logs)
     tables = Weights.join([c.tables, Weights.from_logs(logs[len(c.tables) :])])
     kept = np.flatnonzero(live & np.repeat(kind < INDICATOR, np.diff(c.start)))
     start = np.searchsorted(kept, c.start)
@@ -62,24 +63,15 @@ def _stand_ins(variable: Ints, start: Ints, child: Ints, live: Bools) -> tuple[I
 
 
 @lean_kernel
-def _mix(
-    sums: Ints,
-    cards: Ints,
-    kind: Ints,
-    variable: Ints,
-    start: Ints,
-    child: Ints,
-    at: Ints,
-    weight_logs: Floats,
-    logs: Floats,
-) -> None:
+def _mix(graph: Graph, sums: Ints, cards: Ints, at: Ints, logs: Floats) -> None:
+    """Add up the children of each of these sums, which have so many states, in its own table among the `logs`."""
     for k in range(len(sums)):
         node = sums[k]
-        for edge in range(start[node], start[node + 1]):
-            leaf = child[edge]
-            weight = weight_logs[edge]
-            if kind[leaf] == INDICATOR:
+        for edge in range(graph.start[node], graph.start[node + 1]):
+            leaf = graph.child[edge]
+            weight = graph.weight_logs[edge]
+            if graph.kind[leaf] == INDICATOR:
                 logs[at[node] + at[leaf]] = np.logaddexp(logs[at[node] + at[leaf]], weight)
             else:
-                for state in range(cards[variable[node]]):
+                for state in range(cards[k]):
                     logs[at[node] + state] = np.logaddexp(logs[at[node] + state], weight + logs[at[leaf] + state])

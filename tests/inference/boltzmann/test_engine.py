@@ -70,7 +70,7 @@ def test_max_product_reads_the_best_complete_assignment(kind):
 @pytest.mark.parametrize("shape", [(9, 4), (4, 9)])
 @pytest.mark.parametrize("scale", [1, 400])
 def test_rbm_rows_with_gaps_in_both_layers(shape, scale, monkeypatch):
-    monkeypatch.setattr("pgmbridge.inference.boltzmann.gaps._BLOCK", 100)
+    monkeypatch.setattr("pgmbridge.inference.boltzmann.enumeration._BLOCK", 100)
     rbm, rng = pb.catalog.random_rbm(*shape, scale), np.random.default_rng(0)
     oracle, cells = Oracle(rbm), rng.choice([0, 1, math.nan], (20, 13))
     frame = pd.DataFrame(cells, columns=list(rbm.variables))
