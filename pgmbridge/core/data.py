@@ -190,12 +190,8 @@ def _array_columns(domain: Domain, array: NDArray[Any], latent: Sequence[str]) -
     return visible if array.shape[1] == len(visible) else list(range(len(domain)))
 
 
-def _require_room(domain: Domain, rows: int) -> None:
-    require_memory(8 * len(domain) * rows, f"Holding {rows:,} rows of {len(domain):,} variables", "Pass fewer rows.")
-
-
 def _blank(domain: Domain, present: Sequence[int], rows: int) -> Floats:
-    _require_room(domain, rows)
+    require_memory(8 * len(domain) * rows, f"Holding {rows:,} rows of {len(domain):,} variables", "Pass fewer rows.")
     shape = (len(domain), rows)
     return np.empty(shape) if len(present) == len(domain) else np.full(shape, np.nan)
 
@@ -209,13 +205,8 @@ def _encode_numbers(domain: Domain, positions: list[int], data: Any) -> Floats |
     """The cells, if each number is its own code: one compiled pass. Anything else is left to the general route."""
     if not all(_written_as_positions(domain.ordered[i].states) for i in positions):
         return None
-    if not _is_plain(data) and not domain.cards.any() and positions == list(range(len(domain))):
-        _require_room(domain, len(data))
-        cells = np.ascontiguousarray(data.to_numpy(np.float64, copy=True).T)  # pandas stores columns, so one copy
-        return None if np.isinf(cells).any() else cells
     cells = _blank(domain, positions, len(data))
-    numbers = np.asarray(data)
-    return cells if _copy_codes(numbers, np.array(positions), domain.cards, cells) else None
+    return cells if _copy_codes(np.asarray(data), np.array(positions), domain.cards, cells) else None
 
 
 @lean_kernel

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import islice, takewhile
@@ -22,8 +21,6 @@ from pgmbridge.data.sheet import Sheet, is_blank
 from pgmbridge.data.slips import NOTE, Slip, slips
 from pgmbridge.io.source import excerpt
 from pgmbridge.models.model import Model
-
-_WHOLE_NUMBERS = re.compile(r"(?:(?:0|-?[1-9][0-9]*+)?+(?:\0|\Z))*+")
 
 
 def load_data(
@@ -264,8 +261,6 @@ def _among(texts: list[str], listed: list[Any]) -> frozenset[str]:
 
 def _readings(texts: list[str], gaps: Collection[str], marks: list[str]) -> dict[str, list[str]]:
     texts = ["" if text in gaps else text for text in texts]
-    if _WHOLE_NUMBERS.fullmatch("\0".join(texts)):  # one match for the column, which is much faster than one a cell
-        return dict.fromkeys(marks, texts)
     readings = {}
     for mark in marks:
         numerals = list(takewhile(lambda found: found is not None, (text and numeral(text, mark) for text in texts)))
