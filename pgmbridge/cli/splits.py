@@ -12,7 +12,7 @@ from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.data.reading import load_parts
 from pgmbridge.io.source import is_number
 from pgmbridge.learn.columns import dataset
-from pgmbridge.learn.ranges import discretize, is_cut
+from pgmbridge.learn.ranges import discretize
 from pgmbridge.models.model import Model
 
 Tables = dict[str, pd.DataFrame]
@@ -25,9 +25,7 @@ def read_tables(data: list[Path], valid: Path | None, test: str | None, model: M
     """`test` is a file or a share of the data. A share is the same rows whatever the seed, so that runs compare."""
     share = float(test) if test and is_number(test) and not Path(test).is_file() else None
     others = {role: Path(path) for role, path in (("valid", valid), ("test", test if share is None else None)) if path}
-    cut = model is not None and any(map(is_cut, model.variables.ordered))  # a file may hold ranges or measurements
-    rows, starts = load_parts([*data, *others.values()], None if cut else model)
-    rows = discretize(rows, like=model) if cut else rows
+    rows, starts = load_parts([*data, *others.values()], model)
     ends = starts[len(data) :].tolist()
     tables = {role: rows[start:end] for role, start, end in zip(["train", *others], [0, *ends], ends, strict=False)}
     rows = tables["train"]

@@ -7,6 +7,7 @@ number itself, and NaN where the value is missing.
 from __future__ import annotations
 
 import functools
+import os
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -42,12 +43,19 @@ def is_one_case(data: object) -> bool:
     return hasattr(data, "items") and not hasattr(data, "columns")
 
 
+def refuse_path(data: object) -> None:
+    """Refuse the name of a file in place of its rows."""
+    if isinstance(data, str | os.PathLike):
+        raise InvalidQuery(f"This takes rows of data, and not {data!r}. Read a file with pgmbridge.load_data.")
+
+
 def as_frame(domain: Domain, data: Data, latent: Sequence[str] = ()) -> pd.DataFrame:
     """The user's data as a DataFrame. An array has a column for each variable, or for each that is not latent."""
     import pandas as pd
 
     if isinstance(data, pd.DataFrame):
         return data
+    refuse_path(data)
     cases = [data] if is_one_case(data) else data
     if isinstance(cases, Sequence) and all(map(is_one_case, cases)):
         return pd.DataFrame([dict(case.items()) for case in cases], dtype=object)

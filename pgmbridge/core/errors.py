@@ -61,9 +61,9 @@ class NotConverged(PGMError):
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
-    """The first few items, quoted, for a message."""
-    head = list(islice(items, limit + 1))
-    return ", ".join(map(repr, head[:limit])) + (", …" if len(head) > limit else "")
+    """The first few items, quoted, for a message. An ellipsis never stands for just one."""
+    head = list(map(repr, islice(items, limit + 2)))
+    return ", ".join(head if len(head) < limit + 2 else [*head[:limit], "…"])
 
 
 def nearest(wanted: object, valid: Iterable[object]) -> str:

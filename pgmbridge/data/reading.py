@@ -15,6 +15,7 @@ from pgmbridge.core.arrays import Ints, offsets
 from pgmbridge.core.data import decode_column, is_missing, not_a_value
 from pgmbridge.core.errors import FormatError, InvalidQuery, PGMError, UnknownName, check_choice, listing
 from pgmbridge.core.files import PathLike
+from pgmbridge.core.ranges import ranges_of
 from pgmbridge.core.variables import Variable
 from pgmbridge.data.cells import NUMBER, in_quotes, missing_texts, numeral, tidy, unguarded
 from pgmbridge.data.sheet import Sheet, is_blank
@@ -46,6 +47,7 @@ def load_data(
     Args:
         path: The file, or several with the same columns, which are read as one table.
         model: If given, cells become its labels, so `NA` is a state where it has one, and any other text is an error.
+            Where the states are ranges, a number becomes the one that holds it.
         header: Whether the first row holds names, where the file leaves that open. Without a header the columns are
             named after the model's variables, or "0", "1", ….
         missing: The cells that mean "missing" besides the empty one. By default `?`, `NaN` and `nan`, and
@@ -147,14 +149,16 @@ class _TextColumns:
     def labels(self, variable: Variable) -> Any:
         """A column as values of a model's variable."""
         name = variable.name
-        numerals = None if variable.states else self.numerals(name)
+        is_measured = not variable.states or bool(ranges_of(variable.states))
+        numerals = self.numerals(name) if is_measured else None
         spelled = {tidy(str(state)): code for code, state in enumerate(variable.states)}
         spelled |= {str(state): code for code, state in enumerate(variable.states)}
         values = np.full(len(self.texts[name]), np.nan)
         for i, text in enumerate(self.texts[name]):
             if not text or (text in self.gaps[name] and not self.has_default_gaps):
                 continue
-            value = _state(variable, spelled, text) if variable.states else _number(numerals, i, text)
+            number = numerals[i] if numerals else numeral(text, ".")
+            value = _value(variable, spelled, text, number if is_measured else number or numeral(text, ","))
             if value is not None:
                 values[i] = value
             elif not (self.has_default_gaps and is_missing(variable, text)):
@@ -283,17 +287,14 @@ def _numbers(numerals: list[str]) -> Any:
     return floats
 
 
-def _number(numerals: list[str] | None, i: int, text: str) -> float | None:
-    found = numeral(text, ".") if numerals is None else numerals[i]
-    return float(found) if found and np.isfinite(float(found)) else None
-
-
-def _state(variable: Variable, spelled: dict[str, int], text: str) -> int | None:
-    """The position of the state that a cell spells, also as a spreadsheet rewrites it (TRUE, 1.0)."""
+def _value(variable: Variable, spelled: dict[str, int], text: str, number: str | None) -> float | None:
+    """The state that a cell spells, also as a spreadsheet rewrites it (TRUE, 1.0), or else its `number`, encoded."""
     for spelling in (unguarded(text), text):
         if spelling in spelled:
             return spelled[spelling]
     if text.lower() in ("true", "false"):
         return next((code for spelling, code in spelled.items() if spelling.lower() == text.lower()), None)
-    number = numeral(text, ".") or numeral(text, ",")
-    return variable.find(float(number)) if number else None
+    try:
+        return variable.encode(float(number)) if number else None
+    except InvalidQuery:
+        return None

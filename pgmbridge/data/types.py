@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgmbridge.core.data import MISSING_TEXT, Data, column_names
+from pgmbridge.core.data import MISSING_TEXT, Data, column_names, refuse_path
 from pgmbridge.core.errors import InvalidQuery, check_choice, listing, nearest
 from pgmbridge.core.variables import Domain, Variable, discrete
 from pgmbridge.data.cells import missing_texts
@@ -32,13 +32,11 @@ def as_table(data: Data, what: str = "data") -> pd.DataFrame:
     """A DataFrame whose columns have different names, all strings. An array's are "0", "1" and so on."""
     if hasattr(data, "tocsr"):
         raise InvalidQuery("Sparse data are for pgmbridge.learn.OnlineLearner. For this learner pass `data.toarray()`.")
+    refuse_path(data)
     try:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data, copy=False)
     except (TypeError, ValueError):
-        hint = " Read a file with pgmbridge.load_data." if isinstance(data, str) or hasattr(data, "__fspath__") else ""
-        raise InvalidQuery(
-            f"The {what} must be a DataFrame, a two-dimensional array or a list of dicts.{hint}"
-        ) from None
+        raise InvalidQuery(f"The {what} must be a DataFrame, a two-dimensional array or a list of dicts.") from None
     if frame.empty:
         raise InvalidQuery(f"The {what} have no {'columns' if len(frame) else 'rows'} to learn from.")
     return frame.set_axis(column_names(frame), axis=1)
@@ -100,7 +98,8 @@ class _Column:
     """
 
     def __init__(self, name: str, parts: Sequence[pd.Series]) -> None:
-        self.name, self.categorical = name, isinstance(parts[0].dtype, pd.CategoricalDtype)
+        self.name = name
+        self.categorical = isinstance(parts[0].dtype, pd.CategoricalDtype)
         self.labels: Any
         if parts[0].dtype.kind in "mMc":
             raise self._refusal(f"has the type {parts[0].dtype}. Turn it into labels or real numbers")
@@ -145,7 +144,9 @@ class _Column:
         return tally
 
     def _kind(self, prefer_discrete: bool) -> str:
-        distinct, rows, numbers = len(self.counts), self.counts.sum(), self.numbers
+        distinct = len(self.counts)
+        rows = self.counts.sum()
+        numbers = self.numbers
         if not self.numeric and distinct > max(_FEW_LABELS, min(_MANY_NUMBERS, rows / 4)):
             words = self._values[np.isnan(numbers)]
             if 10 * len(words) < distinct and (2 * self.counts[np.isnan(numbers)].sum() < rows):
@@ -160,7 +161,8 @@ class _Column:
             if distinct > max(_FEW_LABELS, rows * (0.9 if self.categorical else 0.5)):
                 raise self._identifier()
             return "discrete"
-        whole, span = bool((np.floor(numbers) == numbers).all()), np.ptp(numbers)
+        whole = bool((np.floor(numbers) == numbers).all())
+        span = np.ptp(numbers)
         if whole and distinct == rows > _FEW_LABELS and span < 1.25 * rows:
             raise self._identifier()
         most = _FEW_NUMBERS

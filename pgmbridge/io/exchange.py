@@ -100,8 +100,10 @@ def to_pgmpy(model: Model) -> PgmpyModel:
         >>> to_pgmpy(pb.catalog.asia()).check_model()
         True
     """
-    if model.kind == "spn":
-        raise NotRepresentable("pgmpy has no sum-product networks. Pass pgmbridge.convert(spn, 'bn').")
+    if not isinstance(model, Model) or model.kind == "spn":
+        raise NotRepresentable(
+            f"pgmpy holds networks, and not {model!r}. For an SPN, pass pgmbridge.convert(spn, 'bn')."
+        )
     from pgmpy import models
     from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 

@@ -241,3 +241,16 @@ def test_the_command_takes_a_code_page_and_a_refusal_names_it(tmp_path, command)
 def test_row_labels_as_r_writes_a_table(load_text, separator):
     text = '"kg","pet"\n"1",4.5,"cat"\n"2",NA,"dog"\n'.replace(",", separator)
     assert cells(load_text("a.csv", text, pb.load_data)) == {"kg": [4.5, None], "pet": ["cat", "dog"]}
+
+
+def test_a_measurement_becomes_the_range_that_holds_it(load_text):
+    model = model_of(kg=["<=1.5", "1.5..4", ">4"], pet=["cat"])
+    rows = load_text("a.csv", "kg;pet\n1,5;cat\n?;cat\n1.200,5;cat\n", pb.load_data, model)
+    assert cells(rows)["kg"] == ["<=1.5", None, ">4"]
+    assert cells(load_text("a.csv", "kg\n>4\n2\n", pb.load_data, model))["kg"] == [">4", "1.5..4"]
+
+
+@pytest.mark.parametrize("call", [pb.learn.variables, model_of(a=[0, 1]).log_prob])
+def test_the_name_of_a_file_is_not_data(call):
+    with pytest.raises(pb.InvalidQuery, match=r"Read a file with pgmbridge\.load_data"):
+        call("cases.csv")
