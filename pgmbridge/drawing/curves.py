@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,7 +29,8 @@ def along(curve: Curve, count: int) -> list[complex]:
     return np.interp(np.linspace(lengths[0], lengths[-1], count), lengths, fine).tolist()
 
 
-def leaving(curve: Curve, body: Box, gap: float = 0.0) -> Curve:
+@lru_cache(2048)  # the steps of a lesson have the same edges
+def leaving(curve: tuple[complex, ...], body: Box, gap: float = 0.0) -> Curve:
     """The rest of a curve that starts within a node, from where it is `gap` outside."""
     while len(curve) > 4 and body.distance(curve[3]) < gap:
         curve = curve[3:]
@@ -40,12 +42,12 @@ def leaving(curve: Curve, body: Box, gap: float = 0.0) -> Curve:
             inside = middle
         else:
             outside = middle
-    return [*_split(curve[:4], inside)[3:], *curve[4:]]
+    return (*_split(curve[:4], inside)[3:], *curve[4:])
 
 
 def reaching(curve: Curve, body: Box, gap: float = 0.0) -> Curve:
     """The start of a curve that ends within a node, up to where it is `gap` outside."""
-    return leaving(curve[::-1], body, gap)[::-1]
+    return leaving(tuple(curve[::-1]), body, gap)[::-1]
 
 
 def _split(piece: Curve, t: float) -> Curve:

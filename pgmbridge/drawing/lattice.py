@@ -54,7 +54,7 @@ def packed(pieces: list[Places], rooms: Places) -> Places:
     scenes = [Scene.of(part) for part in boxes]
     width = max(math.sqrt(2.5 * sum((scene.width + 26) * (scene.height + 26) for scene in scenes)), 600)
     whole = flow(scenes, width - 26, 26, 26, align=0, side=0)
-    return dict(zip(chain(*pieces), (bounds([box]).at for box in whole.shapes), strict=True))
+    return dict(zip(chain(*pieces), (bounds([box]).at for box in whole.at(0j)), strict=True))
 
 
 def _cells(graph: nx.Graph, places: Places) -> Places | None:

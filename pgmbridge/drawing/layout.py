@@ -151,9 +151,25 @@ def _spring_places(sketch: Sketch, graph: nx.Graph, gap: float) -> Places:
 
 def _routed(sketch: Sketch) -> Sketch:
     """Nodes that overlap are pushed apart, and edges go around those in their way."""
+    settings = 'overlap=vpsc;sep="+9";esep="+6";'
+    direct = _run(sketch, "nop", f"{settings}splines=false;")
     count = len(sketch.edges)
-    around = count * len(sketch.nodes) <= _MOST_ROUTED and count <= max(4 * len(sketch.nodes), 30)
-    return _run(sketch, "nop", f'overlap=vpsc;sep="+9";esep="+6";splines={"true" if around else "false"};')
+    is_small = count * len(sketch.nodes) <= _MOST_ROUTED and 0 < count <= max(4 * len(sketch.nodes), 30)
+    return _run(sketch, "nop", f"{settings}splines=true;") if is_small and _is_blocked(direct) else direct
+
+
+def _is_blocked(sketch: Sketch) -> bool:
+    """Whether a straight edge meets a third node. It misses one if they lie apart across, down or to its side."""
+    tails, heads = np.array([(sketch.places[edge.tail], sketch.places[edge.head]) for edge in sketch.edges]).T[
+        ..., None
+    ]
+    half_edge = (heads - tails) / 2
+    apart = tails + half_edge - np.array([sketch.places[key] for key in sketch.nodes])
+    half_node = np.array([*sketch.rooms.values()]) / 2 + 6 + 6j
+    across, down = np.abs(half_edge.real), np.abs(half_edge.imag)
+    meets = (np.abs(apart.real) < half_node.real + across) & (np.abs(apart.imag) < half_node.imag + down)
+    meets &= np.abs((apart * half_edge.conjugate()).imag) < half_node.real * down + half_node.imag * across
+    return bool((meets.sum(axis=1) > 2).any())
 
 
 def _run(sketch: Sketch, program: str, settings: str) -> Sketch:

@@ -55,7 +55,7 @@ def to_pdf(scenes: Iterable[Scene]) -> bytes:
 def _figure(scene: Scene) -> Figure:
     figure = Figure((scene.width / 72, scene.height / 72))
     place = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + figure.transFigure
-    for depth, shape in enumerate(scene.shapes):
+    for depth, shape in enumerate(scene.at(0j)):
         if isinstance(shape, Text):
             _write(figure, shape, transform=place, zorder=depth)
         elif shape.fill or shape.stroke:

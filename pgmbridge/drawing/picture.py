@@ -15,7 +15,7 @@ from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.drawing.layout import arranged
 from pgmbridge.drawing.placement import Placement
 from pgmbridge.drawing.rendering import captioned, figure
-from pgmbridge.drawing.scene import Box, Scene, column, noted, row
+from pgmbridge.drawing.scene import Scene, column, noted, row
 from pgmbridge.drawing.sketch import Sketch
 from pgmbridge.drawing.style import PAPER, part_note
 from pgmbridge.drawing.svg import to_svg
@@ -136,8 +136,7 @@ class Picture:
             raise FormatError(f"A picture cannot be saved as {format!r}. Use .svg, .png, .pdf or .dot.")
         if format == "dot":
             return self.dot.encode()
-        card = Box(complex(self.width, self.height) / 2, self.width, self.height, 8, None if transparent else PAPER)
-        scene = Scene([card, *self._scene.at(complex(_MARGIN, _MARGIN))], self.width, self.height)
+        scene = self._scene.on_paper(self.width, self.height, _MARGIN * (1 + 1j), 8, None if transparent else PAPER)
         if format == "svg":
             return to_svg(scene, self.description).encode()
         from pgmbridge.drawing import painting  # loads Matplotlib
@@ -219,7 +218,7 @@ def padded(slide: Picture, series: Sequence[Picture]) -> Picture:
     """One slide of a series, in the room that the largest needs."""
     width = max(other._scene.width for other in series)
     height = max(other._scene.height for other in series)
-    return Picture(Scene(slide._scene.shapes, width, height), slide._sketches, slide.description)
+    return Picture(replace(slide._scene, width=width, height=height), slide._sketches, slide.description)
 
 
 def panels(

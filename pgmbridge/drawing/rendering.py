@@ -45,7 +45,7 @@ def backdrop(sketch: Sketch) -> list[Shape]:
         drawn += _shading(members, bodies, colour)
     labelled = []
     for edge in sorted(sketch.edges, key=lambda edge: edge.thickness):
-        curve = reaching(leaving(edge.route, bodies[edge.tail]), bodies[edge.head])
+        curve = reaching(leaving(tuple(edge.route), bodies[edge.tail]), bodies[edge.head])
         drawn += _line(edge, curve, bodies[edge.head])
         if edge.label:
             labelled.append((edge, along(curve, 21)))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pgmbridge.drawing.style import INK, MUTED, printable, text_width, wrapped
+from pgmbridge.drawing.style import INK, MUTED, PAPER, printable, text_width, wrapped
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,9 @@ class Box:
         return [self.at + offset for offset in (complex(x, y), complex(-x, y), complex(-x, -y), complex(x, -y))]
 
     def moved(self, by: complex) -> Box:
-        return replace(self, at=self.at + by)
+        return Box(
+            self.at + by, self.width, self.height, self.radius, self.fill, self.stroke, self.thickness, self.dashed
+        )
 
     def grown(self, margin: float) -> Box:
         return replace(self, width=self.width + 2 * margin, height=self.height + 2 * margin)
@@ -64,7 +66,8 @@ class Path:
         return self.points
 
     def moved(self, by: complex) -> Path:
-        return replace(self, points=[point + by for point in self.points])
+        points = [point + by for point in self.points]
+        return Path(points, self.stroke, self.thickness, self.dashed, self.curved, self.fill, self.opacity)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,14 +91,16 @@ class Text:
         return self.at + 0.35j * self.size
 
     def corners(self) -> Sequence[complex]:
-        left = self.at - self.width * {"start": 0, "middle": 0.5, "end": 1}[self.anchor]
-        return left - 0.62j * self.size, left + self.width + 0.62j * self.size
+        width = self.width
+        left = self.at - width * {"start": 0, "middle": 0.5, "end": 1}[self.anchor]
+        return left - 0.62j * self.size, left + width + 0.62j * self.size
 
     def moved(self, by: complex) -> Text:
-        return replace(self, at=self.at + by)
+        return Text(self.at + by, self.text, self.size, self.colour, self.anchor, self.bold, self.tip)
 
 
 Shape = Box | Path | Text
+Group = tuple[complex, Sequence[Shape]]
 DASHES = (4.5, 3.5)
 
 
@@ -109,9 +114,12 @@ def bounds(shapes: Iterable[Shape]) -> Box:
 
 @dataclass(frozen=True)
 class Scene:
-    """Shapes, from back to front, that fill a rectangle whose top left corner is the origin."""
+    """Shapes, from back to front, that fill a rectangle whose top left corner is the origin.
 
-    shapes: Sequence[Shape] = ()
+    They are held in groups, each with its offset, so that to put scenes together moves no shape.
+    """
+
+    groups: Sequence[Group] = ()
     width: float = 0.0
     height: float = 0.0
 
@@ -119,39 +127,48 @@ class Scene:
     def of(cls, shapes: Sequence[Shape]) -> Scene:
         """These shapes, wherever they are, moved into place."""
         frame = bounds(shapes)
-        shift = -frame.corners()[0]
-        return cls([shape.moved(shift) for shape in shapes], frame.width, frame.height)
+        return cls([(-frame.corners()[0], shapes)] if shapes else [], frame.width, frame.height)
 
     def at(self, corner: complex) -> list[Shape]:
-        return [shape.moved(corner) for shape in self.shapes]
+        return [shape.moved(corner + offset) for offset, shapes in self.groups for shape in shapes]
+
+    def shifted(self, by: complex) -> list[Group]:
+        return [(offset + by, shapes) for offset, shapes in self.groups]
 
     def framed(self, width: float, height: float) -> Scene:
         """The same shapes in the middle of a larger rectangle."""
-        return Scene(self.at(complex(width - self.width, height - self.height) / 2), width, height)
+        return Scene(self.shifted(complex(width - self.width, height - self.height) / 2), width, height)
+
+    def on_paper(
+        self, width: float, height: float, corner: complex, radius: float = 0, fill: str | None = PAPER
+    ) -> Scene:
+        """The same shapes on a sheet of this size, starting at `corner`."""
+        sheet = Box(complex(width, height) / 2, width, height, radius, fill)
+        return Scene([(0j, [sheet]), *self.shifted(corner)], width, height)
 
 
 def row(scenes: Iterable[Scene], gap: float, align: float = 0.5) -> Scene:
     """Scenes from left to right. `align` runs from 0 for their tops to 1 for their bottoms."""
-    parts = [scene for scene in scenes if scene.shapes]
-    shapes = list[Shape]()
+    parts = [scene for scene in scenes if scene.groups]
+    groups = list[Group]()
     x = 0.0
     height = max((part.height for part in parts), default=0.0)
     for part in parts:
-        shapes += part.at(complex(x, align * (height - part.height)))
+        groups += part.shifted(complex(x, align * (height - part.height)))
         x += part.width + gap
-    return Scene(shapes, max(x - gap, 0), height)
+    return Scene(groups, max(x - gap, 0), height)
 
 
 def column(scenes: Iterable[Scene], gap: float, align: float = 0.5) -> Scene:
     """Scenes from top to bottom. `align` runs from 0 for their left sides to 1 for their right."""
-    parts = [scene for scene in scenes if scene.shapes]
-    shapes = list[Shape]()
+    parts = [scene for scene in scenes if scene.groups]
+    groups = list[Group]()
     y = 0.0
     width = max((part.width for part in parts), default=0.0)
     for part in parts:
-        shapes += part.at(complex(align * (width - part.width), y))
+        groups += part.shifted(complex(align * (width - part.width), y))
         y += part.height + gap
-    return Scene(shapes, width, max(y - gap, 0))
+    return Scene(groups, width, max(y - gap, 0))
 
 
 def flow(

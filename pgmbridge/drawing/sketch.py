@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from pgmbridge.drawing.scene import Box, Scene, Shape, bounds
@@ -32,7 +33,7 @@ class Glyph:
     def shapes(self) -> list[Shape]:
         return [self.body, *self.marks]
 
-    @property
+    @cached_property
     def room(self) -> complex:
         """The width and height of a rectangle around the origin that holds it all."""
         frame = bounds(self.shapes)

@@ -11,9 +11,9 @@ from pgmbridge.core.errors import FormatError
 from pgmbridge.core.files import PathLike, atomic_write
 from pgmbridge.core.table import Table
 from pgmbridge.drawing.rendering import captioned, figure
-from pgmbridge.drawing.scene import Box, Scene, Shape, Text, column, flow, row
+from pgmbridge.drawing.scene import Scene, Shape, Text, column, flow, row
 from pgmbridge.drawing.sketch import Sketch
-from pgmbridge.drawing.style import INK, MUTED, PAPER, part_note, printable, shortened, text_width, wrapped
+from pgmbridge.drawing.style import INK, MUTED, part_note, printable, shortened, text_width, wrapped
 from pgmbridge.drawing.svg import to_svg
 from pgmbridge.drawing.tables import table_glyph
 
@@ -111,5 +111,4 @@ def _pages(slides: Sequence[Scene]) -> list[Scene]:
     widest = max(scene.width for scene in slides)
     height = max(max(scene.height for scene in slides) + 2 * _PAGE_MARGIN, (widest + 2 * _PAGE_MARGIN) * 9 / 16)
     width = height * 16 / 9
-    paper = Box(complex(width, height) / 2, width, height, fill=PAPER)
-    return [Scene([paper, *scene.at(complex((width - widest) / 2, _PAGE_MARGIN))], width, height) for scene in slides]
+    return [scene.on_paper(width, height, complex((width - widest) / 2, _PAGE_MARGIN)) for scene in slides]

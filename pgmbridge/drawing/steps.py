@@ -67,7 +67,8 @@ def step_sketches(
             own = replace(model_sketch(model, marks, Extent(MOST_NODES)), legend=_variable_keys(marks, near))
             sketches = [replace(own, nodes=own.nodes | _variables(marks, focus)) for focus in steps]
         case CliqueBoard() as tree:
-            sketches = [_clique_tree(tree, marks, focus) for focus in steps]
+            cards = {table: table_glyph(table, _MOST_ROWS) for table in steps[-1].messages.values()}
+            sketches = [_clique_tree(tree, cards, marks, focus) for focus in steps]
         case FactorBoard(factors):
             sketches = [_factor_graph(factors, marks, focus) for focus in steps]
         case CircuitBoard(labels):
@@ -154,7 +155,7 @@ def _message_edge(tail: Hashable, head: Hashable, arrow: Arrow, focus: Focus) ->
     return Edge(tail, head, True)
 
 
-def _clique_tree(board: CliqueBoard, marks: Marks, focus: Focus) -> Sketch:
+def _clique_tree(board: CliqueBoard, cards: Mapping[Table, Glyph], marks: Marks, focus: Focus) -> Sketch:
     """Each edge of the tree is two arrows, and each arrow passes through the table of its message."""
     nodes: dict[Hashable, Glyph] = {}
     for i, clique in enumerate(board.cliques, start=1):
@@ -171,7 +172,7 @@ def _clique_tree(board: CliqueBoard, marks: Marks, focus: Focus) -> Sketch:
                 edges += [Edge(parent, arrow, colour=FAINT), Edge(arrow, child, colour=FAINT)]
                 continue
             line = _message_edge(arrow, arrow[1], arrow, focus)
-            glyph = table_glyph(focus.messages[arrow], _MOST_ROWS)
+            glyph = cards[focus.messages[arrow]]
             nodes[arrow] = glyph if line.colour == LINE else glyph.outlined(line.colour, 2)
             edges += [replace(line, tail=arrow[0], head=arrow, arrow=False), line]
     return Sketch(nodes, edges, gaps=(14, 26), legend=[_CURRENT_KEY, *_MESSAGE_KEYS])

@@ -69,6 +69,7 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub("\ufffd", " ".join(str(text).split()))
 
 
+@functools.lru_cache(4096)
 def text_width(text: str, size: float, bold: bool = False) -> float:
     """How wide the text is in `FONTS`. Letters outside ASCII are estimated generously."""
     return size * (1.09 if bold else 1.0) * sum(_WIDTHS.get(letter) or _rare_width(letter) for letter in text)

@@ -16,7 +16,7 @@ from pgmbridge.drawing.style import FONTS, INK, printable
 def to_svg(scene: Scene, description: str) -> str:
     """One `<svg>` element. `description` is what a screen reader says."""
     frame = Box(complex(scene.width, scene.height) / 2, scene.width, scene.height)
-    return enclosed([elements(scene.shapes)], frame, description, "img")
+    return enclosed([elements(scene.at(0j))], frame, description, "img")
 
 
 def enclosed(parts: Iterable[str], frame: Box, description: str, role: str) -> str:
