@@ -1,7 +1,7 @@
 """Every public call on every kind of model, on generated inputs at one size and at ten times that.
 
 It lists the calls whose time grows more than 20 times. `--all` lists every call, and other
-arguments name the shapes to run.
+arguments name the shapes to run, or the parts "rows", "notebook", "steps", "approximate" and "decide".
 """
 
 import contextlib
@@ -40,8 +40,18 @@ SHAPES = {
 
 def quietly(*arguments):
     sink = io.StringIO()
-    with contextlib.redirect_stdout(sink), contextlib.redirect_stderr(sink), contextlib.suppress(SystemExit):
-        command([str(argument) for argument in arguments])
+    with contextlib.redirect_stdout(sink), contextlib.redirect_stderr(sink):
+        try:
+            command([str(argument) for argument in arguments])
+        except SystemExit as ending:
+            if ending.code:
+                raise pb.PGMError(sink.getvalue()) from None
+
+
+def displayed(*results):
+    """All that a notebook asks of a cell's result."""
+    forms = ("__repr__", "_repr_html_", "_repr_svg_", "_repr_mimebundle_")
+    return [getattr(result, form)() for result in results for form in forms if hasattr(result, form)]
 
 
 def calls(model, folder):
@@ -106,6 +116,66 @@ def row_calls(model, count):
     yield "predict_proba", lambda m: m.predict_proba(holed, model.visible[0])
 
 
+def notebook_calls(model, folder):
+    a, b, c = model.visible[1], model.visible[len(model.visible) // 2], model.visible[-1]
+    given = {c: model.sample(1, seed=0)[c].tolist()[0]}
+    over = [a, b] if model.latent or model.kind == "spn" else None
+    yield "show a Table", lambda m: displayed(m.query([a, b], given))
+    yield "show explanations", lambda m: displayed(*m.explanations(3, given, over))
+    yield "show against", lambda m: displayed(m.draw(given=given, against={}))
+    yield "show tables", lambda m: displayed(m.draw("tables"))
+    yield "show like", lambda m: displayed(m.draw("posterior", like=m))
+    yield "show explore", lambda m: displayed(pb.explore(m))
+    explorer = pb.explore(model)
+    yield "click", lambda m: setattr(explorer, "given", given)
+
+
+def step_calls(model, folder):
+    path, last = folder / "model.pgmb", model.visible[-1]
+    given = {last: model.variables[last].states[0]}
+    pb.save(model, path)
+    methods = ["elimination", "mpe", "junction-tree", "loopy", "gibbs", "tracing"]
+    for method in {"bn": [*methods, "ancestral"], "spn": ["passes"]}.get(model.kind, methods):
+        arguments = ("steps", path, "--given", f"{last}={given[last]}", "--method", method)
+        yield f"command steps, {method}", lambda m: quietly(*arguments)
+        yield f"command steps -o, {method}", lambda m: quietly(*arguments, "-o", folder / "slides.html")
+        yield f"show steps, {method}", lambda m: displayed(m.steps((), given, method))
+
+
+def approximate_calls(model, folder):
+    pb.save(model, path := folder / "model.pgmb")
+    for kind in ("bn", "mn", "rbm", "spn"):
+        yield (
+            f"command approximate, {kind}",
+            lambda m: quietly("approximate", path, kind, "--max-size", 2 * model.size // 3),
+        )
+
+
+def decide_calls(model, folder):
+    """Every tenth variable is a decision that sees the one before it, and every variable has a utility."""
+    rng = np.random.default_rng(0)
+    utilities = {f"u{name}": (name, rng.random(2)) for name in model.visible}
+    for what, decisions in ("one decision", model.visible[5:6]), ("many decisions", model.visible[5::10]):
+        path = folder / f"{what}.net"
+        pb.save(pb.SPMN.from_network(model, decisions, utilities), path)
+        yield f"command decide, {what}", lambda m: quietly("decide", path)
+
+
+PARTS = {
+    "notebook": (notebook_calls, SHAPES),
+    "steps": (
+        step_calls,
+        {
+            "short chain": lambda scale: pb.catalog.chain(4 * scale),
+            "ladder": lambda scale: pb.catalog.grid(2 * scale, 2),
+            "small spn": lambda scale: pb.convert(pb.catalog.chain(3 * scale), "spn"),
+        },
+    ),
+    "approximate": (approximate_calls, {"small bn": lambda scale: pb.catalog.random_model("bn", 10 * scale)}),
+    "decide": (decide_calls, {"chain of choices": lambda scale: pb.catalog.chain(20 * scale)}),
+}
+
+
 def timed(call, stored):
     """The seconds of one call, and the name of the error that it ended in, if any."""
     model = pickle.loads(stored)
@@ -131,7 +201,7 @@ def compare(row, shape, small, large, everything):
         (first, _), (second, error) = timed(little, stored[0]), timed(big, stored[1])
         count += 1
         if everything or (second > 20 * first and second > 0.05):
-            row(shape, name, duration(first), duration(second), ratio(second / first), error)
+            row(shape, name, duration(first), duration(second), ratio(second / max(first, 1e-6)), error)
     return count
 
 
@@ -143,12 +213,12 @@ def main(arguments):
         tempfile.TemporaryDirectory() as other,
         pb.settings.using(seconds=20, memory=2e9),
     ):
-        for shape, build in SHAPES.items():
-            if shape in (chosen or SHAPES):
-                small, large = build(1), build(10)
-                count += compare(
-                    row, shape, (small, calls(small, Path(one))), (large, calls(large, Path(other))), everything
-                )
+        for part, (calls_of, shapes) in {"": (calls, SHAPES), **PARTS}.items():
+            for shape, build in shapes.items():
+                if not chosen or (part or shape) in chosen:
+                    small, large = build(1), build(10)
+                    sizes = (small, calls_of(small, Path(one))), (large, calls_of(large, Path(other)))
+                    count += compare(row, shape, *sizes, everything)
         for kind in ("bn", "mn", "rbm", "spn") if "rows" in (chosen or ["rows"]) else ():
             model = pb.catalog.random_model(kind, 15)
             sizes = [(model, row_calls(model, rows)) for rows in (100_000, 1_000_000)]
