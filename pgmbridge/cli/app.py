@@ -60,8 +60,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail("The machine ran out of memory.")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version  # slow to load
+
+        print("pgmbridge", version("pgmbridge"))
+        raise typer.Exit
+
+
 def _shared_options(
     context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="The code page of files not in Unicode. By default cp1252.")
     ] = None,

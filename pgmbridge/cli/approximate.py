@@ -14,7 +14,7 @@ from pgmbridge.core.errors import InvalidQuery
 
 def approximate(
     model: options.ModelName,
-    kind: Annotated[str, typer.Argument(help="bn, mn, fg, rbm or spn.")],
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="bn, mn, fg, rbm or spn.")],
     max_size: Annotated[int | None, typer.Option(metavar="N", help="The most entries, edges or parameters.")] = None,
     parents: Annotated[
         list[str] | None,

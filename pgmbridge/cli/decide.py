@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import pgmbridge as pb
-from pgmbridge.cli.options import GivenOption, JsonFlag, by_commas, evidence, print_json
+from pgmbridge.cli.options import GivenOption, JsonFlag, by_commas, evidence, open_any, print_json
 from pgmbridge.core.errors import InvalidQuery, listing
 
 
@@ -21,7 +21,7 @@ def decide(
     as_json: JsonFlag = False,
 ) -> None:
     """Give the best policy of an influence diagram, and its expected utility."""
-    spmn = pb.load(model, order=None if order is None else by_commas(order))
+    spmn = open_any(model) if order is None else pb.load(model, order=by_commas(order))
     if not isinstance(spmn, pb.SPMN):
         raise InvalidQuery(f"{model} is a {spmn.title}, with no decisions or utilities. Use `pgmbridge query`.")
     print_policy(spmn, evidence(spmn, given), as_json)

@@ -31,7 +31,7 @@ def draw(
         tuple[str, str] | None, typer.Option(metavar="A B", help="Show the trails between two variables.")
     ] = None,
     around: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Show only this variable's neighbourhood.")
+        list[str] | None, typer.Option(metavar="NAMES", help="Show only these variables' neighbourhood.")
     ] = None,
     radius: Annotated[int | None, typer.Option(help="How many edges a neighbourhood reaches; by default 2.")] = None,
     limit: Annotated[int | None, typer.Option(help="The most nodes to show.")] = None,
@@ -51,7 +51,8 @@ def draw(
     """Draw a model, its posterior, its trails or its conversion."""
     loaded = options.open_any(model)
     known = options.evidence(loaded, given, evidence_file) or None
-    chosen = options.stated(trails=trails, around=around or None, radius=radius, limit=limit, seed=seed)
+    centres = options.variable_names(loaded, around) or None
+    chosen = options.stated(trails=trails, around=centres, radius=radius, limit=limit, seed=seed)
     chosen |= {name: options.open_model(other) for name, other in options.stated(against=against, like=like).items()}
     if rows:
         chosen["rows"] = [[name.strip() or None for name in row.split(",")] for row in rows]

@@ -65,7 +65,7 @@ def evidence(model: pb.Model | pb.SPMN, texts: list[str] | None, file: Path | No
     return (pb.load_evidence(file, model) if file else {}) | assignments(model, texts, events=True)
 
 
-def variable_names(model: pb.Model, texts: list[str] | None) -> list[str]:
+def variable_names(model: pb.Model | pb.SPMN, texts: list[str] | None) -> list[str]:
     """The names in texts such as `a` or `a,b`. A name may itself hold a comma."""
     return [name for text in texts or [] for name in ([text] if text in model.variables else by_commas(text))]
 

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -101,3 +102,11 @@ def test_sets_and_ranges_as_evidence(command, tmp_path):
     assert command("query", path, "--log-partition", "-g", "n=2.5")[1].strip() == "-inf"
     for text, cause in [("n>5,n<2", "both above"), ("n=1,n>0", "value and a range"), ("n>many", "finite number")]:
         assert cause in command("query", path, "-g", text)[2]
+
+
+def test_the_version(command):
+    assert command("--version")[:2] == (0, f"pgmbridge {version('pgmbridge')}\n")
+
+
+def test_a_catalog_model_has_nothing_to_decide(command):
+    assert "asia is a Bayesian network, with no decisions" in command("decide", "asia")[2]

@@ -127,6 +127,7 @@ def test_drawing_needs_no_program_and_prints_nothing(tmp_path):
         (["--to", "mn", "--title", "Moralization"], "moral edge"),
         (["--to", "spn", "--steps"], "1. Sum out"),
         (["--around", "tub", "--radius", "1"], "Showing 3 of 8"),
+        (["--around", "tub,smoke", "--radius", "0"], "Showing 2 of 8"),
     ],
 )
 def test_the_command(command, tmp_path, arguments, wanted):

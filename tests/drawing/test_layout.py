@@ -55,6 +55,12 @@ def test_like_repeats_a_layout_and_finds_room_for_the_rest():
         assert not overlaps(picture)
 
 
+@pytest.mark.parametrize(("height", "bent"), [(0, 1), (1, 0)])
+def test_an_edge_bends_just_if_a_node_is_in_its_way(height, bent):
+    picture = pb.network("a--c; b").draw(positions={"a": (0, 0), "b": (1, height), "c": (2, 0)})
+    assert sum("C" in path.get("d") for path in elements(picture, "path")) == bent
+
+
 @pytest.mark.parametrize("steps", [3, 12])
 def test_an_unrolled_hmm_is_two_level_rows(steps):
     hmm = network([(f"z{t}", f"z{t + 1}") for t in range(steps - 1)] + [(f"z{t}", f"x{t}") for t in range(steps)])

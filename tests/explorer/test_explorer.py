@@ -38,6 +38,12 @@ def test_a_click_sets_evidence_everywhere_and_a_second_clears_it():
     assert explorer.view == before
 
 
+def test_an_spn_without_cards_is_asked_for_no_marginals(monkeypatch):
+    monkeypatch.setattr(pb.SPN, "marginals", None)
+    explorer = pb.explore(pb.catalog.sprinkler(), {"cloudy": "yes"})
+    assert "0.5" in list(panels(explorer)["Sum-product network"].itertext())
+
+
 def test_impossible_evidence_is_explained_and_changes_nothing():
     explorer = pb.explore(pb.catalog.asia(), {"lung": "yes"})
     before = explorer.view["panels"]
