@@ -35,10 +35,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        wording=wording, tasks=HEADINGS, picture=_picture, plots=_plots, bar=_bar, answers=_answers
-    )
-    environment.globals.update(closeness=_closeness)
+    environment.globals.update(wording=wording, headings=HEADINGS, picture=_picture, plots=_plots, bar=_bar)
+    environment.globals.update(answers=_answers, closeness=_closeness)
     return environment
 
 

@@ -261,9 +261,7 @@ class Comparison:
             "brackets": self.brackets,
             "explanations": _plain(self.explanations),
             "closeness": _plain(self.closeness),
-            "exact_marginals": {
-                s.name: _plain_marginals(s.reference.result) for s in self.studies if s.reference and s.is_exact
-            },
+            "exact_marginals": {study.name: _plain_marginals(study) for study in self.studies if study.is_exact},
         }
 
     def to_text(self, width: int = 100, colour: bool = False) -> str:
@@ -371,8 +369,9 @@ def _plain(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def _plain_marginals(marginals: Marginals) -> dict[str, Any]:
+def _plain_marginals(study: Study) -> dict[str, Any]:
+    assert study.reference is not None
     return {
         name: posterior.to_dict() if hasattr(posterior, "to_dict") else {"mean": posterior.mean, "std": posterior.std}
-        for name, posterior in marginals.items()
+        for name, posterior in study.reference.result.items()
     }

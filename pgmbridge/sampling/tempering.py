@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Floats, Ints, owners
+from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.boltzmann import softplus
 from pgmbridge.core.weights import Weights
 from pgmbridge.inference.approximate.question import Question
@@ -67,7 +67,7 @@ class TablePath(TemperedRuns):
         self._soft = replace(tables, weights=Weights(self.ascent.soft_graph.logs, in_logs=True), log_scale=0.0)
         self._rng = rng
         free = np.flatnonzero(problem.free)
-        incidence = Incidence.of(tables.cards, tables.scope, owners(tables.scope_start))
+        incidence = Incidence(tables.cards, *tables.mentions)
         self._sweep = Sweep(problem, incidence, np.arange(len(free) + 1), free, may_store=False)
         self._state = np.zeros((runs, len(tables.cards)), np.int32)
         self._cells = np.zeros((runs, 1, len(tables.cards)), np.int32)

@@ -9,8 +9,8 @@ from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.dag import post_order
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.graphs.greedy import WEIGHTED_MIN_FILL, Scoring, greedy_order
-from pgmbridge.graphs.plan import Hypergraph, Plan
+from pgmbridge.graphs.elimination import plan_within
+from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.diagrams import DiagramEngine
 from pgmbridge.inference.engine import Engine
 
@@ -34,14 +34,8 @@ def is_easy(engine: Engine, evidence: Evidence, entries: float = 300_000, every_
     limit = entries + 4 * len(network.tables.weights)
     if network.directed and not every_variable:
         kept &= ancestors(network, evidence.touched)[_children(network)]
-    plan = greedy_plan(Hypergraph(network.cards, offsets(kept)[start], scope[kept]), limit)
+    plan = plan_within(Hypergraph(network.cards, offsets(kept)[start], scope[kept]), limit)
     return plan is not None and plan.sizes.sum() <= limit
-
-
-def greedy_plan(graph: Hypergraph, most: float = np.inf) -> Plan | None:
-    """One quick plan, or None if a table of it passes `most` entries."""
-    order = greedy_order(graph, np.zeros(len(graph.cards), np.bool_), Scoring(WEIGHTED_MIN_FILL), float(most))
-    return Plan.of(graph, order) if len(order) == len(graph.cards) else None
 
 
 def ancestors(network: Network, chosen: Bools) -> Bools:

@@ -21,10 +21,11 @@ from pgmbridge.core.arrays import Bools, Ints, flatten, offsets, owners, take_ro
 from pgmbridge.core.display import counted
 from pgmbridge.core.errors import InvalidModel, TooLarge
 from pgmbridge.core.evidence import Evidence, impossible
-from pgmbridge.graphs.elimination import plan_elimination
+from pgmbridge.core.factors import mentions
+from pgmbridge.graphs.elimination import plan_elimination, plan_within
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.inference.approximate.constraints import Constrained
-from pgmbridge.inference.approximate.reach import ancestors, components, descendants, greedy_plan
+from pgmbridge.inference.approximate.reach import ancestors, components, descendants
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.diagrams import DiagramEngine
 from pgmbridge.inference.engine import Engine
@@ -63,7 +64,8 @@ class Blocking:
         if self._barren.any():
             self._active = ~self._barren[problem.child]
             bears = self._active[self._factor] | (problem.child[self._factor] == graph.scope)
-        self._incidence = Incidence.of(graph.cards, graph.scope[bears], self._factor[bears])
+        bearing = mentions(len(graph.cards), offsets(bears)[graph.start], graph.scope[bears])
+        self._incidence = Incidence(graph.cards, *bearing)
         self._groups = self._components(self._strong & self._active)
         self.blocks: list[Ints] = []
         self.independent = np.zeros(0, np.int64)
@@ -156,7 +158,7 @@ class Blocking:
         limit = self._grouping.entries or _ENTRIES + _ENTRIES_EACH * len(block)
         if np.log2(self._incidence.cards[block]).sum() + 1 <= np.log2(limit):
             return True
-        plan = greedy_plan(self._incidence.within(np.array([0, len(block)]), block)[0], limit)
+        plan = plan_within(self._incidence.within(np.array([0, len(block)]), block)[0], limit)
         return plan is not None and plan.sizes.sum() <= limit
 
     def _eliminate_once(self, variables: Ints) -> None:
@@ -165,7 +167,7 @@ class Blocking:
             self._draw_by_engine(variables)
             return
         most = min(_ENTRIES_ONCE, self._grouping.seconds / 2 / costs.seconds(logs=10))
-        if greedy_plan(graph, 100 * most) is None:
+        if plan_within(graph, 100 * most) is None:
             return
         tables = self._problem.tables.take(factors)
         tables = replace(tables, cards=graph.cards, scope=np.searchsorted(variables, tables.scope))

@@ -158,12 +158,12 @@ class CircuitChains(Chains):
         return coupled
 
     def _affordable(self, coupled: Ints, loose: Ints) -> list[Ints]:
-        """The coupled variables as one block, and the others in as many as a sweep can afford."""
+        """The coupled variables as one block and the others alone, or all as one if a sweep cannot afford that."""
         edges = np.diff(self._circuit.start) + 1
-        for count in (len(loose), 8, 2, 1) if len(loose) and len(edges) < _EDGES else ():
-            groups = [coupled, *np.array_split(loose, count)]
-            if all(total <= _EDGES for total in accumulate(edges[self._above(group)].sum() for group in groups)):
-                return groups
+        groups = [coupled, *loose[:, None]]
+        totals = accumulate(edges[self._above(group)].sum() for group in groups)
+        if len(edges) < _EDGES and all(total <= _EDGES for total in totals):
+            return groups
         return [np.union1d(coupled, loose)]
 
     def _above(self, block: Ints) -> Ints:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Ints, offsets, owners
+from pgmbridge.core.arrays import Ints
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.weights import Weights
@@ -18,6 +18,7 @@ from pgmbridge.inference.approximate.question import Question
 from pgmbridge.inference.approximate.reach import is_easy
 from pgmbridge.inference.approximate.tabulation import Tabulated
 from pgmbridge.inference.forward import Forward, oriented
+from pgmbridge.inference.simplification import Substitution
 from pgmbridge.sampling.gibbs.blocking import Blocking
 from pgmbridge.sampling.gibbs.chains import Chains, Grouping
 from pgmbridge.variational.ascent import TableAscent
@@ -49,9 +50,8 @@ class NetworkChains(Chains):
 
     def spread_starts(self, count: int) -> Ints:
         problem = self._problem
-        tabular = problem.network.diagrams is None
         state = self._uniform_states(count)
-        if tabular and self._allowed(state).all():
+        if problem.network.diagrams is None and self._are_allowed(state):
             return state
         found = self._forward_starts(4 * count) if problem.network.directed else state[:0]
         if len(found) < _ENOUGH_STARTS:
@@ -91,20 +91,15 @@ class NetworkChains(Chains):
         problem = self._problem
         return np.where(problem.free & (problem.network.cards > 0), rows, np.maximum(problem.fixed, 0)).astype(np.int32)
 
-    def _allowed(self, state: Ints) -> Bools:
+    def _are_allowed(self, state: Ints) -> bool:
         tables = self._problem.tables
-        if tables.weights.positive.all():
-            return np.ones(len(state), np.bool_)
-        return tables.log_values(np.ascontiguousarray(state.T, np.float64)) > -math.inf
+        return not tables.has_zeros.any() or tables.log_values(state.T.astype(np.float64, "C")).min() > -math.inf
 
     def _uniform_states(self, count: int) -> Ints:
         """Rows in which each variable takes any of its possible states with equal probability."""
-        start = offsets(self._problem.network.cards)
-        possible = np.flatnonzero(self._problem.possible)
-        states = np.append(possible - start[owners(start)[possible]], 0)
-        before = offsets(self._problem.possible)[start]
-        picks = before[:-1] + (self._rng.random((count, len(start) - 1)) * np.diff(before)).astype(np.int64)
-        return self._completed(states[picks])
+        _, start, states = Substitution.keeping(self._problem.network.cards, self._problem.possible)
+        picks = start[:-1] + (self._rng.random((count, len(start) - 1)) * np.diff(start)).astype(np.int64)
+        return self._completed(np.append(states, 0)[picks])
 
     def _forward_starts(self, count: int) -> Ints:
         """Forward draws in which every state that its parents allow is equally likely."""

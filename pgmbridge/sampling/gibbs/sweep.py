@@ -17,9 +17,9 @@ from pgmbridge.core.noisy import FlatDiagrams
 from pgmbridge.core.parallel import for_ranges
 from pgmbridge.core.random import new_key
 from pgmbridge.core.weights import Weights
+from pgmbridge.graphs.elimination import plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.approximate.constraints import Constrained
-from pgmbridge.inference.approximate.reach import greedy_plan
 from pgmbridge.sampling.gibbs.update import Inputs, Steps, Workspace, run_sweeps, store
 
 _PADDING = 16  # keeps the arrays of two threads out of one cache line
@@ -33,12 +33,6 @@ class Incidence(NamedTuple):
     cards: Ints
     start: Ints
     factors: Ints
-
-    @classmethod
-    def of(cls, cards: Ints, variables: Ints, factors: Ints) -> Incidence:
-        """From pairs of a variable and a factor."""
-        start = offsets(np.bincount(variables, minlength=len(cards)))
-        return cls(cards, start, factors[np.argsort(variables, kind="stable")])
 
     def within(self, start: Ints, members: Ints) -> tuple[Hypergraph, Ints]:
         """The graph that blocks leave when all else is fixed, with a vertex per member, and its factors' numbers."""
@@ -62,9 +56,8 @@ class Sweep:
         tables = problem.tables
         diagrams = problem.network.diagrams
         graph, factors = incidence.within(start, members)
-        plan = greedy_plan(graph)
-        assert plan is not None
-        plan = Plan.of(graph, plan.order[np.argsort(owners(start)[plan.order], kind="stable")])
+        order = plan_elimination(graph, heuristic="weighted-min-fill").order
+        plan = Plan.of(graph, order[np.argsort(owners(start)[order], kind="stable")])
         require_memory(12 * (settings.threads + 1) * plan.sizes.sum(), "Sampling these blocks", "Choose smaller ones.")
         variable = members[plan.order]
         cards = tables.cards[variable]
