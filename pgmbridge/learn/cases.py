@@ -91,6 +91,12 @@ class Cases:
         return self.take(np.sort(some)), self.take(np.sort(rest))
 
 
+def evenly_drawn(weights: Floats, count: int, offset: float = 0.5) -> Ints:
+    """The positions of `count` cases, each about as often as its weight asks (systematic resampling)."""
+    ends = np.cumsum(weights)
+    return np.searchsorted(ends[:-1], (np.arange(count) + offset) * (ends[-1] / count), "right")
+
+
 class Training(NamedTuple):
     """Training cases and perhaps validation cases, of the same variables."""
 

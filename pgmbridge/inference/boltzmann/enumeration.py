@@ -18,7 +18,7 @@ from pgmbridge.core.progress import progress
 
 R = TypeVar("R")
 
-_BLOCK = 2**17  # fields that are worked on together
+_BLOCK = 2**16  # fields that are worked on together
 _HOPELESS_DEGREE = 40  # the treewidth is at least the number of edges per vertex
 _CERTAIN = 1e200  # stands for infinite log-odds in a matrix product, where 0 · inf would be NaN
 

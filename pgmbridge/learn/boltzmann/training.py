@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Floats
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.data import Data
@@ -17,7 +17,7 @@ from pgmbridge.core.errors import InvalidQuery, check_count, listing
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.learn.boltzmann.contrastive import ContrastiveTrainer, TrainingOptions
-from pgmbridge.learn.cases import Cases, RowWeights, for_model, from_table
+from pgmbridge.learn.cases import Cases, RowWeights, evenly_drawn, for_model, from_table
 from pgmbridge.learn.columns import Types, as_table
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.models.rbm import RBM
@@ -44,13 +44,8 @@ class Examples(NamedTuple):
         """The cases in one pass: as many as the weights stand for, within reason."""
         return max(len(self.rows), min(round(self.weights.sum()), _LONGEST_EPOCH))
 
-    def drawn(self, count: int, offset: float = 0.5) -> Ints:
-        """The positions of `count` cases, each about as often as its weight asks (systematic resampling)."""
-        ends = np.cumsum(self.weights)
-        return np.searchsorted(ends[:-1], (np.arange(count) + offset) * (ends[-1] / count), "right")
-
     def evenly(self, most: int) -> Matrix:
-        return self.rows[self.drawn(min(self.epoch, most))]
+        return self.rows[evenly_drawn(self.weights, min(self.epoch, most))]
 
 
 def rbm(
@@ -174,8 +169,8 @@ def _train(
     every = -(-epochs // 100)
     with learning_curve("Training the RBM", -(-epochs // every)) as curve:
         for epoch in range(1, epochs + 1):
-            order = rng.permutation(train.drawn(train.epoch, rng.random()))[: batches * size].reshape(batches, size)
-            for done, batch in enumerate(order, (epoch - 1) * batches):
+            order = rng.permutation(evenly_drawn(train.weights, train.epoch, rng.random()))[: batches * size]
+            for done, batch in enumerate(order.reshape(batches, size), (epoch - 1) * batches):
                 trainer.update(batch, rate * (1 - done / (epochs * batches)))
             if not np.isfinite(trainer.weights).all():
                 raise InvalidQuery(f"Training diverged. Use a `learning_rate` below {rate:g}.")

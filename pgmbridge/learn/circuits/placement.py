@@ -10,7 +10,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +21,16 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, SUM, Dag, post_order
 from pgmbridge.core.estimation import LeafMoments
 from pgmbridge.core.evidence import Evidence
-from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.progress import announce
-from pgmbridge.core.weights import Weights
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.circuit.flows import FlowPass
 from pgmbridge.inference.circuit.leaves import node_logs
 from pgmbridge.inference.circuit.selectivity import EXCLUSIVE, by_indicators
-from pgmbridge.learn.cases import Cases
+from pgmbridge.learn.cases import Cases, evenly_drawn
+from pgmbridge.learn.circuits.parameters import Parameters
+
+OverCases = Callable[[Callable[[Cases], Any]], Any]
+"""Gives the total of a function over the blocks of some cases, wherever those are held."""
 
 _FAR = 2.0  # nats that most cases must gain for the leaves to be moved
 _JUDGES = 500  # cases that are asked whether they gain
@@ -47,15 +51,14 @@ class ColumnSummary:
     scatter: Floats
 
     @classmethod
-    def empty(cls, cards: Ints) -> ColumnSummary:
-        return cls(np.zeros(cards.sum()), *np.zeros((3, len(cards))))
-
-    @classmethod
     def of(cls, cards: Ints, cases: Cases) -> ColumnSummary:
-        summary = cls.empty(cards)
-        cells = np.ascontiguousarray(cases.cells)
-        _summarize(offsets(cards), cells, cases.weights, summary.states, summary.shown, summary.mean, summary.scatter)
-        return summary
+        weights = np.where(np.isnan(cases.cells), 0.0, cases.weights)
+        values = np.where(weights > 0, cases.cells, 0.0)
+        states = offsets(cards[cards > 0])[:-1, None] + values[cards > 0].astype(np.int64)
+        counts = np.bincount(states.ravel(), weights[cards > 0].ravel(), cards.sum())
+        shown = weights.sum(axis=1)
+        mean = (weights * values).sum(axis=1) / np.maximum(shown, 1e-300)
+        return cls(counts, shown, mean, (weights * (values - mean[:, None]) ** 2).sum(axis=1))
 
     def __add__(self, other: ColumnSummary) -> ColumnSummary:
         shown = self.shown + other.shown
@@ -66,9 +69,9 @@ class ColumnSummary:
 
     @property
     def std(self) -> Floats:
-        """That of each variable, or its magnitude if it is constant."""
+        """That of each variable, or its magnitude if it is constant but for rounding."""
         std = np.sqrt(self.scatter / np.maximum(self.shown, 1e-300))
-        return np.where(std > 0, std, np.maximum(np.abs(self.mean), 1))
+        return np.where(std > 1e-14 * np.abs(self.mean), std, np.maximum(np.abs(self.mean), 1))
 
     @property
     def positive_mean(self) -> Floats:
@@ -76,56 +79,36 @@ class ColumnSummary:
         return (np.abs(self.mean) * self.shown + 0.5) / (self.shown + 0.5)
 
 
-@lean_kernel
-def _summarize(
-    start: Ints, cells: Floats, weights: Floats, states: Floats, shown: Floats, mean: Floats, scatter: Floats
-) -> None:
-    """Counts for a discrete variable, and Welford's running moments for a numeric one."""
-    for v in range(len(cells)):
-        total = 0.0
-        for case in range(len(weights)):
-            x = cells[v, case]
-            if math.isnan(x):
-                continue
-            total += weights[case]
-            if start[v] < start[v + 1]:
-                states[start[v] + int(x)] += weights[case]
-            else:
-                gap = x - mean[v]
-                mean[v] += gap * (weights[case] / total)
-                scatter[v] += weights[case] * gap * (x - mean[v])
-        shown[v] = total
-
-
-def near_data(circuit: Circuit, data: ColumnSummary, gaining: Callable[[Circuit, Circuit, float], float]) -> Circuit:
+def near_data(circuit: Circuit, total: OverCases) -> Circuit:
     """The circuit with its leaves moved to the data, if most cases gain much by that. Otherwise the same object.
 
-    `gaining` gives the share of the cases that gain more than some nats from one circuit to another. A trained circuit
-    owes its likelihood to its dependences, which moving does not improve, and one outlier does not make a majority.
+    A trained circuit owes its likelihood to its dependences, which moving does not improve, and one outlier does not
+    make a majority.
     """
-    everything = np.ones(len(circuit.cards), np.bool_)
-    if not data.shown.any() or (by_indicators(circuit, everything)[circuit.sums] == EXCLUSIVE).all():
+    if (by_indicators(circuit, np.ones(len(circuit.cards), np.bool_))[circuit.sums] == EXCLUSIVE).all():
         return circuit  # no sum has to guess which child a case belongs to
+    data = total(partial(ColumnSummary.of, circuit.cards))
+    if not data.shown.any():
+        return circuit
     nearer = _moved(circuit, data)
     by_chance = (np.count_nonzero(data.states) + np.where(circuit.cards, -1, 2) @ (data.shown > 0)) / data.shown.max()
-    if gaining(circuit, nearer, _FAR + by_chance) <= 0.5:
+    if total(partial(_votes, circuit, nearer, _FAR + by_chance)) <= 0:
         return circuit
     announce("the SPN starts far from the data, so its leaves are first moved near them; place=False prevents that")
     return nearer
 
 
 def placed(circuit: Circuit, cases: Cases) -> Circuit:
-    """`near_data` for cases that are all in memory, judged on some of them."""
-    some = cases.take(np.arange(0, len(cases), len(cases) // _JUDGES + 1))
-    return near_data(
-        circuit, ColumnSummary.of(circuit.cards, cases), lambda *move: weight_gaining(some, *move) / some.total
-    )
+    """`near_data` for cases that are all in memory, judged on some that are spread evenly over their weight."""
+    judges = Cases.of(cases.cells[:, evenly_drawn(cases.weights, min(math.ceil(cases.total), _JUDGES))])
+    return near_data(circuit, lambda function: function(judges))
 
 
-def weight_gaining(cases: Cases, old: Circuit, new: Circuit, nats: float) -> float:
-    """The weight of the cases whose log-likelihood is higher by over `nats` under the new numbers."""
+def _votes(old: Circuit, new: Circuit, nats: float, cases: Cases) -> float:
+    """The weight of the cases that gain over so many nats under the new numbers, less that of the others."""
     flow = FlowPass(old)
-    return float(cases.weights @ (flow.log_weights(cases.cells, new) > flow.log_weights(cases.cells) + nats))
+    gains = flow.log_weights(cases.cells, new) > flow.log_weights(cases.cells) + nats
+    return float(cases.weights @ np.where(gains, 1, -1))
 
 
 def _moved(circuit: Circuit, data: ColumnSummary) -> Circuit:
@@ -133,25 +116,31 @@ def _moved(circuit: Circuit, data: ColumnSummary) -> Circuit:
 
     A sum over indicators counts as a leaf. Leaves keep their differences from one another, and zeros stay zero.
     """
-    engine = CircuitEngine(circuit)
-    nothing = Evidence.none(len(circuit.cards))
+    c = circuit
+    engine = CircuitEngine(c)
+    nothing = Evidence.none(len(c.cards))
     flow = engine.flow(nothing)
-    start = offsets(circuit.cards)
+    start = offsets(c.cards)
     odds = (data.states + 0.5) / (engine.posterior(flow, nothing).flat * data.shown[owners(start)] + 0.5)
-    others = np.bincount(circuit.parent, circuit.kind[circuit.child] != INDICATOR, len(circuit))
-    edges = np.flatnonzero(((circuit.kind == SUM) & (others == 0))[circuit.parent])
-    edge_odds = odds[start[circuit.variable[circuit.child[edges]]] + circuit.at[circuit.child[edges]]]
-    leaves = np.flatnonzero(circuit.kind == CATEGORICAL)
-    leaf_odds = odds[spans(start[circuit.variable[leaves]], circuit.cards[circuit.variable[leaves]])]
+    edge_odds = np.ones(c.size)
+    edges = np.flatnonzero((np.bincount(c.parent, c.kind[c.child] != INDICATOR, len(c)) == 0)[c.parent])
+    edge_odds[edges] = odds[start[c.variable[c.child[edges]]] + c.at[c.child[edges]]]
+    tabled = c.variable[c.kind == CATEGORICAL]
+    numbers = Parameters(c)
+    all_odds = np.append(edge_odds[c.kind[c.parent] == SUM], odds[spans(start[tabled], c.cards[tabled])])
+    return numbers.circuit(numbers.normalized(numbers.weights(c) * all_odds), _moved_params(c, flow.nodes, data))
+
+
+def _moved_params(circuit: Circuit, flows: Floats, data: ColumnSummary) -> Floats:
+    """The leaves over numbers, shifted and stretched so that each variable has the data's mean and spread."""
     old = LeafMoments.of(circuit)
     v = circuit.variable[old.leaves]
-    mean = np.bincount(v, flow.nodes[old.leaves] * old.means)[v]
-    std = np.sqrt(np.bincount(v, flow.nodes[old.leaves] * (old.stds**2 + (old.means - mean) ** 2)))[v]
+    mean = np.bincount(v, flows[old.leaves] * old.means)[v]
+    std = np.sqrt(np.bincount(v, flows[old.leaves] * (old.stds**2 + (old.means - mean) ** 2)))[v]
     stretch = np.where(data.shown[v] > 0, data.std[v] / np.maximum(std, 1e-300), 1)
     scaled = old.means * data.positive_mean[v] / np.where(old.is_positive & (mean > 0), mean, 1)
     means = np.where(old.is_positive, scaled, data.mean[v] + stretch * (old.means - mean))
-    params = old.params(np.where(data.shown[v] > 0, means, old.means), stretch * old.stds)
-    return replace(_reweighted(circuit, edges, edge_odds, leaves, leaf_odds), params=params)
+    return old.params(np.where(data.shown[v] > 0, means, old.means), stretch * old.stds)
 
 
 def around_cases(dag: Dag, cases: Cases, rng: np.random.Generator) -> Floats:
@@ -173,12 +162,11 @@ def apart(circuit: Circuit, rng: np.random.Generator) -> Circuit:
     chosen = np.ones(len(circuit), np.bool_)  # the twins, and what only they use
     chosen[post_order(circuit.start, cut, np.array([circuit.root]))] = False
     shape = np.clip(len(circuit.cards) / 4, 0.5, 4)  # over many variables, slight differences add up
-    edges = np.flatnonzero((chosen & (circuit.kind == SUM))[circuit.parent])
-    leaves = np.flatnonzero(chosen & (circuit.kind == CATEGORICAL))
-    leaf_odds = rng.gamma(shape, size=circuit.cards[circuit.variable[leaves]].sum())
+    numbers = Parameters(circuit)
+    odds = np.where(chosen[numbers.owner], rng.gamma(shape, size=len(numbers.owner)), 1.0)
     old = LeafMoments.of(circuit)
     params = old.params(old.shifted(chosen[old.leaves] * rng.standard_normal(len(old.leaves)) / 2), old.stds)
-    return replace(_reweighted(circuit, edges, rng.gamma(shape, size=len(edges)), leaves, leaf_odds), params=params)
+    return numbers.circuit(numbers.normalized(numbers.weights(circuit) * odds), params)
 
 
 def _twins(circuit: Circuit, rng: np.random.Generator) -> Ints:
@@ -192,17 +180,3 @@ def _twins(circuit: Circuit, rng: np.random.Generator) -> Ints:
     equal = np.isclose(logs[child[1:]], logs[child[:-1]], rtol=1e-13, atol=1e-13) & np.isfinite(logs[child[1:]])
     pairs = equal & (parent[1:] == parent[:-1]) & (child[1:] != child[:-1])
     return np.append(child[1:][pairs], child[:-1][pairs])
-
-
-def _reweighted(circuit: Circuit, edges: Ints, edge_odds: Floats, leaves: Ints, leaf_odds: Floats) -> Circuit:
-    """The circuit with all the edges of some sums, and the probabilities of some leaves, multiplied by these odds."""
-
-    def times(numbers: Weights, places: Ints, odds: Floats, owner: Ints) -> Weights:
-        result = numbers.linear.copy()
-        result[places] *= odds / np.bincount(owner, result[places] * odds)[owner]
-        return Weights(result)
-
-    cards = circuit.cards[circuit.variable[leaves]]
-    weights = times(circuit.weights, edges, edge_odds, circuit.parent[edges])
-    tables = times(circuit.tables, spans(circuit.at[leaves], cards), leaf_odds, np.repeat(leaves, cards))
-    return replace(circuit, weights=weights, tables=tables)

@@ -69,9 +69,8 @@ class Chunk:
         return other
 
     def column(self, position: int) -> Floats:
-        """One variable's cells."""
-        column = self._rows[:, [position]]
-        return (column.toarray() if self.is_sparse else column).ravel()
+        """One variable's cells, if the chunk is not sparse."""
+        return self._rows[:, position]
 
     def blocks(self, size: int | None = None, first: int = 0, stop: int | None = None) -> Iterator[Cases]:
         """A range of the cases, even those of weight zero, `size` at a time or else a few million cells."""
@@ -83,8 +82,13 @@ class Chunk:
             yield Cases(block.T, self.weights[rows], np.arange(rows.start, rows.stop))
 
     def binned(self, bins: Mapping[int, Bins]) -> Iterator[tuple[Cases, Floats]]:
-        """Blocks of the cases with weight, with these variables in bins, and each case's log density within those."""
-        for cases in self.blocks():
+        """Blocks of the cases with weight, with these variables in bins, and each case's log density within those.
+
+        An empty chunk has one empty block.
+        """
+        for cases in (
+            self.blocks() if len(self) else [Cases(np.empty(self._rows.shape[::-1]), self.weights, np.arange(0))]
+        ):
             cases = cases if cases.weights.all() else cases.take(np.flatnonzero(cases.weights))
             cells, within = bin_cells(bins, cases.cells)
             yield cases.with_cells(cells), within

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,12 +22,13 @@ from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain
 from pgmbridge.data.reading import load_data
 from pgmbridge.data.types import Types
+from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.parameters import Parameters, Statistics, least_std
-from pgmbridge.learn.circuits.placement import apart, near_data, weight_gaining
+from pgmbridge.learn.circuits.placement import apart, near_data
 from pgmbridge.learn.em import Iterate, converge
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.learn.online.chunks import Chunk
-from pgmbridge.learn.online.start import OverChunks, checked_spn, random_model, summary_of
+from pgmbridge.learn.online.start import OverChunks, checked_spn, random_model, total_over
 from pgmbridge.learn.online.state import State, Stream, merge, prior_cases
 from pgmbridge.learn.online.survey import ignored, joined, survey
 from pgmbridge.learn.online.workers import parts_of, workers_for
@@ -122,14 +122,13 @@ def distributed(
         def each(function: Callable[..., Any], *shared: Any) -> Iterator[Any]:
             return workers.each(function, chunks, *shared)
 
-        if not (total := sum(each(_total_weight))):
+        if not sum(each(_total_weight)):
             raise InvalidQuery("The data have no rows to learn from.")
         start = random_model(domain, each, rng, depth, width) if model is None else model
         given, bins = as_categorical(replace(start.structure.normalized, log_scale=0.0))
         circuit = given
         if place and model is not None:
-            summary = summary_of(each, given.cards, bins)
-            circuit = near_data(apart(given, rng), summary, lambda *move: sum(each(_gaining, bins, *move)) / total)
+            circuit = near_data(apart(given, rng), partial(total_over, each, bins))
         if method == "bmm":
             worth = prior_cases(prior, trained=model is not None and circuit is given)
             circuit, history = _match_moments(each, circuit, bins, worth, rounds)
@@ -143,9 +142,8 @@ def _read(
     part: Any, domain: Domain, latent: tuple[str, ...], dropped: list[str], weights: str | None, method: str
 ) -> Chunk:
     if isinstance(part, Path):
-        part = load_data(
-            part, SPN.from_structure(domain, cast(Circuit, None), latent)
-        )  # the reader looks only at the variables
+        variables_only = SPN.from_structure(domain, cast(Circuit, None), latent)  # the reader looks at nothing else
+        part = load_data(part, variables_only)
     if isinstance(part, pd.DataFrame):
         part = part.drop(columns=[name for name in part.columns if str(name) in dropped])
     chunk = Chunk(domain, part if hasattr(part, "ndim") else list(part), latent, weights)
@@ -176,10 +174,12 @@ def _match_moments(
 
 
 def _em(each: OverChunks, circuit: Circuit, bins: Mapping[int, Bins], smoothing: float) -> Iterator[Iterate[Circuit]]:
-    parameters = Parameters(circuit, functools.reduce(np.minimum, each(_least_std, circuit.cards)))
+    parameters = Parameters(circuit, reduce(np.minimum, each(_least_std, circuit.cards)))
+    within_bins = sum(each(_log_density_within, bins))
 
     def expect(circuit: Circuit) -> Statistics:
-        total = functools.reduce(operator.add, filter(None, each(_statistics, circuit, bins)))
+        total = total_over(each, bins, partial(_statistics, circuit))
+        total = replace(total, log_weight=total.log_weight + within_bins)
         if total.log_weight == -np.inf:
             raise ImpossibleEvidence("A row of the data has probability zero under this SPN, and EM keeps its zeros.")
         return total
@@ -205,22 +205,14 @@ def _posterior(
     return stream.state, stop - begin, total
 
 
-def _gaining(chunk: Chunk, bins: Mapping[int, Bins], old: Circuit, new: Circuit, nats: float) -> float:
-    return sum(weight_gaining(cases, old, new, nats) for cases, _ in chunk.binned(bins))
-
-
 @compiled_only
-def _statistics(chunk: Chunk, circuit: Circuit, bins: Mapping[int, Bins]) -> Statistics | None:
-    parameters = Parameters(circuit)
-    total = None
-    for cases, within in chunk.binned(bins):
-        found = parameters.expect(circuit, cases.cells, cases.weights)
-        found = replace(found, log_weight=found.log_weight + float(within @ cases.weights))
-        total = found if total is None else total + found
-    return total
+def _statistics(circuit: Circuit, cases: Cases) -> Statistics:
+    return Parameters(circuit).expect(circuit, cases.cells, cases.weights)
+
+
+def _log_density_within(chunk: Chunk, bins: Mapping[int, Bins]) -> float:
+    return sum(float(within @ cases.weights) for cases, within in chunk.binned(bins))
 
 
 def _least_std(chunk: Chunk, cards: Ints) -> Floats:
-    return functools.reduce(
-        np.minimum, (least_std(cards, cases.cells) for cases in chunk.blocks()), np.full(len(cards), np.inf)
-    )
+    return reduce(np.minimum, (least_std(cards, cases.cells) for cases, _ in chunk.binned({})))

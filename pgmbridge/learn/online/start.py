@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.data.types import Types, as_table
+from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.bins import ColumnBins, cards_with, histogram_of
 from pgmbridge.learn.circuits.placement import ColumnSummary
 from pgmbridge.learn.circuits.random import random_circuit
@@ -63,7 +66,7 @@ def random_model(domain: Domain, each: OverChunks, seed: Seed, depth: int, width
     """A random structure whose leaves scatter around the columns of the data."""
     histograms = _histograms(domain, each)
     bins = {v: histogram.bins for v, histogram in histograms.items()}
-    summary = summary_of(each, cards_with(domain, histograms), bins)
+    summary = total_over(each, bins, partial(ColumnSummary.of, cards_with(domain, histograms)))
     unseen = [domain.ordered[v] for v in np.flatnonzero((domain.cards == 0) & (summary.shown == 0))]
     if unknown := [variable.name for variable in unseen if variable.kind == "continuous"]:
         raise InvalidQuery(f"The scale of {listing(unknown)} is unknown. Start from a sample that has values there.")
@@ -75,12 +78,13 @@ def random_model(domain: Domain, each: OverChunks, seed: Seed, depth: int, width
     return SPN.from_structure(domain, as_histograms(circuit, bins))
 
 
-def summary_of(each: OverChunks, cards: Ints, bins: Mapping[int, Bins]) -> ColumnSummary:
-    return sum(each(_summary, cards, bins), ColumnSummary.empty(cards))
+def total_over(each: OverChunks, bins: Mapping[int, Bins], function: Callable[[Cases], Any]) -> Any:
+    """The total of a function over all the blocks of all the chunks, with these variables in bins."""
+    return reduce(operator.add, each(_total, bins, function))
 
 
-def _summary(chunk: Chunk, cards: Ints, bins: Mapping[int, Bins]) -> ColumnSummary:
-    return sum((ColumnSummary.of(cards, cases) for cases, _ in chunk.binned(bins)), ColumnSummary.empty(cards))
+def _total(chunk: Chunk, bins: Mapping[int, Bins], function: Callable[[Cases], Any]) -> Any:
+    return reduce(operator.add, (function(cases) for cases, _ in chunk.binned(bins)))
 
 
 def _histograms(domain: Domain, each: OverChunks) -> dict[int, ColumnBins]:

@@ -11,7 +11,7 @@ import numpy as np
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.binning import bin_cells
 from pgmbridge.core.circuit import Circuit
-from pgmbridge.core.dag import CATEGORICAL, SUM
+from pgmbridge.core.dag import CATEGORICAL, PRODUCT
 from pgmbridge.core.errors import check_amount
 from pgmbridge.core.estimation import LeafMoments
 from pgmbridge.core.jit import compiled_only
@@ -53,13 +53,18 @@ class State(NamedTuple):
         beliefs[:, 3] = np.where(leaves.is_positive, 1, variances / _variances(beliefs, method))
         return cls(prior * circuit.weights.linear, prior * circuit.tables.linear, beliefs)
 
+    @property
+    def counts(self) -> Floats:
+        return np.append(self.edges, self.tables)
+
     def copy(self) -> State:
         return State(*map(np.array, self))
 
     def circuit(self, graph: Circuit, method: int) -> Circuit:
         """The normalised circuit that this state predicts with, or the nearest that its leaves allow."""
-        edges = np.where(graph.kind[graph.parent] == SUM, _shares(self.edges, graph.start[:-1]), 1.0)
-        tables = _shares(self.tables, _first_entries(graph))
+        owner = _owners(graph)
+        shares = self.counts / np.bincount(owner, self.counts)[owner]
+        edges, tables = np.split(np.where(graph.kind[owner] == PRODUCT, 1.0, shares), [graph.size])
         params = LeafMoments.of(graph).params(self.beliefs[:, 0], np.sqrt(_variances(self.beliefs, method)))
         return replace(graph, weights=Weights(edges), tables=Weights(tables), params=params, log_scale=0.0)
 
@@ -68,7 +73,7 @@ class State(NamedTuple):
         shapes = (graph.size,), (len(graph.tables),), (len(LeafMoments.of(graph).leaves), 5)
         if tuple(part.shape for part in self) != shapes or not all(np.isfinite(part).all() for part in self):
             return False
-        return not ((self.edges < 0).any() or (self.tables < 0).any() or (self.beliefs[:, 1:4] <= [0, 1, 0]).any())
+        return not ((self.counts < 0).any() or (self.beliefs[:, 1:4] <= [0, 1, 0]).any())
 
     def suits(self, circuit: Circuit, method: int) -> bool:
         """Whether it is a proper state that gives this circuit."""
@@ -89,7 +94,7 @@ class Stream:
         self.block = max(2**22 // (graph.size + 16), 1)
         self._method = method
         self._rate = rate
-        self._graph = graph.graph._replace(weight_logs=Weights(_shares(state.edges, graph.start[:-1])).logs)
+        self._graph = state.circuit(graph, method).graph
         at = graph.at.copy()
         at[LeafMoments.of(graph).leaves] = np.arange(len(state.beliefs))
         known = state.tables, np.full(len(state.tables), np.nan), state.beliefs
@@ -114,13 +119,16 @@ def merge(graph: Circuit, prior: State, posteriors: Iterable[State]) -> State:
     """
     origin = prior.beliefs[:, 0]
     surest = np.zeros_like(prior.beliefs)
-    edges = _Pool(prior.edges, graph.start[:-1])
-    tables = _Pool(prior.tables, _first_entries(graph))
+    owner = _owners(graph)
+    counts = prior.counts
+    kept, gained = np.zeros((2, len(counts)))
     base = _natural(prior.beliefs, origin)
     natural = base.copy()
     for state in posteriors:
-        edges.add(state.edges)
-        tables.add(state.tables)
+        fraction = np.ones(len(graph))
+        np.minimum.at(fraction, owner[counts > 0], state.counts[counts > 0] / counts[counts > 0])
+        kept = np.maximum(kept, fraction[owner])
+        gained += np.maximum(state.counts - fraction[owner] * counts, 0)
         natural += _natural(state.beliefs, origin) - base
         np.copyto(surest, state.beliefs, where=state.beliefs[:, 1:2] > surest[:, 1:2])
     kappa, pull, a, energy = natural.T
@@ -130,25 +138,8 @@ def merge(graph: Circuit, prior: State, posteriors: Iterable[State]) -> State:
         b = np.where(has_variance, energy - pull * shift / 2, 1.0)
     beliefs = np.column_stack([origin + shift, kappa, a, b, prior.beliefs[:, 4]])
     proper = (kappa >= surest[:, 1] / 2) & (a >= LEAST_SHAPE) & (b > 0) & (has_variance | (beliefs[:, 0] > 0))
-    return State(edges.joined(), tables.joined(), np.where(proper[:, None], beliefs, surest))
-
-
-class _Pool:
-    """Gathers posteriors of the Dirichlet distributions whose parameters are runs of `prior`."""
-
-    def __init__(self, prior: Floats, firsts: Ints) -> None:
-        self._prior = prior
-        self._firsts = firsts
-        self._kept, self._gained = np.zeros((2, len(prior)))
-
-    def add(self, posterior: Floats) -> None:
-        ratios = np.divide(posterior, self._prior, out=np.ones(len(posterior)), where=posterior < self._prior)
-        kept = _over_runs(np.minimum, ratios, self._firsts)
-        self._kept = np.maximum(self._kept, kept)
-        self._gained += np.maximum(posterior - kept * self._prior, 0)
-
-    def joined(self) -> Floats:
-        return self._kept * self._prior + self._gained
+    edges, tables = np.split(kept * counts + gained, [graph.size])
+    return State(edges, tables, np.where(proper[:, None], beliefs, surest))
 
 
 def _natural(beliefs: Floats, origin: Floats) -> Floats:
@@ -162,15 +153,8 @@ def _variances(beliefs: Floats, method: int) -> Floats:
     return b * (kappa + 1) / (kappa * (a - 1)) if method == BMM else b / a
 
 
-def _first_entries(graph: Circuit) -> Ints:
-    return np.sort(graph.at[graph.kind == CATEGORICAL])
-
-
-def _shares(counts: Floats, firsts: Ints) -> Floats:
-    return counts / _over_runs(np.add, counts, firsts)
-
-
-def _over_runs(operation: np.ufunc, values: Floats, firsts: Ints) -> Floats:
-    """For each value, the total or the least of its run. Runs begin at `firsts`, and may be empty."""
-    lengths = np.diff(firsts, append=len(values))
-    return np.repeat(operation.reduceat(values, firsts[lengths > 0]), lengths[lengths > 0])
+def _owners(graph: Circuit) -> Ints:
+    """The node that each of a state's `counts` belongs to."""
+    leaves = np.flatnonzero(graph.kind == CATEGORICAL)
+    leaves = leaves[np.argsort(graph.at[leaves])]
+    return np.append(graph.parent, np.repeat(leaves, graph.cards[graph.variable[leaves]]))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import operator
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -38,7 +40,7 @@ class InProcess:
         kept = []
         room = settings.memory / 2
         for part in parts:
-            recipe = functools.partial(self._apply, function, part, *shared)
+            recipe = functools.partial(_apply, function, shared, part)
             result = recipe() if room > 0 else recipe
             room -= getattr(result, "nbytes", 0)
             kept.append(result)
@@ -46,13 +48,7 @@ class InProcess:
 
     def each(self, function: Callable[..., Any], parts: Sequence[Any], *shared: Any) -> Iterator[Any]:
         """The results of `function(part, *shared)`, in order."""
-        return (self._apply(function, part, *shared) for part in parts)
-
-    @staticmethod
-    def _apply(function: Callable[..., Any], part: Any, *shared: Any) -> Any:
-        if _is_lazy(part):
-            part = part.compute(scheduler="synchronous")
-        return function(part() if isinstance(part, functools.partial) else part, *shared)
+        return (_apply(function, shared, part) for part in parts)
 
 
 class OnCluster(InProcess):
@@ -65,9 +61,10 @@ class OnCluster(InProcess):
         client = self._client
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # scattering would not survive a lost worker
-            sent = client.submit(_bound, function, _Opaque(shared), pure=False)
+            sent = client.submit(copy.copy, functools.partial(_apply, function, shared), pure=False)  # sent only once
             lazy = iter(client.compute([part for part in parts if _is_lazy(part)]))
-            return [client.submit(_call, sent, next(lazy) if _is_lazy(part) else part, pure=False) for part in parts]
+            parts = [next(lazy) if _is_lazy(part) else part for part in parts]
+            return [client.submit(operator.call, sent, part, pure=False) for part in parts]
 
     def each(self, function: Callable[..., Any], parts: Sequence[Any], *shared: Any) -> Iterator[Any]:
         pending = deque(self.keep(function, parts, *shared))
@@ -105,19 +102,10 @@ def workers_for(client: Any, scheduler: str | None) -> Iterator[InProcess]:
             raise PGMError(f"Workers keep dying on one part, which may be too large for them: {error}") from None
 
 
-class _Opaque:
-    """Arguments that Dask passes on as they are, without looking into tuples and dicts for tasks."""
-
-    def __init__(self, values: tuple[Any, ...]) -> None:
-        self.values = values
-
-
-def _bound(function: Callable[..., Any], shared: _Opaque) -> tuple[Callable[..., Any], _Opaque]:
-    return function, shared
-
-
-def _call(bound: tuple[Callable[..., Any], _Opaque], part: Any) -> Any:
-    return bound[0](part, *bound[1].values)
+def _apply(function: Callable[..., Any], shared: tuple[Any, ...], part: Any) -> Any:
+    if _is_lazy(part):
+        part = part.compute(scheduler="synchronous")
+    return function(part() if isinstance(part, functools.partial) else part, *shared)
 
 
 def _is_lazy(part: Any) -> bool:
