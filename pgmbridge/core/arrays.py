@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,8 @@ def flatten(rows: Sequence[Sequence[int]]) -> tuple[Ints, Ints]:
 
 def unflatten(start: Ints, values: Ints) -> list[tuple[int, ...]]:
     """The inverse of `flatten`."""
-    bounds, items = start.tolist(), tuple(values.tolist())
-    return [items[bounds[i] : bounds[i + 1]] for i in range(len(bounds) - 1)]
+    items = tuple(values.tolist())
+    return [items[first:stop] for first, stop in pairwise(start.tolist())]
 
 
 def owners(start: Ints) -> Ints:

@@ -32,8 +32,10 @@ class Boltzmann:
         """One factor per unit, then one per weight that is not zero."""
         rows, columns = np.nonzero(self.weights)
         units = sum(self.weights.shape)
-        unary, pairs = np.zeros((units, 2)), np.zeros((len(rows), 4))
-        unary[:, 1], pairs[:, 3] = np.append(self.visible_bias, self.hidden_bias), self.weights[rows, columns]
+        unary = np.zeros((units, 2))
+        unary[:, 1] = np.append(self.visible_bias, self.hidden_bias)
+        pairs = np.zeros((len(rows), 4))
+        pairs[:, 3] = self.weights[rows, columns]
         arity = np.repeat([1, 2], [units, len(rows)])
         scope = np.append(np.arange(units), np.column_stack([rows, columns + len(self.visible_bias)]))
         logs = Weights(np.append(unary, pairs), in_logs=True)

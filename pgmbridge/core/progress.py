@@ -23,7 +23,8 @@ def announce(message: str) -> None:
 @contextmanager
 def progress(what: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function that reports an amount of work done. A bar appears only once the work has proved slow."""
-    began, done = time.monotonic(), 0.0
+    began = time.monotonic()
+    done = 0.0
     bar: Any = None
 
     def advance(amount: float) -> None:
