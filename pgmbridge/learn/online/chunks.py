@@ -84,11 +84,10 @@ class Chunk:
     def binned(self, bins: Mapping[int, Bins]) -> Iterator[tuple[Cases, Floats]]:
         """Blocks of the cases with weight, with these variables in bins, and each case's log density within those.
 
-        An empty chunk has one empty block.
+        An empty chunk has one empty block, so that there is always something to total.
         """
-        for cases in (
-            self.blocks() if len(self) else [Cases(np.empty(self._rows.shape[::-1]), self.weights, np.arange(0))]
-        ):
+        nothing = Cases(np.empty((self._rows.shape[1], 0)), np.empty(0), np.arange(0))
+        for cases in self.blocks() if len(self) else [nothing]:
             cases = cases if cases.weights.all() else cases.take(np.flatnonzero(cases.weights))
             cells, within = bin_cells(bins, cases.cells)
             yield cases.with_cells(cells), within
