@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.blas import sgemm
 
 from pgmbridge.core.boltzmann import Boltzmann, logistic, softplus
 from pgmbridge.core.errors import check_amount, check_choice, check_count
@@ -37,11 +36,7 @@ class TrainingOptions:
 
 
 class ContrastiveTrainer(Layers):
-    """An RBM in single precision. A batch and the chains share matrices, so one product makes the whole update.
-
-    Every product goes through SciPy's BLAS, which can add in place; taking turns with NumPy's would have two pools of
-    threads compete.
-    """
+    """An RBM in single precision. A batch and the chains share matrices, so one product makes the whole update."""
 
     def __init__(
         self, start: Boltzmann, rows: Matrix, size: int, schedule: TrainingOptions, rng: np.random.Generator
@@ -87,10 +82,7 @@ class ContrastiveTrainer(Layers):
         if self._decay < 0.999:  # saved up, since it costs a pass over the weights
             self.weights *= np.float32(self._decay)
             self._decay = 1.0
-        if self._sparse:
-            _add_rows(visible.T, hidden, self.weights)
-        else:
-            sgemm(1.0, hidden.T, visible.T, 1.0, self.weights.T, trans_b=True, overwrite_c=True)
+        self._add_product(visible.T, hidden, self.weights)
         self._visible_bias += np.einsum("i,ij->j", steps[:, 0], visible)
         self._hidden_bias += hidden.sum(axis=0)
 
@@ -126,15 +118,19 @@ class ContrastiveTrainer(Layers):
 
     def hidden_fields(self, visible: Matrix) -> Matrix:
         fields = np.repeat(self._hidden_bias[None], len(visible), axis=0)
-        if not self._sparse:
-            return sgemm(1.0, self.weights.T, visible.T, 1.0, fields.T, overwrite_c=True).T
-        _add_rows(np.ascontiguousarray(visible), self.weights, fields)
+        self._add_product(np.ascontiguousarray(visible), self.weights, fields)
         return fields
 
     def visible_fields(self, hidden: Matrix) -> Matrix:
-        fields = sgemm(1.0, self.weights.T, hidden.T, trans_a=True).T
+        fields = hidden @ self.weights.T
         fields += self._visible_bias
         return fields
+
+    def _add_product(self, units: Matrix, numbers: Matrix, out: Matrix) -> None:
+        if self._sparse:
+            _add_rows(units, numbers, out)
+        else:
+            out += units @ numbers
 
 
 @kernel
