@@ -7,20 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgmbridge.core.arrays import Floats, offsets, owners
+from pgmbridge.core.arrays import Floats, Ints, offsets, owners
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import impossible, no_distribution
 from pgmbridge.core.factors import Factors
+from pgmbridge.core.jit import kernel
 from pgmbridge.core.weights import Weights, check_precision
 from pgmbridge.graphs.elimination import THOROUGH
 from pgmbridge.graphs.plan import Plan
-from pgmbridge.inference.junction.contraction import CONDITION
+from pgmbridge.inference.junction.contraction import TreeArrays
+from pgmbridge.inference.junction.maximization import entry
 from pgmbridge.inference.junction.problem import Problem
-from pgmbridge.inference.junction.program import TableScopes
 from pgmbridge.inference.junction.propagation import TreePropagation
 from pgmbridge.inference.junction.slicing import Footprint
+from pgmbridge.inference.junction.tree import JoinTree
 
 
 def directed_form(factors: Factors, plan: Plan | None = None) -> Network:
@@ -41,23 +43,17 @@ def directed_form(factors: Factors, plan: Plan | None = None) -> Network:
 def posterior_network(problem: Problem, plan: Plan, values: Floats, soft: dict[int, Floats]) -> Network:
     """The posterior of every variable as a Bayesian network. Barren factors stay as they are."""
     factors = problem.potentials.factors
-    steps = len(plan.order)
     step = owners(plan.start)
     members = plan.members[plan.start[step] + plan.start[step + 1] - 1 - np.arange(len(step))]  # each bucket reversed
-    buckets = TableScopes.dense(plan.graph.cards, plan.start, members, np.arange(steps))
-    propagation = TreePropagation(problem.load(problem.tree(plan, merged=False), buckets))
-    propagation.start(values, soft, range(problem.marginals.stop, problem.marginals.stop + steps), in_logs=True)
+    propagation = TreePropagation(problem.load(plan, merged=False), in_logs=True)
+    propagation.start(values, soft, range(0))
     if (shortfall := propagation.collect()) == -math.inf:
         raise impossible()
     check_precision(shortfall)
-    propagation.results.fill(-math.inf)
-    propagation.run(CONDITION)
     start = offsets(plan.sizes)
-    cards = plan.graph.cards[plan.order]
-    logs = propagation.results[len(propagation.results) - start[-1] :]
-    lengths = np.repeat(cards, np.diff(start) // cards)
-    unreached = np.maximum.reduceat(logs, offsets(lengths)[:-1]) == -math.inf  # such a row may be any distribution
-    logs[np.repeat(unreached, lengths)] = np.repeat(-np.log(lengths[unreached]), lengths[unreached])
+    tree = propagation.tree.program.tree
+    logs = np.empty(start[-1])
+    _write_conditionals(propagation.space, tree, np.argsort(plan.order), plan.start, members, start, logs)
     eliminated = Factors(factors.cards, plan.start, problem.free[members], start, Weights.from_logs(logs))
 
     barren = np.delete(np.arange(len(factors)), problem.factors)
@@ -67,3 +63,30 @@ def posterior_network(problem: Problem, plan: Plan, values: Floats, soft: dict[i
     points[start[:-1] + np.nan_to_num(values[fixed]).astype(np.int64)] = 1.0
     known = Factors(factors.cards, np.arange(len(fixed) + 1), fixed, start, Weights(points))
     return Network(replace(eliminated.times(known.times(factors.take(barren))), log_scale=0.0), directed=True)
+
+
+@kernel
+def _write_conditionals(
+    space: TreeArrays, tree: JoinTree, step_of: Ints, first: Ints, members: Ints, start: Ints, logs: Floats
+) -> None:
+    """Divide the two operands of the join that eliminates a variable by their sum, which is the join's own table."""
+    states = np.zeros(len(tree.cards), np.int64)
+    for t in range(len(space.nodes)):
+        node = space.nodes[t]
+        variable = tree.nodes[t].eliminated
+        if variable < 0:
+            continue
+        step = step_of[variable]
+        card = tree.cards[variable]
+        for row in range(start[step], start[step + 1], card):
+            total = entry(space, tree, t, states)
+            for state in range(card):
+                states[variable] = state
+                term = entry(space, tree, node.left, states) + entry(space, tree, node.right, states)
+                # A row that cannot be reached may be any distribution.
+                logs[row + state] = term - node.scale - total if total > -math.inf else -math.log(card)
+            states[variable] = 0
+            for k in range(first[step + 1] - 2, first[step] - 1, -1):  # on to the parents' next states
+                states[members[k]] = (states[members[k]] + 1) % tree.cards[members[k]]
+                if states[members[k]]:
+                    break

@@ -14,13 +14,12 @@ from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.parallel import over_ranges
 from pgmbridge.core.progress import progress
 from pgmbridge.graphs.plan import Plan
-from pgmbridge.inference.junction.contraction import DOWN, DOWN_LOG, UP, UP_LOG, TreeArrays
+from pgmbridge.inference.junction.contraction import TreeArrays
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
-from pgmbridge.inference.junction.program import Records
 from pgmbridge.inference.junction.propagation import TreePropagation
 from pgmbridge.inference.junction.slicing import SlicedTree
-from pgmbridge.inference.junction.sweeps import enter, sweep
+from pgmbridge.inference.junction.sweeps import Inlets, collect, distribute, enter
 
 WEIGH, GUESS, COUNT = range(3)
 """Besides each case's log weight: nothing, the mode of each missing cell, or each table entry's total posterior."""
@@ -71,13 +70,18 @@ class CaseBatch:
         return self
 
     def _solve(self, problem: Problem, cases: Ints) -> None:
-        sliced = SlicedTree(problem, problem.plan(uses=len(cases)), counting=self._task == COUNT, uses=len(cases))
+        sliced = SlicedTree(problem, problem.plan(uses=len(cases)), counting=self._task == COUNT)
         tree = sliced.tree
         cells, masses, log_weights = self._cases
         wanted = (range(0), problem.marginals, range(len(problem.factors)))[self._task]
         places = offsets(self._potentials.factors.cards[problem.watched])
         task = _BatchTask(self._task, (wanted.start, wanted.stop), problem.watched, places)
-        if len(sliced.cutset) or len(tree.program.segments) > 1 or tree.program.segments[0].large:
+        if (
+            len(sliced.cutset)
+            or tree.program.is_shared
+            or len(tree.program.segments) > 1
+            or tree.program.segments[0].large
+        ):
             with progress("Rows", len(cases)) as advance:
                 for case in cases.tolist():
                     shortfall, results = sliced.solve(cells[:, case].copy(), {}, wanted)
@@ -91,19 +95,18 @@ class CaseBatch:
 
         def piece(first: int, stop: int) -> Floats:
             propagation = TreePropagation(tree)
-            propagation.results.fill(0.0)
             values = np.empty(len(cells))
             pending = cases[first:stop]
-            for in_logs in (False, True):
-                if len(pending):
-                    propagation.use_logs(in_logs)
-                    space = propagation.space
-                    _run_cases(space, tree.program.tables, tree.links, task, self._cases, pending, values, in_logs)
-                    pending = pending[np.isnan(log_weights[pending])]
+            while len(pending):
+                _run_cases(
+                    propagation.space, propagation.inlets, task, self._cases, pending, values, propagation.in_logs
+                )
+                if len(pending := pending[np.isnan(log_weights[pending])]):
+                    propagation.use_logs()
             log_weights[cases[first:stop]] += tree.log_scale
             return propagation.results
 
-        for counts in over_ranges(piece, len(cases), float(tree.program.tables["work"].sum()), "Rows"):
+        for counts in over_ranges(piece, len(cases), 2e9 * float(tree.program.nodes["work"].sum()), "Rows"):
             if self._task == COUNT:
                 self.counts += counts
 
@@ -143,28 +146,20 @@ def _guess(task: _BatchTask, results: Floats, cells: Floats, case: int) -> None:
 
 @lean_kernel
 def _run_cases(
-    space: TreeArrays,
-    initial: Records,
-    links: Ints,
-    task: _BatchTask,
-    data: _Cases,
-    cases: Ints,
-    values: Floats,
-    in_logs: bool,
+    space: TreeArrays, inlets: Inlets, task: _BatchTask, data: _Cases, cases: Ints, values: Floats, in_logs: bool
 ) -> None:
     """Propagate each case. One that needs logs and does not have them gets the log weight NaN."""
-    zero: Any = np.int64(0)  # a literal would compile `sweep` a second time
-    up: Any = np.int64(UP_LOG if in_logs else UP)
-    down: Any = np.int64(DOWN_LOG if in_logs else DOWN)
+    zero: Any = np.int64(0)  # a literal would compile the passes a second time
+    with_rows = len(cases) > 0
     for case in cases:
         for v in range(len(values)):
             values[v] = data.cells[v, case]
-        enter(space, initial, links, values, task.wanted, in_logs)
-        data.log_weights[case] = sweep(space, up, zero, len(space.cliques), 1.0)
+        enter(space, inlets, values, task.wanted)
+        data.log_weights[case] = collect(space, zero, len(space.nodes), in_logs, with_rows)
         if task.kind == WEIGH or not data.log_weights[case] > -math.inf:
             continue
         for at in range(task.places[-1] if task.kind == GUESS else 0):
-            space.sinks[at] = 0.0
-        sweep(space, down, zero, len(space.cliques), data.masses[case])
+            space.results[at] = 0.0
+        distribute(space, zero, len(space.nodes), in_logs, with_rows, data.masses[case])
         if task.kind == GUESS:
-            _guess(task, space.sinks, data.cells, case)
+            _guess(task, space.results, data.cells, case)

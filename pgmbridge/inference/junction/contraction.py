@@ -1,4 +1,7 @@
-"""The one loop of propagation: multiply a clique's operands block by block, and add each block into other tables."""
+"""The loops of one join, over the rows that `program` lays out: forward for its table, and backward for derivatives.
+
+Unsigned indices spare Numba's test for wrap-around, which would keep the loops from being vectorised.
+"""
 
 from __future__ import annotations
 
@@ -9,129 +12,191 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.jit import inline_kernel, vector_kernel
-from pgmbridge.inference.junction.program import FACTOR, MESSAGE, Records
-
-UP, DOWN, SUPPORT, UP_MAX, UP_LOG, DOWN_LOG, CONDITION = range(7)
-"""The operations on a clique. The first three take plain numbers, and the others logs.
-
-`UP` sums the clique into its message, and `DOWN` writes the posteriors of its wanted tables. In logs, `UP_MAX` finds
-the largest term of each entry of the message and `UP_LOG` then sums in proportion to it. `SUPPORT` and `CONDITION`
-write the clique's distribution given its separator; the first leaves zeros where the separator is impossible.
-"""
+from pgmbridge.inference.junction.program import MAX
+from pgmbridge.inference.junction.tree import Records
 
 
 class TreeArrays(NamedTuple):
-    """The arrays of one propagation: the first four as in its `TreeProgram`, and then its numbers.
+    """The arrays of one propagation: the first two as in its `TreeProgram`, and then its numbers.
 
     Attributes:
         potentials: Where the factors are read.
-        sources: Where messages and evidence are read.
-        sinks: Where sums are added up.
-        block: One block of a clique's entries.
+        likelihoods: Where the evidence is read.
+        results: Where the posteriors of the wanted leaves are added up, at the positions that they are read from.
+        row: One row of a join.
     """
 
-    cliques: Records
-    operands: Records
+    nodes: Records
     maps: Ints
-    tables: Records
     potentials: Floats
-    sources: Floats
-    sinks: Floats
-    block: Floats
+    likelihoods: Floats
+    results: Floats
+    values: Floats
+    gradients: Floats
+    row: Floats
 
 
 @inline_kernel
-def is_upward(operation: int) -> bool:
-    return operation == UP or UP_MAX <= operation <= UP_LOG
+def row_maps(maps: Ints, node: np.record) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each row's position in the result, the left operand and the right, and each entry's position in a row."""
+    at = node.maps
+    return maps[at:], maps[at + node.rows :], maps[at + 2 * node.rows :], maps[at + 3 * node.rows :]
 
 
 @vector_kernel
-def contract(space: TreeArrays, operation: int, c: int, first: int, stop: int) -> None:
-    """Run an operation on the blocks `first:stop` of clique `c`. Unsigned indices spare Numba's wrap-around test."""
-    cliques, operands, maps, tables, potentials, sources, sinks, block = space
-    clique = cliques[c]
-    in_logs = operation >= UP_MAX
-    upward = is_upward(operation)
-    maximum = operation in (UP_MAX, CONDITION)
-    inputs = range(clique.first + (upward and operation != UP_LOG), clique.stop)
-    outputs = range(clique.first + (not upward), clique.first + 1 if upward else clique.stop)
-    size = np.uint64(clique.inner)
-    for b in range(first, stop):
-        # Start from the operands that are constant over the block.
-        common = 0.0 if in_logs else 1.0
-        for p in inputs:
-            operand = operands[p]
-            table = tables[operand.table]
-            if operand.step == 0 and operand.run == clique.inner and (table.active or p == clique.first):
-                value = (potentials if table.kind == FACTOR else sources)[table.source + maps[operand.outer + b]]
-                common = common + value if in_logs else common * value
-        if common == (-math.inf if in_logs else 0.0):
+def forward(space: TreeArrays, t: int, first: int, stop: int) -> None:
+    """result = Σ left × right, for the rows `first:stop`."""
+    node = space.nodes[t]
+    result = space.values[node.value :]
+    left = space.values[space.nodes[node.left].value :]
+    right = space.values[space.nodes[node.right].value :]
+    in_result, in_left, in_right, in_row = row_maps(space.maps, node)
+    row = space.row
+    terms = np.uint64(node.terms)
+    width = np.uint64(node.width)
+    rows = range(np.uint64(first), np.uint64(stop))
+    if terms == width == 1:  # a list of products, several of which may go to one entry
+        for i in range(np.uint64(node.entries)):
+            result[i] = 0.0
+        for r in rows:
+            result[in_result[r]] += left[in_left[r]] * right[in_right[r]]
+        return
+    for r in rows:
+        a = np.uint64(in_left[r])
+        b = np.uint64(in_right[r])
+        if width == 1:
+            total = 0.0
+            for k in range(terms):
+                total += left[a + k] * right[b + k]
+            result[in_result[r]] = total
             continue
-        for i in range(size):
-            block[i] = common
+        for i in range(width):
+            row[i] = 0.0
+        for k in range(terms):
+            if node.step:
+                for i in range(width):
+                    row[i] += left[a + k * width + i] * right[b + k * width + i]
+            elif right[b + k] != 0:
+                factor = right[b + k]
+                for i in range(width):
+                    row[i] += left[a + k * width + i] * factor
+        start = np.uint64(in_result[r])
+        for i in range(width):
+            result[start + in_row[i]] = row[i]
 
-        # Multiply the others in.
-        for p in inputs:
-            operand = operands[p]
-            table = tables[operand.table]
-            if (operand.step == 0 and operand.run == clique.inner) or not (table.active or p == clique.first):
-                continue
-            numbers = (potentials if table.kind == FACTOR else sources)[table.source + maps[operand.outer + b] :]
-            starts = maps[operand.inner : operand.outer]
-            run = np.uint64(operand.run)
-            step = np.uint64(operand.step)
-            if operand.run == 1 and in_logs:
-                for i in range(size):
-                    block[i] += numbers[starts[i]]
-            elif operand.run == 1:
-                for i in range(size):
-                    block[i] *= numbers[starts[i]]
-            else:
-                for r in range(np.uint64(len(starts))):
-                    here = r * run
-                    there = np.uint64(starts[r])
-                    if in_logs:
-                        for i in range(run):
-                            block[here + i] += numbers[there + i * step]
-                    elif step:
-                        for i in range(run):
-                            block[here + i] *= numbers[there + i]
-                    else:
-                        value = numbers[there]
-                        for i in range(run):
-                            block[here + i] *= value
-        if in_logs and not maximum:
-            for i in range(size):
-                block[i] = math.exp(block[i]) if block[i] > -708.0 else 0.0
 
-        # Marginalise the block onto each output.
-        for p in outputs:
-            operand = operands[p]
-            table = tables[operand.table]
-            if not (upward or (table.wanted and (operation != CONDITION or table.kind != MESSAGE))):
-                continue
-            numbers = sinks[table.sink + maps[operand.outer + b] :]
-            starts = maps[operand.inner : operand.outer]
-            run = np.uint64(operand.run)
-            step = np.uint64(operand.step)
-            if operand.run == 1 and maximum:
-                for i in range(size):
-                    numbers[starts[i]] = max(numbers[starts[i]], block[i])
-            elif operand.run == 1:
-                for i in range(size):
-                    numbers[starts[i]] += block[i]
+@vector_kernel
+def backward(space: TreeArrays, t: int, first: int, stop: int, of_right: Floats) -> None:
+    """∂left += Σ ∂result × right, and ∂right += Σ ∂result × left, where they are wanted."""
+    node = space.nodes[t]
+    of_result = space.gradients[node.gradient :]
+    of_left = space.gradients[space.nodes[node.left].gradient :]
+    left = space.values[space.nodes[node.left].value :]
+    right = space.values[space.nodes[node.right].value :]
+    wants_left = space.nodes[node.left].wanted
+    wants_right = space.nodes[node.right].wanted
+    in_result, in_left, in_right, in_row = row_maps(space.maps, node)
+    row = space.row
+    terms = np.uint64(node.terms)
+    width = np.uint64(node.width)
+    rows = range(np.uint64(first), np.uint64(stop))
+    if terms == width == 1:
+        for r in rows:
+            derivative = of_result[in_result[r]]
+            if wants_left:
+                of_left[in_left[r]] += derivative * right[in_right[r]]
+            if wants_right:
+                of_right[in_right[r]] += derivative * left[in_left[r]]
+        return
+    for r in rows:
+        a = np.uint64(in_left[r])
+        b = np.uint64(in_right[r])
+        start = np.uint64(in_result[r])
+        if width == 1:
+            if wants_left:
+                _add_multiple(of_left, a, right, b, of_result[start], terms)
+            if wants_right:
+                _add_multiple(of_right, b, left, a, of_result[start], terms)
+            continue
+        for i in range(width):
+            row[i] = of_result[start + in_row[i]]
+        for k in range(terms):
+            here = a + k * width
+            if node.step:
+                there = b + k * width
+                for i in range(width if wants_left else np.uint64(0)):
+                    of_left[here + i] += row[i] * right[there + i]
+                for i in range(width if wants_right else np.uint64(0)):
+                    of_right[there + i] += row[i] * left[here + i]
+            elif right[b + k] != 0:  # an entry that is zero has no posterior, whatever its derivative
+                if wants_left:
+                    _add_multiple(of_left, here, row, np.uint64(0), right[b + k], width)
+                if wants_right:
+                    total = 0.0
+                    for i in range(width):
+                        total += row[i] * left[here + i]
+                    of_right[b + k] += total
+
+
+@inline_kernel
+def _add_multiple(target: Floats, at: np.uint64, source: Floats, since: np.uint64, by: float, count: np.uint64) -> None:
+    for i in range(count):
+        target[at + i] += source[since + i] * by
+
+
+@vector_kernel
+def forward_in_logs(space: TreeArrays, t: int, first: int, stop: int) -> None:
+    """Each entry's largest term, and then unless the join maximises, the sum of the terms in proportion to that."""
+    node = space.nodes[t]
+    result = space.values[node.value :]
+    left = space.values[space.nodes[node.left].value :]
+    right = space.values[space.nodes[node.right].value :]
+    in_result, in_left, in_right, in_row = row_maps(space.maps, node)
+    row = space.row
+    terms = np.uint64(node.terms)
+    width = np.uint64(node.width)
+    step = np.uint64(node.step)
+    span = width if step else np.uint64(1)
+    for r in range(np.uint64(first), np.uint64(stop)):
+        a = np.uint64(in_left[r])
+        b = np.uint64(in_right[r])
+        for i in range(width):
+            row[i] = -math.inf
+        for k in range(terms):
+            if step:
+                for i in range(width):
+                    row[i] = max(row[i], left[a + k * width + i] + right[b + k * width + i])
             else:
-                for r in range(np.uint64(len(starts))):
-                    here = r * run
-                    there = np.uint64(starts[r])
-                    if maximum:
-                        for i in range(run):
-                            numbers[there + i * step] = max(numbers[there + i * step], block[here + i])
-                    elif step:
-                        for i in range(run):
-                            numbers[there + i] += block[here + i]
-                    else:
-                        total = 0.0
-                        for i in range(run):
-                            total += block[here + i]
-                        numbers[there] += total
+                factor = right[b + k]
+                for i in range(width):
+                    row[i] = max(row[i], left[a + k * width + i] + factor)
+        for i in range(width if terms > 1 and node.kind != MAX else np.uint64(0)):
+            total = 0.0
+            for k in range(terms):
+                term = left[a + k * width + i] + right[b + k * span + i * step]
+                total += 1.0 if term == row[i] else math.exp(term - row[i]) if term > row[i] - 40 else 0.0
+            row[i] += math.log(total) if total > 1 else 0.0
+        start = np.uint64(in_result[r])
+        for i in range(width):
+            result[start + in_row[i]] = row[i]
+
+
+@vector_kernel
+def backward_in_logs(space: TreeArrays, t: int, first: int, stop: int, of_right: Floats) -> None:
+    """From the logs of the result's derivatives, add each term's posterior probability to its entry of each operand."""
+    node = space.nodes[t]
+    of_result = space.gradients[node.gradient :]
+    of_left = space.gradients[space.nodes[node.left].gradient :]
+    left = space.values[space.nodes[node.left].value :]
+    right = space.values[space.nodes[node.right].value :]
+    in_result, in_left, in_right, in_row = row_maps(space.maps, node)
+    for r in range(first, stop):
+        for i in range(node.width):
+            derivative = of_result[in_result[r] + in_row[i]]
+            for k in range(node.terms if derivative > -math.inf else 0):
+                a = in_left[r] + k * node.width + i
+                b = in_right[r] + (k * node.width + i if node.step else k)
+                term = left[a] + right[b] + derivative
+                posterior = math.exp(term) if term > -708.0 else 0.0
+                of_left[a] += posterior
+                of_right[b] += posterior

@@ -10,14 +10,15 @@ import numpy as np
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.evidence import Evidence, impossible
-from pgmbridge.core.jit import lean_kernel
+from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.graphs.elimination import plan_within
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction import slicing
 from pgmbridge.inference.junction.contraction import TreeArrays
 from pgmbridge.inference.junction.problem import NONE, Problem
-from pgmbridge.inference.junction.program import FACTOR, TableScopes
+from pgmbridge.inference.junction.program import MAX
 from pgmbridge.inference.junction.propagation import TreePropagation
+from pgmbridge.inference.junction.tree import JoinTree, scope_of
 
 
 class Decoded(NamedTuple):
@@ -67,19 +68,18 @@ class MaxTree:
         chosen = np.ones(len(self._cards), np.bool_) if chosen is None else chosen
         self.cutset = problem.free[slicing.cutset(plan, chosen[problem.free], merged=False)]
         problem, plan = problem.without(plan, self.cutset)
-        tree = problem.tree(plan, merged=False)
-        loaded = problem.load(tree)
+        loaded = problem.load(plan, merged=False)
         self._free = problem.free
-        self._eliminated = np.append(plan.order, np.full(len(tree.order) - len(plan.order), -1))[tree.order]
-        loaded.program.cliques["maximize"] = np.append(chosen[problem.free], True)[self._eliminated]
-        self._propagation = TreePropagation(loaded)
+        is_maximized = np.append(chosen[problem.free], False)[loaded.program.tree.nodes["eliminated"]]
+        loaded.program.nodes["kind"][is_maximized] = MAX
+        self._propagation = TreePropagation(loaded, in_logs=True)
         self.order = problem.free[plan.order][chosen[problem.free[plan.order]]][::-1]
 
     def bound(self, evidence: Evidence) -> float:
         """The log weight that `solve` would give, or -inf."""
         top = -math.inf
         for case in slicing.slices(evidence.values, self.cutset, self._cards):
-            self._propagation.start(case, evidence.soft, range(0), in_logs=True)
+            self._propagation.start(case, evidence.soft, range(0))
             top = max(top, self._propagation.collect())
         return top + self._propagation.tree.log_scale
 
@@ -90,14 +90,13 @@ class MaxTree:
     def solve(self, evidence: Evidence) -> Decoded:
         """The best assignment under evidence, which the problem must have observed or watched."""
         propagation = self._propagation
-        scopes = propagation.tree.program.scopes
         states = np.zeros(len(self._free), np.int64)
         regrets = np.zeros(len(self._free))
         top = -math.inf
         for case in slicing.slices(evidence.values, self.cutset, self._cards):
-            propagation.start(case, evidence.soft, range(0), in_logs=True)
+            propagation.start(case, evidence.soft, range(0))
             if (log_weight := propagation.collect()) > top:
-                _decode(propagation.space, scopes, self._cards[self._free], self._eliminated, states, regrets)
+                _decode(propagation.space, propagation.tree.program.tree, states, regrets)
                 top = log_weight
                 best = np.nan_to_num(case).astype(np.int64)
         if top == -math.inf:
@@ -109,31 +108,30 @@ class MaxTree:
 
 
 @lean_kernel
-def _decode(
-    space: TreeArrays, scopes: TableScopes, cards: Ints, eliminated: Ints, states: Ints, regrets: Floats
-) -> None:
+def _decode(space: TreeArrays, tree: JoinTree, states: Ints, regrets: Floats) -> None:
     """From the roots down, give each maximised variable its best state given those above it."""
-    for c in range(len(space.cliques) - 1, -1, -1):
-        clique = space.cliques[c]
-        variable = eliminated[c]
-        if variable < 0 or not clique.maximize:
+    for t in range(len(space.nodes) - 1, -1, -1):
+        node = space.nodes[t]
+        if node.kind != MAX:
             continue
+        variable = tree.nodes[t].eliminated
         best = 0
         top = second = -math.inf
-        for state in range(cards[variable]):
+        for state in range(tree.cards[variable]):
             states[variable] = state
-            score = 0.0
-            for p in range(clique.first + 1, clique.stop):
-                t = space.operands[p].table
-                table = space.tables[t]
-                at = table.source
-                for k in range(scopes.start[t], scopes.start[t + 1]):
-                    at += scopes.strides[k] * states[scopes.scope[k]]
-                if table.active:
-                    score += (space.potentials if table.kind == FACTOR else space.sources)[at]
+            score = entry(space, tree, node.left, states) + entry(space, tree, node.right, states)
             second = max(second, min(score, top))
             if score > top:
                 best = state
                 top = score
         states[variable] = best
         regrets[variable] = top - second
+
+
+@inline_kernel
+def entry(space: TreeArrays, tree: JoinTree, t: int, states: Ints) -> float:
+    """The entry of a node's table for these states of the tree's variables."""
+    position = 0
+    for v in tree.variables[scope_of(tree.nodes[t])]:
+        position = position * tree.cards[v] + states[v]
+    return float(space.values[space.nodes[t].value + position])

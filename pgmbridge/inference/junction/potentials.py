@@ -9,24 +9,14 @@ import numpy as np
 from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import kernel
-from pgmbridge.core.weights import EXTREME_LOG, NORMALIZED, Weights
+from pgmbridge.core.weights import EXTREME_LOG, NORMALIZED
 
 
-class ScaledTables:
-    """Flat tables whose entries are at most 1, as plain numbers (`linear`) and as `logs`."""
-
-    def __init__(self, linear: Floats) -> None:
-        self.linear = linear
-
-    @cached_property
-    def logs(self) -> Floats:
-        return Weights(self.linear).logs
-
-
-class Potentials(ScaledTables):
+class Potentials:
     """A model's factors, each divided by its largest entry, once for all the questions that it will be asked.
 
     Attributes:
+        linear: The quotients, flat beside the weights.
         log_tops: The log of each divisor.
         least: Each table's least quotient that should not be zero. It is zero if that quotient has underflowed.
     """

@@ -2,34 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from pgmbridge.core.arrays import Bools, Ints, offsets
+from pgmbridge.core.arrays import Bools, Ints
 from pgmbridge.core.factors import Factors, FlatFactors, row_major_strides
 from pgmbridge.core.jit import kernel
 from pgmbridge.graphs.elimination import improve, plan_elimination
 from pgmbridge.graphs.plan import Hypergraph, Plan
 from pgmbridge.inference.junction.potentials import Potentials
-from pgmbridge.inference.junction.program import MARGINAL, TableScopes, TreeProgram
+from pgmbridge.inference.junction.program import Leaves, TreeProgram
 from pgmbridge.inference.junction.propagation import LoadedTree
-from pgmbridge.inference.junction.tree import ArrangedTree
+from pgmbridge.inference.junction.tree import JoinTree
 
 NONE = np.empty(0, np.int64)
-
-
-class _Sliced(NamedTuple):
-    """A problem's tables over its free variables, and the links by which the others enter (see `sweeps.enter`)."""
-
-    start: Ints
-    scope: Ints
-    strides: Ints
-    links: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +59,21 @@ class Problem:
         return cls.of(Potentials(factors), np.zeros(len(factors.cards), np.bool_), None)
 
     @cached_property
-    def _sliced(self) -> _Sliced:
-        return _Sliced(*_slice(self.potentials.factors.flat, self.factors, self.free, self.watched, self.joint))
+    def _sliced(self) -> tuple[Leaves, Ints]:
+        """The tables over the free variables, and the links by which the others enter (see `sweeps.Inlets`)."""
+        flat = self.potentials.factors.flat
+        start, scope, strides, sources, links = _slice(flat, self.factors, self.free, self.watched, self.joint)
+        return Leaves(start, scope, strides, sources, len(self.factors)), links
 
     @cached_property
     def graph(self) -> Hypergraph:
-        return Hypergraph(self.potentials.factors.cards[self.free], self._sliced.start, self._sliced.scope)
+        leaves, _ = self._sliced
+        return Hypergraph(self.potentials.factors.cards[self.free], leaves.start, leaves.scope)
 
     @property
     def marginals(self) -> range:
         """The tables of the watched variables, and then of the joint ones."""
-        return range(len(self.factors), len(self._sliced.start) - 1)
+        return range(len(self.factors), len(self.graph.start) - 1)
 
     def plan(self, uses: float = 1, late: Ints = NONE, first: Plan | None = None) -> Plan:
         """A plan that is worth running `uses` times, and eliminates the variables `late` last. The search for it goes
@@ -105,51 +98,32 @@ class Problem:
         rest = replace(self, free=np.setdiff1d(self.free, cutset))
         return rest, rest.following(self.free[plan.order])
 
-    def tree(self, plan: Plan, merged: bool = True, uses: float = 1) -> ArrangedTree:
-        return ArrangedTree.of(plan, merged, pinned=0, large=max(50_000 / uses, 200))
-
-    def load(
-        self, tree: ArrangedTree, more: TableScopes | None = None, counting: bool = False, staged: bool = False
-    ) -> LoadedTree:
-        """The program on this tree. Its results are the marginals in order, followed by `more` of them.
+    def load(self, plan: Plan, merged: bool = True, counting: bool = False) -> LoadedTree:
+        """The program on the plan's `JoinTree`. Its results are the marginals in order.
 
         If `counting`, the results are instead the posterior of each entry of the model's tables.
         """
         factors = self.potentials.factors
-        first, stop = self.marginals.start, self.marginals.stop
-        scopes = TableScopes(*self._sliced[:3], tree.owner[:stop])
-        if more is not None:
-            scopes = scopes.followed_by(more)
-        program = TreeProgram.of(tree, scopes)
-        of_factors = program.tables[:first]
-        of_factors["source"] = of_factors["sink"] = factors.start[self.factors]
-        of_factors["least"] = self.potentials.least[self.factors]
-        of_factors["active"] = program.tables["active"][len(scopes.owner) :] = True
-
-        marginals = program.tables[first : len(scopes.owner)]
-        lengths = marginals["length"].copy()  # an observed variable counts too, though it is not in the tree
-        watched = len(self.watched)
-        lengths[:watched] = factors.cards[self.watched]
-        if len(self.joint):
-            lengths[watched] = math.prod(factors.cards[self.joint])
-        places = offsets(lengths)
-        marginals["kind"] = MARGINAL
-        marginals["sink"] = places[:-1]
-        marginals["source"][:watched] = places[:watched]
-        program = program.placed(int(places[watched]), len(factors.weights) if counting else int(places[-1]), staged)
-
-        marginal_of = np.full(len(factors.cards), -1)
-        marginal_of[self.watched] = np.arange(first, first + watched)
+        leaves, links = self._sliced
+        program = TreeProgram.of(JoinTree.of(plan, merged), leaves)
+        marginal_of = np.empty(len(factors.cards), np.int64)
+        marginal_of[self.watched] = np.arange(len(self.factors), len(self.factors) + len(self.watched))
+        likelihoods = int(leaves.sources[-1])
+        results = len(factors.weights) if counting else likelihoods
         log_scale = factors.log_scale + float(self.potentials.log_tops[self.factors].sum())
-        return LoadedTree(program, self.potentials, self._sliced.links, marginal_of, log_scale)
+        needs_logs = not self.potentials.least[self.factors].all()
+        return LoadedTree(program, self.potentials, links, marginal_of, likelihoods, results, log_scale, needs_logs)
 
 
 @kernel
-def _slice(flat: FlatFactors, factors: Ints, free: Ints, watched: Ints, joint: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def _slice(
+    flat: FlatFactors, factors: Ints, free: Ints, watched: Ints, joint: Ints
+) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     position = np.full(len(flat.cards), -1)
     for i, v in enumerate(free):
         position[v] = i
     start = np.zeros(len(factors) + len(watched) + min(len(joint), 1) + 1, np.int64)
+    sources = np.zeros(len(start), np.int64)
     room = len(flat.scope) + len(watched) + len(joint)
     scope = np.empty(room, np.int64)
     strides = np.empty(room, np.int64)
@@ -161,10 +135,12 @@ def _slice(flat: FlatFactors, factors: Ints, free: Ints, watched: Ints, joint: I
         if w < 0:
             variables = flat.scope[flat.scope_start[factors[t]] : flat.scope_start[factors[t] + 1]]
             steps = flat.strides[flat.scope_start[factors[t]] :]
+            sources[t] = flat.start[factors[t]]
         else:
             variables = watched[w : w + 1] if w < len(watched) else joint
             ends[1] = len(variables)
             steps = row_major_strides(flat.cards, ends, variables)
+            sources[t + 1] = sources[t] + steps[0] * flat.cards[variables[0]]
         for k, v in enumerate(variables):
             if position[v] >= 0:
                 scope[kept] = position[v]
@@ -176,4 +152,4 @@ def _slice(flat: FlatFactors, factors: Ints, free: Ints, watched: Ints, joint: I
                 links[linked, 2] = 0 if position[v] >= 0 else steps[k]
                 linked += 1
         start[t + 1] = kept
-    return start, scope[:kept], strides[:kept], links[:linked]
+    return start, scope[:kept], strides[:kept], sources, links[:linked]

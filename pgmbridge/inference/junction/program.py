@@ -1,9 +1,13 @@
-"""A junction tree as index maps, so that one loop can multiply tables over any variables.
+"""A join tree as index maps, so that one loop can join tables over any variables.
 
-A clique multiplies some tables, its *operands*: factors, evidence, and the messages of its children. Its own entries
-are never stored, but are visited in blocks. For each operand, an outer map gives the position in the table at which
-each block starts, and an inner map gives the position of each run of entries within a block. So the maps are tiny
-however large the clique is.
+A join's variables fall into four groups. Those of the result are in both operands, in the left alone, or in the right
+alone, and the rest are summed out. A few of the result's variables span a *row*, which is computed with vector
+instructions. Each table is stored in the order that suits the join that reads it:
+
+    left:   both, left alone,  summed, row
+    right:  both, right alone, summed, row (if it has those variables)
+
+So a row is a sum of terms that lie side by side, and only writing it to the result takes an index for each entry.
 """
 
 from __future__ import annotations
@@ -11,241 +15,294 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pgmbridge.core.arrays import Ints, offsets
-from pgmbridge.core.factors import row_major_strides
+from pgmbridge.core.arrays import Ints
 from pgmbridge.core.jit import kernel, lean_kernel
 from pgmbridge.inference.junction.stages import Stages
-from pgmbridge.inference.junction.tree import ArrangedTree
+from pgmbridge.inference.junction.tree import JoinTree, Records, scope_of
 
-Records = NDArray[Any]
+FACTOR, LIKELIHOOD, SUM, MAX = range(4)
+"""The kinds of node. A leaf holds a factor, or the evidence on some variables. A join sums or maximises."""
 
-FACTOR, MARGINAL, MESSAGE = range(3)
-"""The kinds of table. A marginal receives the posterior of its variables, and can bring evidence on them in."""
-
-CLIQUE = np.dtype([(name, np.int64) for name in ("first", "stop", "inner", "blocks", "summed", "maximize")])
-"""A clique has the operands `first:stop`, of which the first is its own message to its parent. It has `blocks` blocks
-of `inner` entries, and `summed` blocks in a row add to the same part of that message. With `maximize`, the message
-takes their largest term instead."""
-
-OPERAND = np.dtype([(name, np.int64) for name in ("table", "run", "step", "inner", "outer")])
-"""How a clique indexes a `table`. Within a `run` of the clique's entries the position moves by `step`, which is 0 or
-1. `inner` and `outer` say where the two maps begin."""
-
-TABLE = np.dtype(
+NODE = np.dtype(
     [
-        *((name, np.int64) for name in ("source", "sink", "length", "above")),
-        *((name, np.float64) for name in ("least", "scale", "work")),
-        ("kind", np.int8),
-        ("active", np.bool_),
-        ("wanted", np.bool_),
+        *((name, np.int64) for name in ("left", "right", "parent", "entries", "value", "gradient", "maps")),
+        *((name, np.int64) for name in ("rows", "columns", "terms", "width", "source", "shift")),
+        *((name, np.float64) for name in ("work", "least", "scale", "log_scale")),
+        *((name, np.int8) for name in ("kind", "step")),
+        *((name, np.bool_) for name in ("stale", "wanted")),
     ],
     align=True,
 )
-"""What a propagation knows about one table, so that it can skip the cliques that a question does not touch.
+"""A node of the tree, whose table is at `value` among all the values, and its derivatives at `gradient`.
 
-The upward pass reads the table's numbers at `source`, unless it is not `active` and so is all ones. The downward pass
-adds its posterior up at `sink`, if that is `wanted`. `above` is the message of the clique that it is an operand of.
-Its numbers have been divided by `scale`, and `least` is the least of them that is not zero. For a message, `work`
-counts the entries that a pass over its clique touches."""
+A join has `rows` of `width` entries, each a sum of so many `terms`. `columns` rows in a run read the same part of the
+left operand. `step` is 1 if the right operand varies along a row, and else 0. At `maps` are each row's position in the
+result, in the left operand and in the right, and then each entry's position within a row of the result.
 
-_LARGE_CLIQUE = 1_500_000
-_SEGMENT = 200_000_000
+At a leaf's `maps` is the position of each entry from `source + shift`, where the shift selects observed states.
+
+`work` is the predicted time of a pass over the node. The other fields change as cases are propagated. The table has
+been divided by `scale`, and `log_scale` adds up the logs of the scales in its subtree. `least` is its least entry that
+is not zero. It is `stale` if the evidence below it has changed, and `wanted` if a posterior below it is.
+"""
+
+_BOTH, _LEFT, _RIGHT, _SUMMED, _ROW = range(5)
+_SHORT_ROW = 32  # a row takes more variables until it is this long, and then as long as it stays within the next limit
+_LONG_ROW = 512  # which leaves room in the first-level cache for its terms
+_LARGE_JOIN = 1e-3  # seconds of work that are worth sharing among threads
+_SEGMENT = 0.1
+
+PRODUCT_SECONDS = 1e-10
+TERM_SECONDS = 3e-9
+ENTRY_SECONDS = 8e-10
+
+
+class Leaves(NamedTuple):
+    """Table t is over the tree's variables `scope[start[t]:start[t + 1]]`, and lies at `sources[t]` with `strides`.
+
+    The first `factors` tables lie among the potentials, and the others among the likelihoods. The last source is that
+    of a likelihood of 1.
+    """
+
+    start: Ints
+    scope: Ints
+    strides: Ints
+    sources: Ints
+    factors: int
 
 
 class Segment(NamedTuple):
-    """The cliques `first:stop`. If `large`, that is one clique which is worth sharing among threads."""
+    """The nodes `first:stop`. If `large`, that is one join which is worth sharing among threads."""
 
     first: int
     stop: int
     large: bool
 
 
-class TableScopes(NamedTuple):
-    """Table t is over the tree's variables `scope[start[t]:start[t + 1]]`, and belongs to the clique `owner[t]`."""
+class Room(NamedTuple):
+    """How many numbers a propagation needs for each purpose."""
 
-    start: Ints
-    scope: Ints
-    strides: Ints
-    owner: Ints
-
-    @classmethod
-    def dense(cls, cards: Ints, start: Ints, scope: Ints, owner: Ints) -> TableScopes:
-        """Tables in which the last variable changes fastest."""
-        return cls(start, scope, row_major_strides(cards, start, scope), owner)
-
-    def followed_by(self, more: TableScopes) -> TableScopes:
-        return TableScopes(*map(np.concatenate, zip(self, (more.start[1:] + self.start[-1], *more[1:]), strict=True)))
+    values: int
+    gradients: int
+    row: int
 
 
 @dataclass(frozen=True, eq=False)
 class TreeProgram:
-    """The cliques in the order of the upward pass, with their operands and maps. The messages are the last tables.
+    """The nodes in the order of the upward pass, with their maps.
 
     Attributes:
-        results: How many of the first sinks hold results. Messages use the rest in turn.
-        stages: How messages share their sources, if they do.
+        tree: The shape, with each table's variables in the order in which it is stored.
+        leaf_of: The node that holds each table.
+        is_shared: Whether tables share their places, so that none lasts until the next case.
+        stages: How they do, if a downward pass is to follow.
     """
 
-    cliques: Records
-    operands: Records
+    tree: JoinTree
+    nodes: Records
     maps: Ints
-    tables: Records
-    scopes: TableScopes
-    results: int = 0
+    leaf_of: Ints
+    room: Room
+    is_shared: bool = False
     stages: Stages | None = None
 
     @classmethod
-    def of(cls, tree: ArrangedTree, given: TableScopes) -> TreeProgram:
-        """The program for these factors and marginals, which have yet to be given their sources and sinks."""
-        count = len(tree.order)
-        separators = offsets(tree.kept)[tree.start], tree.variables[tree.kept]
-        scopes = given.followed_by(TableScopes.dense(tree.cards, *separators, tree.owner[len(tree.owner) - count :]))
-        by_owner = np.argsort(scopes.owner, kind="stable")
-        owned = np.searchsorted(scopes.owner[by_owner], np.arange(count + 1))
-        cliques = np.zeros(count, CLIQUE)
-        operands = np.zeros(count + owned[-1] - owned[0], OPERAND)
-        tables = np.zeros(len(by_owner), TABLE)
-        maps = _lay_out(tree, scopes, by_owner, owned, cliques, operands, tables)
-        return cls(cliques, operands, maps, tables, scopes)
+    def of(cls, tree: JoinTree, leaves: Leaves) -> TreeProgram:
+        """The program in which every table has a place of its own."""
+        nodes = np.zeros(len(tree.nodes), NODE)
+        leaf_of = np.empty(len(leaves.sources), np.int64)
+        maps, values, gradients, row = _lay_out(tree, leaves, nodes, leaf_of)
+        return cls(tree, nodes, maps, leaf_of, Room(values, gradients, row))
 
-    def placed(self, sources: int, results: int, staged: bool = False) -> TreeProgram:
-        """Give the messages their places, after the `sources` and `results` that the other tables have taken."""
-        _place(self.cliques, self.operands, self.tables, sources, results)
-        if not staged:
-            return replace(self, results=results)
-        messages = self.messages
-        sender = np.full(len(self.tables) + 1, -1)
-        sender[messages] = np.arange(len(messages))
-        lengths = self.tables["length"][messages]
-        stages = Stages.of(lengths.astype(np.float64), sender[self.tables["above"][messages]])
-        self.tables["source"][messages] = sources + stages.places(lengths)
-        return replace(self, results=results, stages=stages)
-
-    @cached_property
-    def messages(self) -> Ints:
-        """The table that is each clique's message."""
-        return self.operands["table"][self.cliques["first"]]
-
-    @cached_property
-    def room(self) -> tuple[int, int, int]:
-        """How many numbers a propagation needs for its sources, its sinks and one block."""
-        return _room(self.cliques, self.tables, self.results)
+    def sharing(self, places: Ints, stages: Stages | None = None) -> TreeProgram:
+        """The program with its tables at these places, which overlap."""
+        self.nodes["value"] = places
+        room = self.room._replace(values=int((places + self.nodes["entries"]).max(initial=0)))
+        return replace(self, room=room, is_shared=True, stages=stages)
 
     @cached_property
     def segments(self) -> list[Segment]:
-        """The cliques as ranges that take a moment each. A range lies in one stage, and is local throughout or not."""
-        work = self.tables["work"][self.messages]
-        if work.sum() < _LARGE_CLIQUE and self.stages is None:
-            return [Segment(0, len(work), False)]
-        large = (work > _LARGE_CLIQUE) & (self.cliques["blocks"] > 1)
-        changes = np.diff([np.cumsum(work) // _SEGMENT, *(self.stages[:2] if self.stages else ())]).any(axis=0)
+        """The nodes as ranges that take a moment each. A range lies in one stage."""
+        if self.room.values < 10_000 and not self.is_shared:
+            return [Segment(0, len(self.nodes), False)]
+        work = self.nodes["work"]
+        large = (work > _LARGE_JOIN) & (self.nodes["terms"] * self.nodes["width"] > 1)
+        changes = np.diff([np.cumsum(work) // _SEGMENT, *(self.stages[:1] if self.stages else ())]).any(axis=0)
         bounds = [0, *(np.flatnonzero(large[1:] | large[:-1] | changes) + 1).tolist(), len(work)]
         return [Segment(first, stop, bool(large[first])) for first, stop in pairwise(bounds)]
 
 
-@lean_kernel
-def _write_map(maps: Ints, at: int, cards: Ints, variables: Ints, stride_of: Ints) -> int:
-    """Write the position of every assignment of these variables, and return where the map ends."""
-    maps[at] = 0
-    size = 1
-    for k in range(len(variables) - 1, -1, -1):
-        stride = stride_of[variables[k]]
-        for i in range(at + size, at + size * cards[variables[k]]):
-            maps[np.uint64(i)] = maps[np.uint64(i - size)] + stride
-        size *= cards[variables[k]]
-    return at + size
-
-
 @kernel
-def _lay_out(
-    tree: ArrangedTree,
-    scopes: TableScopes,
-    by_owner: Ints,
-    owned: Ints,
-    cliques: Records,
-    operands: Records,
-    tables: Records,
-) -> Ints:
-    """Fill in the records, and return the maps. Clique c owns the tables `by_owner[owned[c]:owned[c + 1]]`."""
-    cards, start, variables, kept, split, _, order = tree
-    first_message = len(tables) - len(cliques)
-    room = count = 0
-    for i, c in enumerate(order):
-        clique = cliques[i]
-        clique.first = count
-        clique.stop = count = count + 1 + owned[c + 1] - owned[c]
-        clique.inner = clique.blocks = clique.summed = 1
-        for k in range(start[c], split[c]):
-            clique.blocks *= cards[variables[k]]
-            clique.summed *= 1 if kept[k] else cards[variables[k]]
-        for k in range(split[c], start[c + 1]):
-            clique.inner *= cards[variables[k]]
-        room += (clique.inner + clique.blocks) * (clique.stop - clique.first)
-        tables[first_message + c].kind = MESSAGE
-        tables[first_message + c].above = -1
-    maps = np.empty(room, np.uint32)
-    stride_of = np.zeros(len(cards), np.int64)
-    at = 0
-    for i, c in enumerate(order):
-        clique = cliques[i]
-        for p in range(clique.first, clique.stop):
-            operand = operands[p]
-            t = first_message + c
-            if p > clique.first:
-                t = by_owner[owned[c] + p - clique.first - 1]
-                tables[t].above = first_message + c
-            operand.table = t
-            tables[t].length = 1
-            for k in range(scopes.start[t], scopes.start[t + 1]):
-                stride_of[scopes.scope[k]] = scopes.strides[k]
-                tables[t].length += scopes.strides[k] * (cards[scopes.scope[k]] - 1)
-            stop = start[c + 1]  # the variables from here on make up one run
-            operand.run = 1
-            operand.step = stop > split[c] and stride_of[variables[stop - 1]] > 0
-            while stop > split[c] and stride_of[variables[stop - 1]] == operand.step * operand.run:
-                stop -= 1
-                operand.run *= cards[variables[stop]]
-            if operand.run < (8 if operand.step else 3) and (operand.step or operand.run < clique.inner):
-                stop = start[c + 1]  # too short to be worth a loop of its own
-                operand.run = operand.step = 1
-            operand.inner = at
-            operand.outer = _write_map(maps, at, cards, variables[split[c] : stop], stride_of)
-            at = _write_map(maps, operand.outer, cards, variables[start[c] : split[c]], stride_of)
-            for k in range(scopes.start[t], scopes.start[t + 1]):
-                stride_of[scopes.scope[k]] = 0
-    return maps[:at]
+def _lay_out(tree: JoinTree, leaves: Leaves, nodes: Records, leaf_of: Ints) -> tuple[Ints, int, int, int]:
+    """Fill in the nodes from the roots down, and return the maps and the `Room`."""
+    cards, variables, shapes = tree
+    groups = np.zeros(len(cards), np.int64)
+    loops = np.zeros(len(cards), np.int64)
+    strides = np.zeros(len(cards), np.int64)
+    values = at = width = 0
+    for t in range(len(nodes) - 1, -1, -1):
+        node = nodes[t]
+        node.left = shapes[t].left
+        node.right = shapes[t].right
+        node.parent = shapes[t].parent
+        node.entries = shapes[t].entries
+        node.stale = True
+        node.work = ENTRY_SECONDS * node.entries + 10 * TERM_SECONDS
+        node.maps = at
+        if node.left < 0:
+            node.kind = FACTOR if 0 <= shapes[t].table < leaves.factors else LIKELIHOOD
+            node.source = leaves.sources[shapes[t].table]
+            leaf_of[shapes[t].table] = t
+            at += node.entries
+        else:
+            node.kind = SUM
+            _arrange(tree, t, node, groups, loops)
+            node.work += node.rows * node.terms * (PRODUCT_SECONDS * node.width + TERM_SECONDS * (node.width > 1))
+            width = max(width, node.width)
+            at += 3 * node.rows + node.width
+    maps = np.empty(at, np.uint32)
+    for t in range(len(nodes)):
+        node = nodes[t]
+        node.value = values
+        values += node.entries
+        table = shapes[t].table
+        if node.left >= 0:
+            _write_join_maps(tree, t, node, maps, loops, strides)
+            continue
+        for k in range(leaves.start[table], leaves.start[table + 1] if table >= 0 else 0):
+            strides[leaves.scope[k]] = leaves.strides[k]
+        own = variables[scope_of(shapes[t])]
+        _write_map(maps[node.maps :], cards, own, strides)
+        for v in own:
+            strides[v] = 0
+    return maps, values, _stack_gradients(nodes, np.zeros(len(nodes), np.int64)), width
 
 
 @lean_kernel
-def _place(cliques: Records, operands: Records, tables: Records, sources: int, results: int) -> None:
-    """Each message has a source to itself. A sink is needed only during one step, so the steps share theirs."""
-    for clique in cliques:
-        message = tables[operands[clique.first].table]
-        message.source = sources
-        message.sink = sinks = results
-        message.least = message.scale = 1.0
-        message.work = (clique.stop - clique.first) * (clique.inner * clique.blocks + 30)
-        sources += message.length
-        for p in range(clique.first + 1, clique.stop):
-            table = tables[operands[p].table]
-            if table.kind == MESSAGE:
-                table.sink = sinks
-                sinks += table.length
+def _arrange(tree: JoinTree, t: int, node: np.record, groups: Ints, loops: Ints) -> None:
+    """Choose a join's row, and put its operands' variables in order. Within a group they keep the result's order."""
+    cards, variables, shapes = tree
+    result = variables[scope_of(shapes[t])]
+    for v in variables[scope_of(shapes[node.right])]:
+        groups[v] = _RIGHT
+    for v in variables[scope_of(shapes[node.left])]:
+        groups[v] = _SUMMED if groups[v] else _LEFT
+    both = left = right = 1
+    for v in result:
+        groups[v] = _BOTH if groups[v] == _SUMMED else groups[v]
+        both *= cards[v] if groups[v] == _BOTH else 1
+        left *= cards[v] if groups[v] == _LEFT else 1
+        right *= cards[v] if groups[v] == _RIGHT else 1
+    if right > left:  # the left operand is the one with more variables of its own
+        node.left, node.right = node.right, node.left
+        left, right = right, left
+        for v in result:
+            groups[v] = _BOTH if groups[v] == _BOTH else _LEFT + _RIGHT - groups[v]
+    node.columns = right
+    node.terms = shapes[node.left].entries // (both * left)
+
+    node.step = both > left and 2 * left < _SHORT_ROW
+    node.width = 1
+    if (both if node.step else left) >= min(max(node.terms, 4), _SHORT_ROW / 2):  # or else the terms are the vector
+        for k in range(len(result) - 1, -1, -1):
+            if groups[result[k]] == (_BOTH if node.step else _LEFT):
+                if node.width >= _SHORT_ROW and node.width * cards[result[k]] > _LONG_ROW:
+                    break
+                node.width *= cards[result[k]]
+                groups[result[k]] = _ROW
+    node.rows = node.entries // node.width
+
+    count = 0
+    for group in range(_ROW + 1):
+        for v in variables[scope_of(shapes[node.left])] if group == _SUMMED else result:
+            if groups[v] == group:
+                loops[count] = v
+                count += 1
+    at_left = shapes[node.left].first
+    at_right = shapes[node.right].first
+    for v in loops[:count]:
+        if groups[v] != _RIGHT:
+            variables[at_left] = v
+            at_left += 1
+        if groups[v] != _LEFT and (groups[v] != _ROW or node.step):
+            variables[at_right] = v
+            at_right += 1
+        groups[v] = 0
 
 
 @lean_kernel
-def _room(cliques: Records, tables: Records, results: int) -> tuple[int, int, int]:
-    sources = sinks = results
-    block = 1
-    for table in tables:
-        if table.kind != FACTOR:
-            sources = max(sources, table.source + table.length)
-            sinks = max(sinks, table.sink + table.length)
-    for clique in cliques:
-        block = max(block, clique.inner)
-    return sources, sinks, block
+def _write_join_maps(tree: JoinTree, t: int, node: np.record, maps: Ints, loops: Ints, strides: Ints) -> None:
+    """The rows run through the left operand's leading variables, and then those that the right one has alone."""
+    cards, variables, shapes = tree
+    left = variables[scope_of(shapes[node.left])]
+    right = variables[scope_of(shapes[node.right])]
+    leading = len(left) - _trailing(cards, left, node.terms * node.width)
+    shared = len(right) - _trailing(cards, right, node.terms * (node.width if node.step else 1))
+    count = leading + _trailing(cards, right[:shared], node.columns)
+    for k in range(count):
+        loops[k] = left[k] if k < leading else right[shared - count + k]
+    for position, table in enumerate((t, node.left, node.right)):
+        scope = variables[scope_of(shapes[table])]
+        stride = 1
+        for k in range(len(scope) - 1, -1, -1):
+            strides[scope[k]] = stride
+            stride *= cards[scope[k]]
+        _write_map(maps[node.maps + position * node.rows :], cards, loops[:count], strides)
+        if position == 0:
+            row = left[len(left) - _trailing(cards, left, node.width) :]
+            _write_map(maps[node.maps + 3 * node.rows :], cards, row, strides)
+        for v in scope:
+            strides[v] = 0
+
+
+@lean_kernel
+def _trailing(cards: Ints, variables: Ints, entries: int) -> int:
+    """How many of the last variables have so many assignments."""
+    count = 0
+    while entries > 1:
+        count += 1
+        entries //= cards[variables[len(variables) - count]]
+    return count
+
+
+@lean_kernel
+def _write_map(positions: Ints, cards: Ints, variables: Ints, strides: Ints) -> None:
+    """Write the position of every assignment of these variables, with the last changing fastest."""
+    positions[0] = 0
+    size = np.uint64(1)
+    for k in range(len(variables) - 1, -1, -1):
+        stride = strides[variables[k]]
+        for state in range(1, cards[variables[k]]):
+            part = positions[np.uint64(state) * size :]
+            for i in range(size):
+                part[i] = positions[i] + state * stride
+        size *= np.uint64(cards[variables[k]])
+
+
+@lean_kernel
+def _stack_gradients(nodes: Records, other_top: Ints) -> int:
+    """A gradient is needed only until its operands have theirs, so they lie on two stacks, of even and of odd depth.
+
+    Returns the room that both take. `other_top` is for each node the height of the stack that it is not on.
+    """
+    even = odd = 0
+    for t in range(len(nodes) - 1, -1, -1):
+        node = nodes[t]
+        node.shift = 0 if node.parent < 0 else 1 - nodes[node.parent].shift  # for now, which stack
+        if node.shift:
+            odd = max(odd, node.gradient + node.entries)
+        else:
+            even = max(even, node.gradient + node.entries)
+        if node.left >= 0:
+            earlier = min(node.left, node.right)
+            nodes[earlier].gradient = other_top[t]
+            nodes[t - 1].gradient = other_top[t] + nodes[earlier].entries
+            other_top[earlier] = other_top[t - 1] = node.gradient
+    for node in nodes:
+        node.gradient += even * node.shift
+        node.shift = 0
+    return even + odd

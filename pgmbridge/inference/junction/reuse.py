@@ -1,8 +1,8 @@
-"""The choice between a fresh tree for each question and one calibrated tree for all.
+"""The choice between a fresh tree for each question and one tree of the whole model for all.
 
 There is one rule, that of renting or buying skis. A question takes whichever tree is predicted to be quicker, and the
-model is calibrated once its questions have cost as much as calibrating would. While the questions go on, a share of
-their cost keeps going into a better order of elimination, and a tree that is much smaller is bought in the same way.
+whole model's tree is built once the questions have cost as much as building it would. While they go on, a share of
+their cost goes into pruning that tree, and into a better order of elimination.
 """
 
 from __future__ import annotations
@@ -15,27 +15,27 @@ import numpy as np
 
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Floats, Ints, offsets
-from pgmbridge.core.budget import settings
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.evidence import Evidence
 from pgmbridge.graphs.elimination import improve
 from pgmbridge.graphs.plan import Plan
-from pgmbridge.inference.junction.calibration import calibrate
 from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.propagation import LoadedTree, TreePropagation
+from pgmbridge.inference.junction.pruning import pruned
+from pgmbridge.inference.junction.slicing import fits_with_ease
 from pgmbridge.inference.junction.summation import fresh_seconds, summed
 
-_LEAST_FRESH = costs.seconds(calls=150)  # no fresh tree is quicker than this
-_MOST_USES = 300  # the search for that order ends when it has had the effort that so many runs deserve
-_MOST_CALIBRATED = 1e8
-_CALIBRATION_BYTES = 40
+_LEAST_FRESH = costs.seconds(calls=100)  # no fresh tree is quicker than this
+_MOST_USES = 1000  # the search for an order ends when it has had the effort that so many runs deserve
 
 
-class _Calibrated(NamedTuple):
-    """A calibrated tree, and working memory for it that no thread is using."""
+class _Whole(NamedTuple):
+    """The whole model's tree, the size of its plan, and working memory for it that no thread is using."""
 
     tree: LoadedTree
+    size: float
+    is_pruned: bool
     idle: list[TreePropagation]
 
 
@@ -43,11 +43,10 @@ class TreeReuse:
     """Answers for the weight of evidence and for marginals, and keeps account of what that costs."""
 
     def __init__(self, potentials: Potentials) -> None:
-        self.calibrated: _Calibrated | None = None
+        self.whole: _Whole | None = None
         self._potentials = potentials
         self._state_start = offsets(potentials.factors.cards)
         self._whole_plan: Plan | None = None
-        self._calibrated_size = math.inf
         self._asked = 0
         self._spent = 0.0
         self._review_at = costs.seconds(calls=2 * len(potentials.factors.cards))
@@ -55,28 +54,30 @@ class TreeReuse:
     def answer(self, evidence: Evidence, targets: range) -> tuple[float, Floats]:
         """The evidence's log weight and, if it has any, the unnormalised posteriors of a range of variables."""
         self._asked += 1
-        if self._spent > self._review_at and self._asked > 1:
+        if self._spent > self._review_at:
             self._review()
-        if (calibrated := self.calibrated) is None:
+        if (whole := self.whole) is None:
             return self._answer_afresh(self._problem(evidence, targets), evidence, targets)
         try:
-            propagation = calibrated.idle.pop()
+            propagation = whole.idle.pop()
         except IndexError:
-            propagation = TreePropagation(calibrated.tree)
-        first = len(calibrated.tree.program.cliques)
-        work = propagation.start(evidence.values, evidence.soft, range(first + targets.start, first + targets.stop))
-        if (seconds := costs.seconds(products=7 * work)) > _LEAST_FRESH:
+            propagation = TreePropagation(whole.tree)
+        first = len(self._whole.factors)
+        seconds = propagation.start(evidence.values, evidence.soft, range(first + targets.start, first + targets.stop))
+        if seconds > _LEAST_FRESH and len(targets) < len(evidence.values):
             problem = self._problem(evidence, targets)
             if not self._is_nearly_whole(problem) and fresh_seconds(plan := problem.plan(uses=0)) < seconds:
-                calibrated.idle.append(propagation)
+                whole.idle.append(propagation)
                 return self._answer_afresh(problem, evidence, targets, plan)
-        self._spent += seconds
-        log_weight = calibrated.tree.log_scale + propagation.collect()
+        self._spent += seconds + costs.seconds(calls=5)
+        log_weight = whole.tree.log_scale + propagation.collect(may_use_logs=False)
         results = np.empty(0)
         if targets and log_weight > -math.inf:
             start = self._state_start
             results = propagation.distribute()[start[targets.start] : start[targets.stop]].copy()
-        calibrated.idle.append(propagation)  # not after Ctrl-C, when a thread may still be writing to it
+        whole.idle.append(propagation)  # not after Ctrl-C, when a thread may still be writing to it
+        if math.isnan(log_weight):
+            return self._answer_afresh(self._problem(evidence, targets), evidence, targets)
         return log_weight, results
 
     def _problem(self, evidence: Evidence, targets: range) -> Problem:
@@ -108,21 +109,30 @@ class TreeReuse:
         return Problem.of(self._potentials, np.zeros(len(variables), np.bool_), None, variables)
 
     def _review(self) -> None:
-        """Improve the whole model's plan, calibrate it if that is paid for, and say when to look again."""
+        """Improve the whole model's plan, build or prune its tree if that is paid for, and say when to look again."""
         self._review_at = math.inf
         try:
             plan = self._whole_plan or self._whole.plan(uses=0)
         except TooLarge:
             return  # the whole graph is out of reach, though the parts that were asked about are not
-        if not len(plan.order) or plan.size > 100 * _MOST_CALIBRATED:
+        if plan.size > 1e10 or not self._potentials.least.all():
             return
-        uses = self._spent / fresh_seconds(plan)
+        price = fresh_seconds(plan)
+        uses = self._spent / price
         self._whole_plan = plan = improve(plan, uses / 2, attempt=self._asked * 1000 if self._whole_plan else 1)
-        price = costs.seconds(calls=5 * len(plan.order), logs=2.5 * plan.size)
-        fits = plan.size < min(_MOST_CALIBRATED, settings.memory / _CALIBRATION_BYTES)
-        if fits and plan.size < 0.85 * self._calibrated_size and self._spent >= price:
-            self._calibrated_size = plan.size
-            if (tree := calibrate(self._whole, plan)) is not None:
-                self.calibrated = _Calibrated(tree, [])
+        whole = self.whole
+        if (whole is None or plan.size < 0.85 * whole.size) and uses > 0.5 and fits_with_ease(plan):
+            whole = _Whole(self._whole.load(plan), plan.size, False, [])
+        if whole is not None and not whole.is_pruned and uses > 2 and self._potentials.has_zeros.any():
+            whole = self._pruned(whole)
+        self.whole = whole
         if uses < _MOST_USES:
-            self._review_at = min(4 * self._spent, price if self._spent < price else math.inf)
+            self._review_at = 4 * self._spent
+
+    def _pruned(self, whole: _Whole) -> _Whole:
+        propagation = whole.idle.pop() if whole.idle else TreePropagation(whole.tree)
+        propagation.start(np.full(len(self._state_start) - 1, np.nan), {}, range(0))
+        tree = whole.tree
+        if propagation.collect(may_use_logs=False) > -math.inf:
+            tree = tree._replace(program=pruned(tree.program, propagation.space))
+        return _Whole(tree, whole.size, True, [])

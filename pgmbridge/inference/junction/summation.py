@@ -31,7 +31,7 @@ class Summed(NamedTuple):
 
 def fresh_seconds(plan: Plan) -> float:
     """The predicted time to build a plan's tree and propagate on it once."""
-    return costs.seconds(calls=150 + 2 * len(plan.order), entries=3 * plan.size)
+    return costs.seconds(calls=100 + 2 * len(plan.order), entries=0.7 * plan.size)
 
 
 def _simplifying_seconds(problem: Problem) -> float:
@@ -83,7 +83,7 @@ def summed(
 
 
 def _propagated(problem: Problem, plan: Plan, evidence: Evidence, wanted: range, counting: bool) -> Summed:
-    sliced = SlicedTree(problem, plan, counting)
+    sliced = SlicedTree(problem, plan, counting, downward=bool(wanted))
     shortfall, results = sliced.solve(evidence.values, evidence.soft, wanted)
     log_weight = sliced.tree.log_scale + shortfall
     check_precision(shortfall if wanted else shortfall / max(abs(log_weight), 1))

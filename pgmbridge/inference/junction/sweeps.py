@@ -1,194 +1,191 @@
-"""The passes over a junction tree, and what happens to messages before and after each contraction.
+"""The two passes over a join tree.
 
-The upward pass collects evidence at the root. The downward pass distributes it as Hugin does: a separator's posterior
-is divided by the message that went up through it.
+The upward pass evaluates the weight of the evidence. The downward pass differentiates it, and an entry's posterior is
+then its value times its derivative (Darwiche 2003). Only the paths from changed evidence to the root are evaluated
+again, and only those from the root to the wanted leaves are differentiated.
 
-Plain numbers are several times faster than logs. Every table is scaled to a largest entry of 1 and knows its least
-entry that is not zero, so the product of those bounds every term of a clique from below. If that bound is too small to
-rule out underflow, the pass gives up with NaN and the caller repeats it in logs.
+Plain numbers are several times faster than logs. Every table is kept near 1 by rescaling and knows its least entry that
+is not zero, so the product of two of those bounds every term of a join from below. If that bound is too small to rule
+out underflow, the pass gives up with NaN and the caller repeats it in logs.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.jit import inline_kernel, lean_kernel
 from pgmbridge.core.jit.instructions import float_of
-from pgmbridge.inference.junction.contraction import (
-    CONDITION,
-    SUPPORT,
-    UP,
-    UP_LOG,
-    UP_MAX,
-    TreeArrays,
-    contract,
-    is_upward,
-)
-from pgmbridge.inference.junction.program import MESSAGE, Records
+from pgmbridge.inference.junction.contraction import TreeArrays, backward, backward_in_logs, forward, forward_in_logs
+from pgmbridge.inference.junction.program import FACTOR
 
 _LEAST_SAFE = 1e-290
+_NEAR_ONE = 1e-6  # a table whose largest entry lies from this to its inverse is not rescaled
+
+
+class Inlets(NamedTuple):
+    """How a case's values enter the leaves.
+
+    Attributes:
+        links: Rows of (table, variable, stride). With a stride, the variable is observed in every case and selects a
+            slice of the table. With a stride of 0, the table is the likelihood of the variable's evidence, if any.
+        held: For each link, the state that the leaf was last given, or -1 for none.
+    """
+
+    links: Ints
+    leaf_of: Ints
+    held: Ints
 
 
 @lean_kernel
-def sweep(space: TreeArrays, operation: int, first: int, stop: int, mass: float) -> float:
-    """Run an operation on those of the cliques `first:stop` that need it. `UP_LOG` stands for both steps in logs.
+def enter(space: TreeArrays, inlets: Inlets, values: Floats, wanted: tuple[int, int]) -> float:
+    """Take in a case, in which a range of tables is `wanted`. Returns the predicted time of its two passes."""
+    nodes = space.nodes
+    for k in range(len(inlets.links)):
+        value = values[inlets.links[k, 1]]
+        state = int(value) if value >= 0 else -1
+        if state == inlets.held[k]:
+            continue
+        leaf = nodes[inlets.leaf_of[inlets.links[k, 0]]]
+        leaf.stale = True
+        stride = inlets.links[k, 2]
+        if stride:
+            leaf.shift += stride * (state - max(inlets.held[k], 0))
+        else:
+            for other in range(leaf.entries):
+                space.likelihoods[leaf.source + other] = 1.0 if state in (-1, other) else 0.0
+        inlets.held[k] = state
+    for node in nodes:
+        node.wanted = False
+    for table in range(wanted[0], wanted[1]):
+        nodes[inlets.leaf_of[table]].wanted = True
+    seconds = 0.0
+    for node in nodes:
+        if node.parent >= 0:
+            nodes[node.parent].stale |= node.stale
+            nodes[node.parent].wanted |= node.wanted
+        seconds += node.work * (int(node.stale) + int(node.wanted))
+    return seconds
 
-    Returns the log of the scales taken out: -inf if the evidence is impossible, and NaN if it needs logs.
+
+@lean_kernel
+def collect(space: TreeArrays, first: int, stop: int, in_logs: bool, with_rows: bool) -> float:
+    """Evaluate the stale nodes among `first:stop`. Without `with_rows`, the caller has run the joins' rows itself.
+
+    Returns the log of the product of the roots among them: -inf if the evidence is impossible, NaN if it needs logs.
     """
-    zero: Any = np.int64(0)  # a literal would compile `contract` a second time
-    upward = is_upward(operation)
+    zero: Any = np.int64(0)  # a literal would compile the joins a second time
+    nodes = space.nodes
     total = 0.0
-    for i in range(first, stop):
-        c = i if upward else first + stop - 1 - i
-        clique = space.cliques[c]
-        message = space.tables[space.operands[clique.first].table]
-        if message.active if upward else message.wanted:
-            for step in range(UP_MAX if operation == UP_LOG else operation, operation + 1):
-                if not prepare(space, step, c, mass):
+    for t in range(first, stop):
+        node = nodes[t]
+        if node.stale:
+            table = space.values[node.value : node.value + node.entries]
+            below = 0.0
+            if node.left < 0:
+                _load(space, node, table, in_logs)
+            else:
+                below = nodes[node.left].log_scale + nodes[node.right].log_scale
+                if in_logs:
+                    forward_in_logs(space, t, zero, node.rows if with_rows else zero)
+                elif nodes[node.left].least * nodes[node.right].least < _LEAST_SAFE:
                     return math.nan
-                contract(space, step, c, zero, clique.blocks)
-                total += finish(space, step, c)
-                if clique.maximize:
-                    break
-            if total == -math.inf:
-                break
+                else:
+                    forward(space, t, zero, node.rows if with_rows else zero)
+            node.log_scale = below + (_recentre(node, table) if in_logs else _rescale(node, table))
+            if not node.log_scale > -math.inf:
+                return float(node.log_scale)
+            node.stale = False
+        if node.parent < 0:
+            total += node.log_scale
     return total
 
 
-@lean_kernel
-def enter(
-    space: TreeArrays, initial: Records, links: Ints, values: Floats, wanted: tuple[int, int], in_logs: bool
-) -> float:
-    """Start a propagation of one case, in which a range of tables is `wanted`. Returns the work that it will take.
+@inline_kernel
+def _load(space: TreeArrays, leaf: np.record, table: Floats, in_logs: bool) -> None:
+    source = (space.potentials if leaf.kind == FACTOR else space.likelihoods)[leaf.source + leaf.shift :]
+    positions = space.maps[leaf.maps :]
+    for i in range(len(table)):
+        table[i] = source[positions[i]]
+    for i in range(len(table) if in_logs and leaf.kind != FACTOR else 0):
+        table[i] = math.log(table[i])
 
-    Each row of `links` is (table, variable, stride). With a stride, the variable is observed in every case and selects
-    a slice of the table. With a stride of 0, the table is the variable's marginal and takes its evidence, if any.
+
+@inline_kernel
+def _rescale(node: np.record, table: Floats) -> float:
+    """Bring plain numbers near 1, and a root to 1 exactly. Returns the log of the divisor, or NaN if some may be lost.
+
+    Floats that are not negative sort as their bits do, and a search among integers can be vectorised.
     """
-    tables = space.tables
-    work = 0.0
-    for t in range(len(tables)):
-        tables[t] = initial[t]
-    for k in range(len(links)):
-        t, variable, stride = links[k, 0], links[k, 1], links[k, 2]
-        table = tables[t]
-        if stride:
-            table.source += stride * int(values[variable])
-            table.sink += stride * int(values[variable])
-        elif not math.isnan(values[variable]):
-            for state in range(table.length):
-                space.sources[table.source + state] = -math.inf if in_logs else 0.0
-            space.sources[table.source + int(values[variable])] = 0.0 if in_logs else 1.0
-            table.least = 1.0
-            work += activate(tables, t)
-    for t in range(wanted[0], wanted[1]):
-        while t >= 0 and not tables[t].wanted:
-            tables[t].wanted = True
-            work += tables[t].work
-            t = tables[t].above
-    return work
+    bits = table.view(np.int64)
+    highest = 0
+    lowest = 2**63 - 1
+    for i in range(len(bits)):
+        highest = max(highest, bits[i])
+        lowest = min(lowest, bits[i] if bits[i] > 0 else 2**63 - 1)
+    if not highest:
+        return -math.inf
+    top = float_of(highest)
+    node.scale = 1.0 if _NEAR_ONE < top < 1 / _NEAR_ONE and node.parent >= 0 else top
+    node.least = float_of(lowest) / node.scale
+    if min(float_of(lowest), node.least) < _LEAST_SAFE:
+        return math.nan
+    if node.scale == 1:
+        return 0.0
+    for i in range(len(table)):
+        table[i] /= top
+    return math.log(top)
 
 
 @inline_kernel
-def activate(tables: Records, t: int) -> float:
-    """Mark a table that has taken evidence, and the messages from it to the root. Returns the work that this adds."""
-    work = 0.0
-    while t >= 0 and not tables[t].active:
-        tables[t].active = True
-        work += tables[t].work
-        t = tables[t].above
-    return work
-
-
-@inline_kernel
-def prepare(space: TreeArrays, operation: int, c: int, mass: float) -> bool:
-    """Clear a clique's sinks, and say whether the operation is safe. A root's posterior totals `mass`."""
-    clique = space.cliques[c]
-    own = space.tables[space.operands[clique.first].table]
-    message = space.sources[own.source : own.source + own.length]
-    if operation == CONDITION:
-        for i in range(len(message)):
-            message[i] = -message[i] - own.scale if message[i] > -math.inf else -math.inf
-        return True
-    upward = is_upward(operation)
-    if not upward and own.above < 0:
-        if operation < UP_MAX:
-            message[0] = mass / own.scale if own.active else mass
-        else:
-            message[0] = (math.log(mass) if mass else -math.inf) - (own.scale if own.active else 0.0)
-    least = 1.0
-    blank = -math.inf if operation == UP_MAX else 0.0
-    for p in range(clique.first, clique.stop):
-        table = space.tables[space.operands[p].table]
-        if p > clique.first and table.active:
-            least *= table.least
-        if p == clique.first if upward else p > clique.first and table.wanted and table.kind == MESSAGE:
-            sink = space.sinks[table.sink : table.sink + table.length]
-            for i in range(len(sink)):
-                sink[i] = blank
-    return operation != UP or least > _LEAST_SAFE
+def _recentre(node: np.record, table: Floats) -> float:
+    """Subtract the largest of a table's logs from them all, and return it."""
+    top = -math.inf
+    for i in range(len(table)):
+        top = max(top, table[i])
+    for i in range(len(table) if top > -math.inf else 0):
+        table[i] -= top
+    node.scale = top
+    return top
 
 
 @lean_kernel
-def finish(space: TreeArrays, operation: int, c: int) -> float:
-    """Turn a clique's sinks into messages. Upward, returns the log of the scale that it took out."""
-    clique = space.cliques[c]
-    if is_upward(operation):
-        own = space.tables[space.operands[clique.first].table]
-        message = space.sources[own.source : own.source + own.length]
-        sink = space.sinks[own.sink : own.sink + own.length]
-        if operation == UP:
-            return _send_plain(own, sink, message)
-        if operation == UP_MAX and not clique.maximize:  # `UP_LOG` will divide each term by the largest
-            for i in range(len(sink)):
-                message[i] = -sink[i] if sink[i] > -math.inf else -math.inf
-            return 0.0
-        top = -math.inf
-        for i in range(len(sink)):
-            if operation == UP_LOG:
-                sink[i] = math.log(sink[i]) - message[i] if sink[i] > 0 else -math.inf
-            top = max(top, sink[i])
-        for i in range(len(sink) if top > -math.inf else 0):
-            message[i] = sink[i] - top
-        own.scale = top
-        return top
-    for p in range(clique.first + 1, clique.stop):  # a child's message becomes its posterior over what it sent up
-        table = space.tables[space.operands[p].table]
-        if table.wanted and table.kind == MESSAGE and operation != CONDITION:
-            message = space.sources[table.source : table.source + table.length]
-            sink = space.sinks[table.sink : table.sink + table.length]
-            scale = table.scale
-            if operation >= UP_MAX:
-                for i in range(len(sink)):
-                    sent = message[i] + scale if table.active else 0.0
-                    message[i] = math.log(sink[i]) - sent if sink[i] > 0 else -math.inf
-            elif table.active:
-                for i in range(len(sink)):
-                    posterior = 1.0 if operation == SUPPORT else sink[i]
-                    message[i] = posterior / (message[i] * scale) if sink[i] > 0 else 0.0
-            else:
-                for i in range(len(sink)):
-                    message[i] = sink[i]
-    return 0.0
+def distribute(space: TreeArrays, first: int, stop: int, in_logs: bool, with_rows: bool, mass: float) -> None:
+    """Differentiate the wanted nodes among `first:stop`, and add `mass` times their leaves' posteriors to the results.
 
-
-@inline_kernel
-def _send_plain(own: Any, sink: Floats, message: Floats) -> float:
-    """Scale sums to a largest of 1. Floats that are not negative sort as their bits do, and integers vectorise."""
-    bits = sink.view(np.int64)
-    top = 0
-    low = 2**63 - 1
-    for i in range(len(bits)):
-        top = max(top, bits[i])
-        low = min(low, bits[i] if bits[i] else 2**63 - 1)
-    if not top:
-        return -math.inf
-    own.scale = float_of(top)
-    own.least = float_of(low) / own.scale
-    inverse = 1 / own.scale
-    for i in range(len(sink)):
-        message[i] = sink[i] * inverse
-    return math.log(own.scale)
+    In logs, what a table receives from its parent is its posterior, since a derivative may not fit in a float.
+    """
+    zero: Any = np.int64(0)
+    nodes = space.nodes
+    for t in range(stop - 1, first - 1, -1):
+        node = nodes[t]
+        if not node.wanted:
+            continue
+        table = space.values[node.value : node.value + node.entries]
+        gradient = space.gradients[node.gradient : node.gradient + node.entries]
+        if node.parent < 0:
+            gradient[0] = 1.0
+        if node.left < 0:
+            results = space.results[node.source + node.shift :]
+            positions = space.maps[node.maps :]
+            for i in range(len(table)):
+                posterior = gradient[i] if in_logs else gradient[i] * table[i] if table[i] > 0 else 0.0
+                results[positions[i]] += mass * posterior
+            continue
+        for operand in (nodes[node.left], nodes[node.right]):
+            of_operand = space.gradients[operand.gradient :]
+            for i in range(operand.entries if operand.wanted or in_logs else 0):
+                of_operand[i] = 0.0
+        of_right = space.gradients[nodes[node.right].gradient :]
+        if in_logs:
+            for i in range(len(table)):
+                gradient[i] = math.log(gradient[i]) - table[i] - node.scale if gradient[i] > 0 else -math.inf
+            backward_in_logs(space, t, zero, node.rows if with_rows else zero, of_right)
+        else:
+            inverse = 1 / node.scale
+            for i in range(len(table)):
+                gradient[i] = gradient[i] * inverse if table[i] > 0 else 0.0  # where it may be infinite
+            backward(space, t, zero, node.rows if with_rows else zero, of_right)

@@ -1,4 +1,4 @@
-"""The routes that only large junction trees take: groups, threads, lists of entries, slices and refusals."""
+"""The routes that only large junction trees take: threads, lists of products, slices and refusals."""
 
 import concurrent.futures
 import math
@@ -41,9 +41,13 @@ def numbers(request):
     return request.param, Oracle(dense(*request.param))
 
 
-def test_fresh_and_calibrated_trees_agree_with_enumeration(numbers, monkeypatch):
-    monkeypatch.setattr("pgmbridge.inference.junction.program._LARGE_CLIQUE", 20_000)
-    monkeypatch.setattr("pgmbridge.inference.junction.propagation._ROUND", 30_000)
+@pytest.fixture
+def on_threads(monkeypatch):
+    monkeypatch.setattr("pgmbridge.inference.junction.program._LARGE_JOIN", 2e-6)
+    monkeypatch.setattr("pgmbridge.core.parallel._LEAST_WORK", 2000)
+
+
+def test_fresh_and_kept_trees_agree_with_enumeration(numbers, monkeypatch, on_threads):
     model, oracle = dense(*numbers[0]), numbers[1]
     evidence = {"x0": 0, "x3": pb.Likelihood(np.arange(1.0, 10))}
     assert_marginals(model, oracle, evidence)
@@ -51,16 +55,27 @@ def test_fresh_and_calibrated_trees_agree_with_enumeration(numbers, monkeypatch)
     assert best.log_prob == pytest.approx(oracle.best_log_prob(["x1", "x8", "x14"], evidence), rel=1e-9)
     for _ in range(60):
         model.marginals()
-    assert (model.engine._reuse.calibrated is None) == (numbers[0][2] > 1), (
-        "only numbers that need logs stay uncalibrated"
-    )
+    assert model.engine._reuse.whole.is_pruned == (numbers[0][1] > 0)
     monkeypatch.setattr("pgmbridge.inference.junction.reuse._LEAST_FRESH", math.inf)
     assert_marginals(model, oracle, evidence)
     np.testing.assert_allclose(model.query("x9", evidence).values, oracle.joint(["x9"], evidence), rtol=1e-9)
 
 
-def test_threads_do_not_change_a_bit(monkeypatch):
-    monkeypatch.setattr("pgmbridge.inference.junction.program._LARGE_CLIQUE", 20_000)
+@pytest.mark.parametrize("seed", range(12))
+def test_a_kept_tree_forgets_the_evidence_of_earlier_questions(seed):
+    model = pb.catalog.random_model("bn" if seed % 2 else "mn", 8, (1, 4), zeros=0.3 * (seed % 3), seed=seed)
+    oracle, rng = Oracle(model), np.random.default_rng(seed)
+    for row in model.sample(60, seed=seed).to_dict("records"):
+        evidence = {name: row[name] for name in row if rng.random() < 0.3}
+        for name in [name for name in row if rng.random() < 0.15]:
+            evidence[name] = pb.Likelihood(rng.random(len(oracle.states[name])) + 0.01)
+        if rng.random() < 0.3:  # which may be impossible, and then leaves a pass unfinished
+            model.log_partition({name: rng.choice(oracle.states[name]) for name in row})
+        assert_marginals(model, oracle, evidence)
+    assert model.engine._reuse.whole is not None
+
+
+def test_threads_do_not_change_a_bit(on_threads):
     answers = []
     for threads in (1, 3):
         with pb.settings.using(threads=threads):
@@ -89,7 +104,7 @@ def test_a_long_tree_under_a_small_memory_budget_runs_in_stages(coupling):
     roomy, tight = (pb.catalog.grid(60, 10, coupling) for _ in range(2))
     evidence, targets = {"x7_3": 1, "x50_0": pb.Likelihood([1, 5])}, ["x0_0", "x1_1"]
     expected = roomy.marginals(evidence).posterior.flat, roomy.query(targets, evidence), roomy.query("x30_5", evidence)
-    assert pb.cost(roomy).memory > 2e6
+    assert pb.cost(roomy).memory > 1.5e6
     with pb.settings.using(memory=1e6, seconds=5):
         found = tight.marginals(evidence).posterior.flat, tight.query(targets, evidence), tight.query("x30_5", evidence)
     for one, other in zip(found, expected, strict=True):
