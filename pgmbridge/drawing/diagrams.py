@@ -47,10 +47,13 @@ def _sketch(model: Drawable, variable: int, marks: Marks, limit: int) -> Sketch:
     else:
         dag = network.diagrams
         root = int(network.diagrams.roots[factor - len(network.tables)])
-    width = (
-        max(min(limit // 3, _MOST_BRANCHES), 2) if dag.kind[root] == MAXIMUM else _MOST_BRANCHES
-    )  # causes have leaves
-    shown = breadth_first([root], lambda node: list(dict.fromkeys(dag.children(node).tolist()))[:width], limit)
+
+    def following(node: int) -> list[int]:
+        """A maximum gets only as many causes as fit together with their leaves."""
+        most = min(max(limit // 3, 2), _MOST_BRANCHES) if dag.kind[node] == MAXIMUM else _MOST_BRANCHES
+        return list(dict.fromkeys(dag.children(node).tolist()))[:most]
+
+    shown = breadth_first([root], following, limit)
     edges = []
     is_cut = False
     nodes: dict[Hashable, Glyph] = {}

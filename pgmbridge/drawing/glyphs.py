@@ -192,9 +192,8 @@ def beside(glyph: Glyph, lines: Sequence[Text], side: complex) -> Glyph:
     if not lines:
         return glyph
     anchor: Any = {-1: "end", 1: "start", 1j: "middle"}[side]
-    start = (
-        1j * (glyph.body.height / 2 + 9) if side == 1j else side * (glyph.body.width / 2 + 4) - 6.5j * (len(lines) - 1)
-    )
+    below = 1j * (glyph.body.height / 2 + 9)
+    start = below if side == 1j else side * (glyph.body.width / 2 + 4) - 6.5j * (len(lines) - 1)
     texts = [replace(line, at=start + 13j * i, anchor=anchor) for i, line in enumerate(lines)]
     frame = bounds(texts)
     noted = glyph.marked(Box(frame.at, frame.width + 3, 13 * len(lines), 4, PAPER), *texts)

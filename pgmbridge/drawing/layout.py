@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import threading
+from collections.abc import Hashable
 from dataclasses import replace
 
 import networkx as nx
@@ -83,10 +84,9 @@ def _rank_crossings(graph: nx.DiGraph) -> int:
 def _ranked(sketch: Sketch, hurry: bool) -> Sketch:
     settings = f"nodesep={sketch.gaps[0] / 72:.3f};ranksep={sketch.gaps[1] / 72:.3f};"
     settings += "mclimit=0.3;nslimit=2;nslimit1=4;" if hurry else "mclimit=4;"
-    down = _in_order(_run(sketch, "dot", settings))
-    if sketch.layout == "down" and len({(edge.tail, edge.head) for edge in sketch.edges}) == len(sketch.edges) <= 150:
-        listed = _run(sketch, "dot", settings + _orderings(sketch))
-        return listed if _ink(listed) <= 1.2 * _ink(down) else down
+    if sketch.layout == "down" and len({edge.ends for edge in sketch.edges}) == len(sketch.edges) <= 150:
+        settings += _orderings(sketch)
+    down = _run(sketch, "dot", settings)
     frame = down.outline
     if sketch.layout == "down" or hurry or frame.height / 2.4 < frame.width < max(3.2 * frame.height, 1000):
         return down
@@ -99,11 +99,6 @@ def _orderings(sketch: Sketch) -> str:
     kinds = {(edge.tail, edge.head in inner) for edge in sketch.edges}
     ordered = (i for i, key in enumerate(sketch.nodes) if ((key, True) in kinds) != ((key, False) in kinds))
     return "".join(f"{i}[ordering=out];" for i in ordered)
-
-
-def _ink(sketch: Sketch) -> float:
-    """The total length of the edges, which crossings and crookedness both add to."""
-    return sum(abs(sketch.places[edge.tail] - sketch.places[edge.head]) for edge in sketch.edges)
 
 
 def _span(sketch: Sketch) -> float:
@@ -119,24 +114,13 @@ def _sprung(sketch: Sketch, graph: nx.DiGraph) -> Sketch:
         nodes = {key: sketch.nodes[key] for key in sorted(members, key=order.__getitem__)}
         piece = nx.empty_graph(nodes)  # a subgraph view would list its nodes in an order that differs from run to run
         piece.add_edges_from(plain.edges(nodes))
-        pieces.append(
-            _spring_places(Sketch(nodes, [Edge(*pair) for pair in piece.edges]), piece, max(sketch.gaps[1], 24))
-        )
+        pieces.append(_spring_places(piece, nodes, max(sketch.gaps[1], 24)))
     return _routed(replace(sketch, places=packed(pieces, sketch.rooms)))
 
 
-def _in_order(sketch: Sketch) -> Sketch:
-    """The layout or its mirror image, whichever has the nodes of each rank more nearly in the order of their keys."""
-    places = np.array([sketch.places[key] for key in sketch.nodes])
-    if np.triu((places.imag == places.imag[:, None]) * np.sign(places.real - places.real[:, None])).sum() >= 0:
-        return sketch
-    edges = [replace(edge, route=[-point.conjugate() for point in edge.route]) for edge in sketch.edges]
-    return replace(sketch, edges=edges, places={key: -place.conjugate() for key, place in sketch.places.items()})
-
-
-def _spring_places(sketch: Sketch, graph: nx.Graph, gap: float) -> Places:
+def _spring_places(graph: nx.Graph, nodes: dict[Hashable, Glyph], gap: float) -> Places:
     count = len(graph)
-    rooms = sketch.rooms
+    rooms = {key: glyph.room for key, glyph in nodes.items()}
     if count == 1:
         return dict.fromkeys(rooms, 0j)
     if 4 < count <= 60 and graph.number_of_edges() > max(3 * count - 6, 0.3 * count * (count - 1)):
@@ -145,7 +129,7 @@ def _spring_places(sketch: Sketch, graph: nx.Graph, gap: float) -> Places:
         return turned(on_ring({key: rooms[key] for key in nx.dfs_preorder_nodes(graph)}, 1.2 * gap))
     gap *= min(max(graph.number_of_edges() / (1.9 * count), 1) ** 1.5, 3)  # more edges need more room
     settings = f"splines=false;start=1;epsilon=0.00001;maxiter={400 if count <= 400 else 60};"
-    places = _run(replace(sketch, gaps=(0, gap)), "neato", settings).places
+    places = _run(Sketch(nodes, [Edge(*pair) for pair in graph.edges], gaps=(0, gap)), "neato", settings).places
     return on_grid(graph, places, rooms, gap) or untangled(graph, turned(places), rooms, gap)
 
 
@@ -160,9 +144,8 @@ def _routed(sketch: Sketch) -> Sketch:
 
 def _is_blocked(sketch: Sketch) -> bool:
     """Whether a straight edge meets a third node. It misses one if they lie apart across, down or to its side."""
-    tails, heads = np.array([(sketch.places[edge.tail], sketch.places[edge.head]) for edge in sketch.edges]).T[
-        ..., None
-    ]
+    tails = np.array([[sketch.places[edge.tail]] for edge in sketch.edges])
+    heads = np.array([[sketch.places[edge.head]] for edge in sketch.edges])
     half_edge = (heads - tails) / 2
     apart = tails + half_edge - np.array([sketch.places[key] for key in sketch.nodes])
     half_node = np.array([*sketch.rooms.values()]) / 2 + 6 + 6j

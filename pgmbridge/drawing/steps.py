@@ -108,9 +108,8 @@ def _variables(marks: Marks, focus: Focus) -> dict[Hashable, Glyph]:
         state = str(focus.states[name]) if name in focus.states else marks.observed.get(name, "")
         fill = CURRENT if name in focus.current else SHADE if name in marks.observed else PAPER
         glyph = glyphs.variable(name, state, fill, name in marks.hidden, marks.names)
-        nodes[name] = (
-            glyphs.faded(glyph) if name in focus.done else glyph.outlined(BLUE) if name in focus.near else glyph
-        )
+        glyph = glyph.outlined(BLUE) if name in focus.near else glyph
+        nodes[name] = glyphs.faded(glyph) if name in focus.done else glyph
     return nodes
 
 
@@ -139,9 +138,8 @@ def _eliminating(
         edges = [edge if edge.ends.isdisjoint(focus.done) else replace(edge, colour=FAINT) for edge in sketch.edges]
         sketches.append(replace(sketch, edges=edges, legend=legend))
     own = model_sketch(model, marks, Extent(MOST_NODES))
-    places = with_room(
-        replace(own, gaps=(own.gaps[0] + 14, own.gaps[1] + 6)), _rooms([own, *sketches]), placement
-    ).places
+    roomier = replace(own, gaps=(own.gaps[0] + 14, own.gaps[1] + 6))
+    places = with_room(roomier, _rooms([own, *sketches]), placement).places
     return _aligned(sketches, replace(sketches[0], edges=every, places={name: places[name] for name in domain}))
 
 

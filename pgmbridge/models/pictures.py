@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from pgmbridge.models.model import Model
     from pgmbridge.models.spn import SPN
 
+Options = dict[str, Any]
+
 VIEWS = ("structure", "posterior", "mpe", "tables", "values", "regions", "diagrams", "junction-tree")
 _MOST_TABLES = 60
 _LARGEST_TABLE = 1_000_000
@@ -56,7 +58,7 @@ def placement_of(model: Model, positions: Any, rows: Any, like: Any) -> Placemen
 
 
 def draw(
-    model: Model, view: Any, given: Given, extent: Extent, against: Any, placement: Placement | None, options: Any
+    model: Model, view: Any, given: Given, extent: Extent, against: Any, placement: Placement | None, options: Options
 ) -> Picture:
     """The picture of one view."""
     view = _checked_view(model, view, given, against)
@@ -89,7 +91,7 @@ def draw(
     sketch = region_sketch(model, extent) if view == "regions" else model_sketch(model, marks, extent, notes)
     sketch = replace(sketch, legend=[*sketch.legend, *keys])
     if _has_edges_to_compare(model, against):
-        _check_shared(model, against.variables)
+        _shared_names(model, against.variables)
         sketch = compared(replace(sketch, groups=()), against.graph.edges, directed=against.kind == "bn")
     if view == "tables":
         sketch = _with_tables(cast("NetworkModel", model), sketch, placement)
@@ -118,7 +120,7 @@ def _checked_view(model: Model, view: Any, given: Given, against: Any) -> str:
     return view
 
 
-def draw_trails(model: Model, ends: Any, given: Given, placement: Placement | None, options: dict[str, Any]) -> Picture:
+def draw_trails(model: Model, ends: Any, given: Given, placement: Placement | None, options: Options) -> Picture:
     """The picture of the trails between two variables or sets."""
     if not isinstance(ends, tuple | list) or len(ends) != 2:
         raise InvalidQuery(f"Trails run between two variables, as in trails=('rain', 'wet'), not {ends!r}.")
@@ -148,7 +150,7 @@ def in_words(variable: Variable, value: Any) -> str:
     return shortened(state, 18, variable.states) if variable.states else f"{state:.6g}"
 
 
-def _second_bars(model: Model, given: Given, against: Any, options: dict[str, Any]) -> tuple[Marginals, list[Scene]]:
+def _second_bars(model: Model, given: Given, against: Any, options: Options) -> tuple[Marginals, list[Scene]]:
     """The posteriors to set beside the model's, and a legend that says whose each are."""
     if isinstance(against, Marginals):
         others = against
@@ -159,20 +161,24 @@ def _second_bars(model: Model, given: Given, against: Any, options: dict[str, An
     else:
         others = against.marginals(given, **options)
         words = "this model", "the other model"
-    _check_shared(model, others)
-    for name, variable in model.variables.items():
-        other = others.get(name)
+    for name in _shared_names(model, others):
+        variable = model.variables[name]
+        other = others[name]
         if variable.states and isinstance(other, Table) and all(variable.find(state) is None for state in other):
             raise InvalidQuery(f"The two have no state of {name!r} in common, so its bars cannot be matched.")
     return others, [glyphs.line_key(words[0], BLUE, 4.5), glyphs.line_key(words[1], ORANGE, 4.5)]
 
 
-def _check_shared(model: Model, names: Iterable[str]) -> None:
-    if not any(name in model.variables for name in names):
-        raise InvalidQuery("The two have no variable in common, so there is nothing to compare.")
+def _shared_names(model: Model, names: Iterable[str]) -> list[str]:
+    """Those of the other side's variables that the model has too, which must be some."""
+    if shared := [name for name in names if name in model.variables]:
+        return shared
+    raise InvalidQuery("The two have no variable in common, so there is nothing to compare.")
 
 
-def _with_explanation(model: Model, marks: Marks, given: Given, options: Any) -> tuple[Marks, NodeMarks | None, str]:
+def _with_explanation(
+    model: Model, marks: Marks, given: Given, options: Options
+) -> tuple[Marks, NodeMarks | None, str]:
     for name in options:
         check_choice("option for an explanation", name, ("over", "method", "seconds"))
     best = model.mpe(given, **options)

@@ -119,6 +119,13 @@ def test_long_names_stay_distinct(view, kind):
     assert "price" in shown
 
 
+def test_short_forms_keep_the_words_that_differ_even_without_spaces():
+    names = tuple(f"HeartRateOf{who}Patient{when}AsRecordedByNurse" for who in ("Old", "New") for when in (1, 2))
+    assert list(short_forms(names, 20).values()) == [
+        f"Heart…{who} {when}…" for who in ("Old", "New") for when in (1, 2)
+    ]
+
+
 @given(st.lists(st.lists(st.sampled_from(["a" * 15, "b", " ", "c_"]), max_size=8).map("".join), unique=True))
 def test_no_two_labels_have_one_short_form(labels):
     assert len(set(short_forms(tuple(labels), 14).values())) == len(labels)
