@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing import glyphs
 from pgmbridge.drawing.circuits import fits
 from pgmbridge.drawing.layout import arranged
-from pgmbridge.drawing.networks import ADDED, Pair, compared, highlighted
+from pgmbridge.drawing.networks import ADDED, compared, highlighted
 from pgmbridge.drawing.picture import Picture, padded, panels, stacked
 from pgmbridge.drawing.rendering import arrowhead, captioned, figure
 from pgmbridge.drawing.scene import Path, Scene
@@ -22,18 +22,25 @@ from pgmbridge.drawing.views import model_sketch
 _USUAL_STEPS = 10
 
 
-@dataclass(frozen=True)  # so that a property will do for each
 class Explained(Protocol):
     """What `pgmbridge.explain` returns."""
 
-    source: Drawable
-    model: Drawable
-    crowded: bool
-    moral_edges: Sequence[Pair]
-    fill_edges: Sequence[Pair]
-    arbitrary_arcs: Sequence[Pair]
-    slides: list[Picture]
-    hidden: dict[str, tuple[int, ...]]
+    @property
+    def source(self) -> Drawable: ...
+    @property
+    def model(self) -> Drawable: ...
+    @property
+    def crowded(self) -> bool: ...
+    @property
+    def moral_edges(self) -> Sequence[Sequence[str]]: ...
+    @property
+    def fill_edges(self) -> Sequence[Sequence[str]]: ...
+    @property
+    def arbitrary_arcs(self) -> Sequence[Sequence[str]]: ...
+    @property
+    def slides(self) -> Sequence[Picture]: ...
+    @property
+    def hidden(self) -> Mapping[str, Iterable[int]]: ...
 
 
 def conversion(explained: Explained) -> Picture:
