@@ -362,7 +362,7 @@ def _record(study: Study, row: Row) -> dict[str, Any]:
 
 
 def _size_and_kl(model: Model | None) -> tuple[float, float]:
-    return (math.nan, math.nan) if model is None else (model.size, model.history.kl.iloc[-1])
+    return (math.nan, math.nan) if model is None or model.history is None else (model.size, model.history.kl.iloc[-1])
 
 
 def _plain(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -51,6 +51,8 @@ class NetworkChains(Chains):
     def spread_starts(self, count: int) -> Ints:
         problem = self._problem
         state = self._uniform_states(count)
+        if self._blocking.reservoir is not None and not len(self._blocking.swept_factors):
+            return state  # no draw depends on the start
         if problem.network.diagrams is None and self._are_allowed(state):
             return state
         found = self._forward_starts(4 * count) if problem.network.directed else state[:0]

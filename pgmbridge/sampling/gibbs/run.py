@@ -82,7 +82,8 @@ class GibbsRun(Run):
         as near-deterministic, if the blocks that this gives are within reach."""
         if self._may_join:
             self._may_join = False
-            trial = super().complete(replace(goal, draws=min(goal.draws, 4 * self.least), seconds=goal.seconds / 2))
+            draws = goal.draws if goal.draws < 8 * self.least else 4 * self.least  # a short run is its own trial
+            trial = super().complete(replace(goal, draws=draws, seconds=goal.seconds / 2))
             if trial.converged and (goal.tolerance is not None or self.draws >= goal.draws):
                 return trial
             if not trial.converged and self._batches.sweeps >= LEAST_SWEEPS and not self.judge().converged:
