@@ -21,6 +21,7 @@ from pgmbridge.core.errors import check_amount, check_count
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.core.variables import Domain
 from pgmbridge.core.weights import SAFE_LOG
+from pgmbridge.learn.adam import Adam
 from pgmbridge.learn.circuits.assembly import Assembly
 from pgmbridge.learn.circuits.shrinkage import Singles, totals_by
 from pgmbridge.learn.history import learning_curve
@@ -98,7 +99,7 @@ class LanguageSPN(NextWordModel):
         require_memory(48 * size * (classes + features) * (context + 1), what, "Raise `least_count`.")
         tied = _start(np.bincount(windows[:, -1], minlength=size), context, features, classes, rng)
         batches = min(max(len(windows) // _BATCH, _LEAST_BATCHES), len(windows))
-        optimizer = _Adam(tied, epochs * batches, learning_rate, decay)
+        optimizer = Adam(tied, epochs * batches, learning_rate, decay)
         with learning_curve("Learning the next word", epochs, "epoch") as curve:
             for _ in range(epochs):
                 total = 0.0
@@ -159,23 +160,3 @@ def circuit_of(tied: Tied) -> Circuit:
     variables = np.tile(np.arange(len(logs)), (len(weights), 1))
     leaves = assembly.categoricals(variables, np.exp(np.maximum(logs, -SAFE_LOG)).transpose(2, 0, 1))
     return assembly.circuit(assembly.sums(assembly.products(leaves), np.exp(np.maximum(weights, -SAFE_LOG))))
-
-
-class _Adam:
-    """Moves the numbers in place, for a known number of steps."""
-
-    def __init__(self, tied: Tied, steps: int, rate: float, decay: float) -> None:
-        self._state = [(part, np.zeros_like(part), np.zeros_like(part)) for part in tied]
-        self._steps = steps
-        self._rate = rate
-        self._decay = decay
-        self._done = 0
-
-    def climb(self, gradient: Tied) -> None:
-        rate = self._rate * min(1, 2 * (1 - self._done / self._steps))
-        self._done += 1
-        for (part, mean, square), pull in zip(self._state, gradient, strict=True):
-            mean += 0.1 * (pull - mean)
-            square += 0.01 * (pull * pull - square)
-            part *= math.exp(-rate * self._decay) if part.ndim > 1 else 1
-            part += rate * mean / (np.sqrt(square / (1 - 0.99**self._done)) + 1e-3)

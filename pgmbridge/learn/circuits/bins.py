@@ -1,13 +1,15 @@
 """Choosing the bins of a numeric column's histograms.
 
-The bins hold about equally many cases, and are then split wherever the density changes enough within one. A value that
-is often repeated gets a spike. Beyond the data lie a few wide bins of little mass, and then the tails.
+The bins hold about equally many cases. They are then split wherever the density changes enough within one, and the wide
+ones are divided so that a smooth curve can be followed. A value that is often repeated gets a spike. Beyond the data
+lie a few wide bins of little mass, and then the tails.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,9 @@ NEGLIGIBLE = 1e-9
 """The imaginary cases beyond a bound, such as below zero for an amount. No draw lands there, but a row still scores."""
 
 _MOST_QUANTILES = 40
-_MOST_BINS = 64  # over the range of the data
+_MOST_BINS = 64  # besides the spikes, after which none is split for its density
+_GRID = 32  # a bin is divided evenly if it is wider than one such part of the range
+_LEAST_CASES = 3  # for each part of a bin that is divided so
 _MOST_CUTS = 4096  # that are tried when a bin is split
 _INNER_PRIOR = 0.25  # imaginary cases in a bin within the range of the data
 _OUTER = ((2.0, 0.5), (16.0, 0.05))  # how far each bin beyond it reaches, in mean excesses, and its imaginary cases
@@ -111,14 +115,23 @@ def _inner_edges(cuts: Floats, below: Floats, spikes: Floats, cases: float) -> F
         # Each case is scored by the others in its bin, so that a few values that happen to be close earn none.
         return count * np.log(np.maximum(count - 1, 0.1) / (cuts[last] - cuts[first]))
 
-    while len(chosen) + len(spikes) <= _MOST_BINS and len(tried := np.setdiff1d(tried, chosen, assume_unique=True)):
+    while len(chosen) <= _MOST_BINS and len(tried := np.setdiff1d(tried, chosen, assume_unique=True)):
         place = chosen.searchsorted(tried)
         first, last = chosen[place - 1], chosen[place]
         gains = log_likelihood(first, tried) + log_likelihood(tried, last) - log_likelihood(first, last)
         if gains.max() < 2:
             break
         chosen = np.insert(chosen, place[gains.argmax()], tried[gains.argmax()])
-    return cuts[chosen]
+    return _divided(cuts, below, chosen)
+
+
+def _divided(cuts: Floats, below: Floats, chosen: Ints) -> Floats:
+    """The chosen cuts, and more of them at even steps across each wide bin that has the cases for it."""
+    edges = cuts[chosen]
+    widths = np.ceil(_GRID * np.diff(edges) / (edges[-1] - edges[0]))
+    parts = np.minimum(widths, np.diff(below[chosen]) // _LEAST_CASES).astype(np.int64)
+    steps = [np.linspace(*ends, count, endpoint=False) for ends, count in zip(pairwise(edges), parts, strict=True)]
+    return np.union1d(edges, cuts[cuts.searchsorted(np.concatenate([edges, *steps]))])
 
 
 def _outer_edges(edge: float, scale: float, bound: float, whole: bool) -> tuple[Floats, Floats]:

@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners, spans
 from pgmbridge.core.binning import bin_cells
+from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.variables import Domain
 from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.circuits.bins import cards_with, histogram_of
@@ -18,8 +19,9 @@ from pgmbridge.learn.circuits.bins import cards_with, histogram_of
 LEVELS = 4
 """Dependence on a numeric variable is measured between this many quantiles of it."""
 
-_SMOOTHING = 4.0  # the most cases per bin that a leaf's prior is worth
-_DOUBT = 0.5  # imaginary cases that draw each leaf's normal scores towards those of its whole column
+_FIRMEST = 100.0  # the most cases per bin that a prior is worth
+_LIGHT_TAILS = 4.0  # the greatest kurtosis of a column that is scored by its values
+_DOUBT = 0.5  # imaginary cases that draw each leaf's scores towards those of its whole column
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +50,14 @@ class Rows:
 class Coding:
     """The bins of a table's numeric variables, and how leaves over bins are smoothed.
 
+    Each number has a *score* with mean 0 and variance 1: its standardised value, or else the normal score of its rank.
+
     Attributes:
         histograms, bins: Those of each numeric variable, by its position.
         cards: The number of states or bins of each variable.
         is_binned: Which variables are numeric.
-        start: Where each variable's states begin in `shares`.
+        shares: For each variable, the probability of each state or bin in its whole column.
         levels: For each numeric variable, which of at most `LEVELS` quantiles holds each bin.
-        shares: The probability of each bin in its whole column; 1 for a state.
     """
 
     def __init__(self, domain: Domain, cases: Cases) -> None:
@@ -66,21 +69,27 @@ class Coding:
         }
         self.bins = {v: histogram.bins for v, histogram in self.histograms.items()}
         self.cards = cards_with(domain, self.histograms)
-        self.start = offsets(self.cards)
-        self.shares = np.ones(self.start[-1])
-        self._prior = np.zeros(self.start[-1])
-        self._scores = np.zeros((3, self.start[-1]))
+        self.shares: list[Floats] = []
         self.levels: dict[int, Ints] = {}
-        for v, (bins, prior) in self.histograms.items():
-            codes = bins.locate(cases.cells[v])[0]
-            seen = np.bincount(np.nan_to_num(codes, nan=-1).astype(int) + 1, cases.weights, len(bins) + 1)[1:]
-            own = slice(self.start[v], self.start[v + 1])
-            self.shares[own] = shares = (seen + prior) / (seen + prior).sum()
-            self._prior[own] = prior
-            self._scores[:, own] = _normal_scores(shares)
-            levels = (LEVELS * (shares.cumsum() - shares / 2)).astype(np.int8)
-            levels = levels.clip(*levels[seen > 0][[0, -1]])  # so that every level holds some of the data
-            self.levels[v] = np.unique(levels, return_inverse=True)[1]
+        self._start = offsets(self.cards)
+        self._prior = np.full(self._start[-1], 0.5)
+        self._is_inner = np.zeros(self._start[-1], np.bool_)
+        self._scores = np.zeros((3, self._start[-1]))
+        for v, cells in enumerate(cases.cells):
+            own = slice(self._start[v], self._start[v + 1])
+            if self.is_binned[v]:
+                cells = self.bins[v].locate(cells)[0]
+                self._prior[own] = self.histograms[v].prior
+            seen = np.bincount(np.fmax(cells, -1).astype(np.int64) + 1, cases.weights, self.cards[v] + 1)[1:]
+            shares = (seen + self._prior[own]) / (seen + self._prior[own]).sum()
+            self.shares.append(shares)
+            if self.is_binned[v]:
+                first, last = np.flatnonzero(seen)[[0, -1]]
+                self._is_inner[own][first : last + 1] = True
+                self._scores[:, own] = _standard_scores(self.bins[v], seen) or _normal_scores(shares)
+                levels = (LEVELS * (shares.cumsum() - shares / 2)).astype(np.int8)
+                levels = levels.clip(levels[first], levels[last])  # so that every level holds some of the data
+                self.levels[v] = np.unique(levels, return_inverse=True)[1]
 
     def rows(self, cases: Cases) -> Rows:
         """The different cases, coded."""
@@ -95,8 +104,10 @@ class Coding:
         return float(np.average(bin_cells(self.bins, cases.cells)[1], weights=cases.weights))
 
     def scores(self, variable: int) -> Floats:
-        """The mean normal score of each bin of a numeric variable."""
-        return self._scores[1, self.start[variable] : self.start[variable + 1]]
+        """The mean score of each bin of a numeric variable. Beyond the data it rises no further."""
+        own = slice(self._start[variable], self._start[variable + 1])
+        scores = self._scores[1, own]
+        return scores.clip(*scores[self._is_inner[own]][[0, -1]])
 
     def coarse(self, codes: Ints, variables: Ints) -> tuple[Ints, Ints]:
         """The codes of these variables with each bin replaced by its level, and the number of codes of each."""
@@ -112,36 +123,59 @@ class Coding:
     def smoothed(self, counts: NDArray[Any], variables: Ints) -> Floats:
         """Sibling leaves of these numeric variables, from the cases that each has in each bin: (bin, leaf).
 
-        A leaf has too few cases for so many bins. So it is drawn towards the column's own histogram, tilted as a
-        Gaussian copula would: to the mean and the variance that the leaf's cases have in normal scores. That prior is
-        corrected so that the leaves together still give the column's histogram. Its strength is that of a Dirichlet
-        under which the counts would stray from it as far as they do.
+        A leaf has too few cases for so many bins. So it is drawn towards the Gaussian with the mean and the variance of
+        its cases' scores. Those Gaussians are first corrected so that together they give the column's histogram, which
+        is itself drawn towards their mixture.
         """
         cards = self.cards[variables]
         start = offsets(cards)
         owner = owners(start)
-        entries = spans(self.start[variables], cards)
+        entries = spans(self._start[variables], cards)
         upper, score, square = self._scores[:, entries, None]
 
         def totals(values: NDArray[Any]) -> Floats:
             return np.add.reduceat(values, start[:-1])
 
+        def pulled(counts: Floats, prior: Floats) -> Floats:
+            """Under a Dirichlet around the prior, from which the counts would stray as far as they do."""
+            prior = prior / totals(prior)[owner]
+            cases = totals(counts)[owner]
+            expected = prior * cases
+            excess = totals(((counts - expected) ** 2 - counts) / (expected + 1)).sum(axis=1)
+            room = totals(expected * cases / (expected + 1)).sum(axis=1)
+            posterior = counts + prior * np.minimum(_FIRMEST * cards, 1 + room / np.maximum(excess, 1e-9))[owner, None]
+            return posterior / totals(posterior)[owner]
+
         cases = totals(counts)
         mean = totals(counts * score) / (cases + _DOUBT)
         variance = (totals(counts * square) + _DOUBT) / (cases + _DOUBT) - mean**2
-        below = ndtr((upper - mean[owner]) / np.sqrt(np.maximum(variance, 1e-4))[owner])
-        tilted = np.diff(below, axis=0, prepend=0)
-        tilted[start[:-1]] = below[start[:-1]]
-        tilted += 0.005 * self.shares[entries, None]
-        wanted = counts.sum(axis=1) + self._prior[entries]
-        tilted *= (wanted / np.einsum("bl,bl->b", tilted, cases[owner] + 1e-6))[:, None]
-        tilted /= totals(tilted)[owner]
-        expected = tilted * cases[owner]
-        excess = totals(((counts - expected) ** 2 - counts) / (expected + 1)).sum(axis=1)
-        room = totals(expected * cases[owner] / (expected + 1)).sum(axis=1)
-        tilted *= np.minimum(_SMOOTHING * cards, 1 + room / np.maximum(excess, 1e-9))[owner, None]
-        tilted += counts
-        return tilted / totals(tilted)[owner]
+        below = 0.999 * ndtr((upper - mean[owner]) / np.sqrt(np.maximum(variance, 1e-4))[owner]) + 0.001 * ndtr(upper)
+        gaussians = np.diff(below, axis=0, prepend=0)
+        gaussians[start[:-1]] = below[start[:-1]]
+        gaussians = np.maximum(gaussians, 1e-12)
+        mixture = (gaussians * (cases[owner] + 1e-6)).sum(axis=1, keepdims=True)
+        seen = counts.sum(axis=1, keepdims=True) + self._prior[entries, None]
+        column = pulled(seen, mixture * self._is_inner[entries, None])
+        return pulled(counts, gaussians * (column / mixture))
+
+
+def _standard_scores(bins: Bins, counts: Floats) -> tuple[Floats, Floats, Floats] | None:
+    """Like `_normal_scores` where z is the standardised value itself, so that clusters keep their shapes.
+
+    None if the column has a spike or a heavy tail, which no few Gaussians would follow.
+    """
+    edges = bins.edges.clip(bins.edges[1], bins.edges[-2])
+    if not np.diff(bins.edges).all() or edges[0] == edges[-1]:
+        return None
+    edges = (edges - edges[0]) / (edges[-1] - edges[0])
+    middles = (edges[:-1] + edges[1:]) / 2
+    edges -= np.average(middles, weights=counts)
+    middles -= np.average(middles, weights=counts)
+    squares = middles**2 + np.diff(edges) ** 2 / 12
+    variance = np.average(squares, weights=counts)
+    if np.average(squares**2, weights=counts) >= _LIGHT_TAILS * variance**2:
+        return None
+    return np.append(edges[1:-1], np.inf) / variance**0.5, middles / variance**0.5, squares / variance
 
 
 def _normal_scores(shares: Floats) -> tuple[Floats, Floats, Floats]:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.learn.circuits.coding import Rows
 
 _ROUNDS = 25
 _PRIOR_CASES = 2.0  # that each member is credited with, which evens out the weights where validation cases are few
+_FAVOURED_CASES = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Candidate:
         train, valid: The log-likelihood of each distinct case.
         work: The counted work that it took.
         circuit: Gives its circuit or, from other rows, that of a model learned from them in the same way.
+        is_favoured: Whether it gets a large weight unless the validation cases speak clearly against it.
     """
 
     recipe: Any
@@ -35,6 +37,7 @@ class Candidate:
     valid: Floats
     work: float
     circuit: Callable[[Rows | None], Circuit]
+    is_favoured: bool = False
 
 
 class Ensemble:
@@ -44,9 +47,8 @@ class Ensemble:
         worthwhile: The gain in mean validation log-likelihood that earns a member its place.
     """
 
-    def __init__(self, counts: Floats, max_size: float, free_size: float) -> None:
-        """`counts` says how often each validation case occurs. Up to `free_size` edges, any harmless member stays."""
-        self._free_size = free_size
+    def __init__(self, counts: Floats, max_size: float) -> None:
+        """`counts` says how often each validation case occurs."""
         self._counts = counts
         self._max_size = max_size
         self.worthwhile = max(0.5 / counts.sum(), 3e-4)
@@ -63,12 +65,15 @@ class Ensemble:
         while len(members) > 1:
             logs = np.array([member.valid for member in members])
             likelihoods = np.exp(np.maximum(logs - logs.max(axis=0), -500))
+            favoured = np.array([member.is_favoured for member in members])
+            prior = np.where(favoured, _FAVOURED_CASES, _PRIOR_CASES)
             for _ in range(_ROUNDS):
-                weights = weights * (likelihoods @ (self._counts / (weights @ likelihoods))) + _PRIOR_CASES
+                weights = weights * (likelihoods @ (self._counts / (weights @ likelihoods))) + prior
                 weights /= weights.sum()
             without = weights * (1 - np.eye(len(members))) / (1 - weights[:, None])
             sizes = np.array([member.size + 1 for member in members])
-            gains, prices = self._gains_and_prices(np.log(weights @ likelihoods / (without @ likelihoods)), sizes)
+            gains_by_case = np.log(weights @ likelihoods / (without @ likelihoods))
+            gains, prices = self._gains_and_prices(gains_by_case, sizes, favoured)
             too_large = (gains < prices) & (prices > self.worthwhile)
             worst = int(np.argmax(too_large) if too_large.any() else np.argmin((gains - prices) / sizes))
             if gains[worst] >= prices[worst] and sizes.sum() <= self._max_size:
@@ -84,18 +89,16 @@ class Ensemble:
         if is_unwanted or self.score("valid", self._counts) < least:
             self.members, self.weights = previous  # members were dropped to make room, and in vain
 
-    def _gains_and_prices(self, gains: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+    def _gains_and_prices(self, gains: Floats, sizes: Ints, favoured: Bools) -> tuple[Floats, Floats]:
         """What each member adds on average, from what it adds to each case, and the least that it must.
 
         A member that far outweighs all the others must add two standard errors more. So of two mixtures that the
-        validation cases cannot tell apart, the smaller is kept.
+        validation cases cannot tell apart, the smaller is kept. A favoured member may lose as much.
         """
         cases = self._counts.sum()
         means = gains @ self._counts / cases
-        if sizes.sum() <= self._free_size:
-            return means, np.full(len(means), -self.worthwhile)
         errors = np.sqrt((gains - means[:, None]) ** 2 @ self._counts) / cases
-        return means, self.worthwhile + 2 * errors * (sizes > 0.75 * sizes.sum())
+        return means, np.where(favoured, -2 * errors, self.worthwhile + 2 * errors * (sizes > 0.75 * sizes.sum()))
 
     def score(self, part: str, counts: Floats) -> float:
         """The mixture's mean log-likelihood of the "train" or the "valid" cases."""

@@ -1,9 +1,10 @@
-"""The default structure learner: a search over hidden trees, mixed with LearnSPN's trees and a Bayesian network."""
+"""The default structure learner: a search over hidden trees, mixed with factor models and a Bayesian network."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -17,9 +18,8 @@ from pgmbridge.core.random import new_key
 from pgmbridge.inference.circuit.flows import FlowPass
 from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.ensemble import Candidate, Ensemble
+from pgmbridge.learn.circuits.factor_mixture import factor_mixture
 from pgmbridge.learn.circuits.hidden_trees import Trainer
-from pgmbridge.learn.circuits.learnspn import SIGNIFICANCE, learnspn, slice_sizes
-from pgmbridge.learn.circuits.regression import can_imagine, with_imagined
 from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.circuits.traced import traced_network
@@ -31,9 +31,8 @@ _EPOCHS = 8
 _RUNS = 32  # a run of that many epochs is cut short if the work would not cover this many such runs
 _LEAST_BATCHES = 5  # an epoch over a small table still takes this many steps
 _CLUSTERS = 16
-_MOST_FREE_SIZE = 20_000
 _MOST_SCORED = 100_000  # training cases behind the learning curve
-_LEARNSPN_CELLS = 200_000  # on larger tables LearnSPN's trees are not worth their time as candidates
+_LEAST_STEPS = 50  # of a factor model, which is not tried with fewer
 _LADDERS: dict[str, Sequence[Any]] = {
     "group": (1, 2, 4, 8, 20, 50, 150, math.inf),
     "shrinkage": (0.03, 0.1, 0.3, 1.0, 3.0, 8.0),
@@ -49,7 +48,6 @@ class Recipe(NamedTuple):
     Attributes:
         group: The least number of variables under one hidden variable.
         clustered: Whether the tree follows the dependences that remain within clusters of cases.
-        imagined: Whether it also learns from imaginary cases that follow the table's linear trends.
     """
 
     group: float
@@ -57,13 +55,11 @@ class Recipe(NamedTuple):
     clustered: bool
     states: int
     epochs: int
-    imagined: bool = False
 
     def __str__(self) -> str:
         groups = "one group" if self.group == math.inf else f"groups of {self.group}"
         tree = "hidden tree within clusters" if self.clustered else "hidden tree"
-        text = f"{tree}, {groups}, {self.states} states, shrinkage {self.shrinkage:g}, {self.epochs} epochs"
-        return f"{text}, with linear trends" if self.imagined else text
+        return f"{tree}, {groups}, {self.states} states, shrinkage {self.shrinkage:g}, {self.epochs} epochs"
 
 
 class Search:
@@ -75,9 +71,7 @@ class Search:
     """
 
     def __init__(self, coding: Coding, train: Rows, valid: Rows, max_size: float, rng: np.random.Generator) -> None:
-        # On a small table of numbers, an average of many models predicts better than its few held-out rows can show.
-        free_size = min(2.5 * train.codes.size, _MOST_FREE_SIZE) if coding.is_binned.any() else 0
-        self.ensemble = Ensemble(valid.counts, max_size, free_size)
+        self.ensemble = Ensemble(valid.counts, max_size)
         self.tried: list[dict[str, Any]] = []
         self._coding = coding
         self._train = train.levelled()
@@ -94,13 +88,9 @@ class Search:
         self._budget = effort * WORK
         variables = len(self._coding.cards)
         with progress("Learning an SPN", self._budget) as self._advance:
-            if len(self._train) * variables <= _LEARNSPN_CELLS:
-                sizes = slice_sizes(self._train.counts.sum())
-                self._offer([partial(self._learnspn, size, new_key(self._rng)) for size in sizes])
+            if self._coding.is_binned.any():
+                self._try_factors()
             best = self._climb()
-            if can_imagine(self._coding, self._whole.rows):
-                for group, states in ((math.inf, 128), (1, 32), (4, 32)):
-                    self._try([self._plain(Recipe(group, 1.0, False, states, _EPOCHS, imagined=True))], shaken=False)
             stalled = 0
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
                 before = self.tried[-1]["valid"]
@@ -112,6 +102,15 @@ class Search:
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
             if variables * (len(self._whole.rows) * variables + 1e7) <= self._budget:
                 self._offer([partial(self._network, new_key(self._rng))])
+
+    def _try_factors(self) -> None:
+        """Offer two factor models. They predict one column from the others better than their likelihood shows."""
+        cases = len(self._train)
+        points = int(np.clip(min(cases * 0.75, self._max_size / (8 * len(self._coding.cards))), 1, 512))
+        step_work = 5e5 + 2000 * self._coding.cards.sum()
+        steps = int(min(np.clip(cases / 8, 300, 1000), self._budget / (16 * step_work)))
+        if steps >= _LEAST_STEPS:
+            self._offer([partial(self._factors, points, steps, new_key(self._rng)) for _ in range(2)])
 
     def _climb(self) -> Recipe:
         """Change one setting after another, each for as long as that helps."""
@@ -190,12 +189,7 @@ class Search:
         states = recipe.states
         while states > 1 and skeleton.edges(states) > self._max_size / 4:
             states //= 2
-
-        def trainer_on(rows: Rows) -> Trainer:
-            rows = with_imagined(self._coding, rows, rng).levelled() if recipe.imagined else rows
-            return Trainer(skeleton, rows, states, recipe.shrinkage)
-
-        trainer = trainer_on(self._train)
+        trainer = Trainer(skeleton, self._train, states, recipe.shrinkage)
         per_epoch = min(max(trainer.batches, _LEAST_BATCHES), self._budget / (_RUNS * _EPOCHS * trainer.step_work))
         steps = int(recipe.epochs * max(per_epoch, 2))
         numbers, share, work = trainer.train(steps, rng, self._valid)
@@ -203,17 +197,17 @@ class Search:
         def circuit(rows: Rows | None) -> Circuit:
             if rows is None:
                 return skeleton.circuit(numbers)
-            return skeleton.circuit(trainer_on(rows.levelled()).train(steps, rng, share=share).numbers)
+            again = Trainer(skeleton, rows.levelled(), states, recipe.shrinkage)
+            return skeleton.circuit(again.train(steps, rng, share=share).numbers)
 
         train, valid = (trainer.log_likelihoods(numbers, rows) for rows in (self._scored, self._valid))
         work += len(train) * (trainer.step_work * trainer.batches / len(self._train) + 12 * len(scores))
         work += 10 * scores.size
         return Candidate(recipe._replace(states=states), skeleton.edges(states), train, valid, work, circuit)
 
-    def _learnspn(self, min_rows: int, seed: int) -> Candidate:
-        rng = np.random.default_rng(seed)
-        name = f"LearnSPN, min_rows {min_rows}"
-        return self._candidate(name, lambda rows: learnspn(self._coding, rows, min_rows, SIGNIFICANCE, rng))
+    def _factors(self, points: int, steps: int, seed: int) -> Candidate:
+        learn = partial(factor_mixture, self._coding, points=points, steps=steps, rng=np.random.default_rng(seed))
+        return replace(self._candidate(f"factor model, {points} points", learn), is_favoured=True)
 
     def _network(self, seed: int) -> Candidate:
         rng = np.random.default_rng(seed)

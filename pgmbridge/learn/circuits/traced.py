@@ -83,7 +83,7 @@ def _refined(circuit: Circuit, coding: Coding) -> Circuit:
     first = 0
     for leaf in circuit.leaves[coding.is_binned[circuit.variable[circuit.leaves]]]:
         v = circuit.variable[leaf]
-        shares = coding.shares[coding.start[v] : coding.start[v + 1]] * (coding.levels[v] == circuit.at[leaf])
+        shares = coding.shares[v] * (coding.levels[v] == circuit.at[leaf])
         tables.append(shares / shares.sum())
         kind[leaf] = CATEGORICAL
         at[leaf] = first

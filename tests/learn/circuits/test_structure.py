@@ -54,7 +54,7 @@ def test_mixed_columns_with_missing_cells(method):
     spn = learn(with_gaps(train), method, with_gaps(valid))
     spn.check()
     assert [spn.variables[name].kind for name in ("kind", "size", "visits")] == ["discrete", "continuous", "count"]
-    assert (truth.log_prob(test) - spn.log_prob(test)).mean() < {"auto": 0.12, "learnspn": 0.15, "random": 0.3}[method]
+    assert (truth.log_prob(test) - spn.log_prob(test)).mean() < {"auto": 0.04, "learnspn": 0.15, "random": 0.3}[method]
     figure = spn.history["valid"].iloc[-1] if method == "auto" else spn.history["valid"].max()
     assert spn.log_prob(with_gaps(valid)).mean() == pytest.approx(figure, abs=1e-4)
 

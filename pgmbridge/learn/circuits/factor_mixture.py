@@ -1,0 +1,86 @@
+"""A factor model as a circuit: a mixture with a product of leaves for each of some hundred points."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.cluster.vq import vq
+
+from pgmbridge.core.arrays import Floats, Ints
+from pgmbridge.core.circuit import Circuit
+from pgmbridge.learn.circuits.assembly import Assembly
+from pgmbridge.learn.circuits.coding import Coding, Rows
+from pgmbridge.learn.circuits.factor_model import BATCH, FactorModel, posteriors
+from pgmbridge.learn.circuits.slices import Slice
+
+_SPARE = 4  # how many points are drawn for each that is kept
+_MOST_JUDGES = 20_000  # cases that choose among them
+_MOST_LEAVES = 48  # of one variable
+_COPIED = 0.9  # the mutual information between the quartiles of two numbers that correlate by about 0.98
+
+
+def factor_mixture(coding: Coding, rows: Rows, points: int, steps: int, rng: np.random.Generator) -> Circuit:
+    """A normalised mixture of at most this many `points`, after this many `steps` of training.
+
+    A number that nearly copies another, as a charge does the minutes, would use up the points on their agreement. So it
+    stays out of the model, and depends on its original alone.
+    """
+    whole = Slice.whole(coding, rows.levelled())
+    originals = _originals(whole)
+    cases = whole.of_variables(np.flatnonzero(originals < 0))
+    model = FactorModel(cases, rng)
+    model.train(steps)
+    leaves = model.draw(_SPARE * points).leaves
+    kept, weights = _resampled(cases, leaves, points, rng)
+    assembly = Assembly(coding.cards)
+    factors = []
+    for i, v in enumerate(cases.variables):
+        tables, which = _merged(leaves[np.ix_(cases.owner == i, kept)].T.astype(np.float64), weights, rng)
+        copies = [_given(assembly, whole.of_variables(np.array([u, v]))) for u in np.flatnonzero(originals == v)]
+        if copies:
+            nodes = assembly.sums(assembly.products(np.column_stack([assembly.indicators(v), *copies])), tables)
+        else:
+            nodes = assembly.categoricals(np.full(len(tables), v), tables)
+        factors.append(nodes[which])
+    return assembly.circuit(assembly.sums(assembly.products(np.column_stack(factors)), weights))
+
+
+def _originals(whole: Slice) -> Ints:
+    """For each variable, the earlier number that it nearly copies, or -1."""
+    originals = np.full(len(whole.variables), -1)
+    numeric = np.flatnonzero(whole.coding.is_binned)
+    for earlier, later in numeric[np.argwhere(np.triu(whole.of_variables(numeric).information() > _COPIED))]:
+        if originals[earlier] < 0:
+            originals[later] = earlier
+    return originals
+
+
+def _given(assembly: Assembly, pair: Slice) -> Ints:
+    """A leaf on the first of two numbers for each bin of the second."""
+    marks = pair.one_hot()
+    counts = marks[pair.owner == 0] * pair.rows.counts @ marks[pair.owner == 1].T
+    tables = pair.coding.smoothed(counts, pair.variables[:1]).T
+    return assembly.categoricals(np.full(len(tables), pair.variables[0]), tables)
+
+
+def _resampled(cases: Slice, leaves: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Up to `count` points, drawn by how much of the data they explain, and their weights.
+
+    That leaves out the points that lie between clusters.
+    """
+    judges = rng.permutation(len(cases.rows))[:_MOST_JUDGES]
+    totals = np.zeros(leaves.shape[1])
+    for batch in map(cases.of_cases, np.array_split(judges, len(judges) // BATCH + 1)):
+        totals += posteriors(batch.one_hot(), leaves, batch.rows.counts).sum(axis=0)
+    drawn = totals.cumsum().searchsorted((np.arange(count) + 0.5) / count * totals.sum())
+    kept, times = np.unique(drawn, return_counts=True)
+    return kept, times / count
+
+
+def _merged(tables: Floats, weights: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """A few averages of similar distributions, found by k-means, and which of them stands for each."""
+    averages = rng.permutation(tables)[:_MOST_LEAVES]
+    for _ in range(4):
+        which = np.unique(vq(np.sqrt(tables), np.sqrt(averages))[0], return_inverse=True)[1]
+        averages = np.eye(which.max() + 1)[:, which] * weights @ tables
+        averages /= averages.sum(axis=1, keepdims=True)
+    return averages, which
