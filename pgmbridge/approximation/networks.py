@@ -10,7 +10,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 
 import numpy as np
@@ -31,10 +31,12 @@ from pgmbridge.learn.networks.scores import Families
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.model import Model
 
-_FIRST_ROWS = 20  # the first search is as sparing with arcs as BIC would be with this many rows
+_FIRST_ROWS = 20
+_USUAL_ROWS = 20_000
+_FEW_PARENTS = (2, 3)
 _MOST_SEARCHED = 80_000  # draws
 _THINNING_SECONDS = 8.0  # the most predicted time for finding the target's own graph
-_FEW_VARIABLES = 100  # with more, the searches are fewer, and are plain hill climbing
+_FEW_VARIABLES = 100  # with more, searches are fewer, only climb, and try only so many parents: those that tell most
 _PRIORS = (0.1, 1.0, 10.0, 100.0)
 
 
@@ -77,30 +79,41 @@ class Graphs:
 
     def tree(self) -> Parents:
         """The Chow-Liu tree."""
-        train = self.target.train
-        _, parent = spanning_tree(mutual_information(train.cells, self.cards, train.weights))
+        _, parent = spanning_tree(self._information)
         return [(u,) if u >= 0 else () for u in parent.tolist()]
 
     def starts(self, max_size: float) -> Iterator[Parents]:
-        """The target's own graph, its Chow-Liu tree, and ever denser graphs from searches, until one is too large."""
-        train = self.target.train
+        """The target's own graph, its Chow-Liu tree, the best with a few parents each, and ever denser ones."""
         with suppress(TooLarge):
             if not self.target.source.latent:
                 yield list(minimal_network(self.target.source).structure.parents)
         yield self.tree()
-        variables = len(self.cards)
-        graph: Parents = [()] * variables
-        growth, rounds = (2, 2) if variables <= _FEW_VARIABLES else (4, 0)
+        graph: Parents = [()] * len(self.cards)
+        for most_parents in _FEW_PARENTS:
+            yield self._searched(graph, _USUAL_ROWS, most_parents)
+        growth = 2 if len(graph) <= _FEW_VARIABLES else 4
         for rung in count():
-            rows = min(_FIRST_ROWS * growth**rung, train.total)
-            cases = train if self.target.enumerated else self.target.some(min(max(20 * rows, 5000), _MOST_SEARCHED))
-            weighted = Cases(cases.cells, cases.weights * (rows / cases.total), cases.rows)
-            rules = Rules(graph, np.zeros((variables, variables), np.bool_), variables)
-            with learning_curve("Searching graphs", None) as curve:
-                graph = search(Families(weighted, self.cards, "bic", 1.0), rules, rounds, curve)
-            yield list(graph)
-            if rows == train.total or self.size(graph) > max_size:
+            rows = min(_FIRST_ROWS * growth**rung, self.target.train.total)
+            graph = self._searched(graph, rows, len(graph))
+            yield graph
+            if rows == self.target.train.total or self.size(graph) > max_size:
                 return
+
+    def _searched(self, start: Parents, rows: float, most_parents: int) -> Parents:
+        """What greedy search makes of a graph, if it is as sparing with arcs as BIC would be with this many rows."""
+        target = self.target
+        cases = target.train if target.enumerated else target.some(min(max(20 * rows, 5000), _MOST_SEARCHED))
+        weighted = Cases(cases.cells, cases.weights * (rows / cases.total), cases.rows)
+        is_small = len(start) <= _FEW_VARIABLES
+        candidates = None if is_small else np.sort(np.argsort(-self._information)[:, :_FEW_VARIABLES])
+        families = Families(weighted, self.cards, "bic", 1.0, candidates)
+        rules = Rules(start, np.zeros((len(start), len(start)), np.bool_), most_parents)
+        with learning_curve("Searching graphs", None) as curve:
+            return search(families, rules, 2 if is_small else 0, curve)
+
+    @cached_property
+    def _information(self) -> Floats:
+        return mutual_information(self.target.train.cells, self.cards, self.target.train.weights)
 
     def _joint(self, scope: tuple[int, ...]) -> JointCounts:
         if scope not in self._counts:

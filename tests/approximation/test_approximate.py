@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 import pgmbridge as pb
 from pgmbridge.approximation import target
 from tests.converters.awkward import KINDS, assert_same, awkward_model, log_table
+from tests.converters.test_minimal import random_network
 
 ASIA = pb.catalog.asia()
 GRID = pb.catalog.grid(3, 3)
@@ -145,3 +146,17 @@ def test_the_command(command, tmp_path):
     assert status == 0
     assert json.loads(output)["kl"] == pytest.approx(divergence(ASIA, pb.load(path)), abs=1e-9)
     assert "22 entries" in command("approximate", "asia", "bn", "--parents", "either=tub, lung")[1]
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_it_beats_a_learner_that_allows_two_parents(seed):
+    bn = random_network(seed, 8, functions=0.2, zeros=0.2)
+    states = {name: list(variable.states) for name, variable in bn.variables.items()}
+    learned = pb.learn.bayesian_network(bn.sample(20_000, seed=seed), seed=0, types=states, max_parents=2)
+    assert divergence(bn, pb.approximate(bn, "bn", max_size=learned.size)) <= divergence(bn, learned)
+
+
+def test_among_many_variables_each_finds_its_neighbours(monkeypatch):
+    monkeypatch.setattr("pgmbridge.approximation.networks._FEW_VARIABLES", 5)
+    tree = pb.approximate(GRID, "bn", max_size=34)
+    assert divergence(GRID, pb.approximate(GRID, "bn", max_size=60)) < divergence(GRID, tree) / 2

@@ -106,21 +106,23 @@ class CaseLists(NamedTuple):
 class Families:
     """Complete data, arranged to score all the neighbours of a family (a variable and its parents) in one pass.
 
+    If `candidates` are given, they hold for each variable the only ones that may become its parents.
+
     Attributes:
         shortlisted: Whether, in a very wide table, new parents come only from the `_SHORTLIST` best single parents.
     """
 
-    def __init__(self, cases: Cases, cards: Ints, method: str, prior: float) -> None:
+    def __init__(self, cases: Cases, cards: Ints, method: str, prior: float, candidates: Ints | None = None) -> None:
         self._cards = cards
         self._codes = np.ascontiguousarray(cases.cells, dtype=np.int32)
         self._terms = Terms.of(method, prior, cases)
         weights = cases.weights if cases.is_weighted else np.empty(0, np.int32)
         self._lists = CaseLists(offsets(cards), *_cases_by_state(self._codes, offsets(cards)), weights)
         self._known: dict[tuple[int, tuple[int, ...]], tuple[float, Floats]] = {}
-        self._everyone = np.arange(len(cards))
-        self._shortlists = [self._everyone] * len(cards)
+        self._candidates = [np.arange(len(cards))] * len(cards) if candidates is None else list(candidates)
+        self._shortlists = self._candidates
         self.shortlisted = False
-        self.is_wide = len(cards) > _SHORTLIST
+        self.is_wide = candidates is None and len(cards) > _SHORTLIST
         if self.is_wide:
             alone = (self.gains(child, (), may_grow=True)[1] for child in range(len(cards)))
             self._shortlists = [np.sort(np.argsort(-gains, kind="stable")[:_SHORTLIST]) for gains in alone]
@@ -129,7 +131,7 @@ class Families:
         """A family's score, and the change in it if each variable joined the parents or, being one, left them."""
         if known := self._known.get((child, parents)):
             return known
-        candidates = self._shortlists[child] if self.shortlisted else self._everyone
+        candidates = (self._shortlists if self.shortlisted else self._candidates)[child]
         found = self._gains(child, parents, candidates if may_grow else candidates[:0])
         if len(self._known) * len(self._cards) > 1 << 25:
             self._known.clear()
