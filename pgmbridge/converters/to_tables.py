@@ -36,6 +36,7 @@ from pgmbridge.core.factors import Factors
 from pgmbridge.core.variables import Domain, Variable
 from pgmbridge.graphs.plan import Hypergraph
 from pgmbridge.graphs.treewidth import width_bound
+from pgmbridge.inference.simplification import sliced
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.model import Model
 from pgmbridge.models.spn import SPN
@@ -188,7 +189,7 @@ def _with_hidden(form: Form, stems: list[str], states: Sequence[Sequence[Hashabl
     is_constant = np.array([False] * len(form.variables) + [len(labels) == 1 for labels in states], np.bool_)
     factors = form.factors
     if is_constant.any():
-        factors = factors.take(np.flatnonzero(~is_constant[factors.own])).given(np.where(is_constant, 0.0, np.nan))
+        factors = sliced(factors.take(np.flatnonzero(~is_constant[factors.own])), np.where(is_constant, 0.0, np.nan))
         factors = factors.without(is_constant)
     fresh = {stem: iter(form.variables.fresh_names(stem, stems.count(stem))) for stem in set(stems)}
     kept = [(stem, labels) for stem, labels in zip(stems, states, strict=True) if len(labels) > 1]

@@ -140,16 +140,6 @@ class Factors:
     def scaled(self, log_factor: float) -> Factors:
         return replace(self, log_scale=self.log_scale + log_factor)
 
-    def given(self, values: Floats) -> Factors:
-        """The tables sliced at the observed values (NaN if unobserved).
-
-        Factors keep their positions. An observed variable keeps its own too, but has one state and is in no scope.
-        """
-        states = np.where(np.isnan(values), -1, values).astype(np.int64)
-        scope_start, scope, start, entries = _slice(self.cards, self.scope_start, self.scope, self.start, states)
-        cards = np.where(states < 0, self.cards, 1)
-        return Factors(cards, scope_start, scope, start, self.weights[entries], self.log_scale)
-
     def log_values(self, cells: Floats) -> Floats:
         """The log of the product for each column of complete cells."""
         return _log_values(self.flat, self.weights.logs, cells) + self.log_scale
@@ -181,37 +171,6 @@ def row_major_strides(cards: Ints, scope_start: Ints, scope: Ints) -> Ints:
             strides[k] = stride
             stride *= cards[scope[k]]
     return strides
-
-
-@kernel
-def _slice(cards: Ints, scope_start: Ints, scope: Ints, start: Ints, states: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    new_scope_start = np.zeros_like(scope_start)
-    new_scope = np.empty_like(scope)
-    new_start = np.zeros_like(start)
-    entries = np.empty(start[-1], np.int64)
-    kept = 0
-    for f in range(len(start) - 1):
-        first = new_start[f]
-        size = 1
-        stride = 1
-        entries[first] = start[f]
-        for k in range(scope_start[f + 1] - 1, scope_start[f] - 1, -1):
-            v = scope[k]
-            if states[v] >= 0:
-                for i in range(first, first + size):
-                    entries[i] += states[v] * stride
-            else:
-                for i in range(first + size, first + size * cards[v]):
-                    entries[i] = entries[i - size] + stride
-                size *= cards[v]
-            stride *= cards[v]
-        for k in range(scope_start[f], scope_start[f + 1]):
-            if states[scope[k]] < 0:
-                new_scope[kept] = scope[k]
-                kept += 1
-        new_scope_start[f + 1] = kept
-        new_start[f + 1] = first + size
-    return new_scope_start, new_scope[:kept], new_start, entries[: new_start[-1]]
 
 
 @inline_kernel

@@ -24,6 +24,7 @@ from pgmbridge.inference.approximate.reach import ancestors
 from pgmbridge.inference.circuit.leaves import leaf_values
 from pgmbridge.inference.conditionals import directed_form
 from pgmbridge.inference.dispatch import network_engine
+from pgmbridge.inference.simplification import sliced
 
 _SMALL = 10_000  # entries that are worth spending to keep the arcs pointing as they did
 
@@ -31,12 +32,12 @@ _SMALL = 10_000  # entries that are worth spending to keep the arcs pointing as 
 def condition_network(network: Network, evidence: Evidence) -> Network:
     """The posterior. An undirected one keeps the weight of the evidence as its partition function."""
     observed = evidence.observed
-    sliced = replace(network.tables.given(np.where(network.cards > 0, evidence.values, np.nan)), cards=network.cards)
+    tables = replace(sliced(network.tables, np.where(network.cards > 0, evidence.values, np.nan)), cards=network.cards)
     diagrams = None if network.diagrams is None else _past_tests(network.diagrams, evidence.values)
-    is_likelihood = observed[network.tables.own] if network.directed else np.zeros(len(sliced), np.bool_)
+    is_likelihood = observed[network.tables.own] if network.directed else np.zeros(len(tables), np.bool_)
     if diagrams is not None:
         is_likelihood = np.append(is_likelihood, observed[diagrams.targets])
-    reduced = Network(sliced, diagrams, network.directed)
+    reduced = Network(tables, diagrams, network.directed)
     rest = taken(reduced, ~is_likelihood)
     likelihoods = _likelihoods(taken(reduced, is_likelihood), evidence).weighted(evidence.soft)
     if network.directed:

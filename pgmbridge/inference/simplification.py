@@ -109,11 +109,18 @@ def restrict(factors: Factors, possible: Bools) -> Simplified:
     return substitute(factors, Substitution.keeping(factors.cards, possible))
 
 
-def substitute(factors: Factors, substitution: Substitution) -> Simplified:
-    """The factors as functions of a substitution's new variables."""
+def sliced(factors: Factors, values: Floats) -> Factors:
+    """The tables at the observed values (NaN if unobserved). Only the observed variables leave the scopes."""
+    keeping = Substitution.keeping(factors.cards, agreeing_states(factors.cards, values))
+    return substitute(factors, keeping, stays=np.isnan(values)).factors
+
+
+def substitute(factors: Factors, substitution: Substitution, stays: Bools | None = None) -> Simplified:
+    """The factors as functions of a substitution's new variables. By default those with one state leave the scopes."""
     remains = substitution.source == np.arange(len(factors.cards))
     cards = np.where(remains, np.diff(substitution.start), 1)
-    scope_start, scope, start, entries = _substitute(factors.flat, substitution, cards)
+    stays = cards > 1 if stays is None else stays
+    scope_start, scope, start, entries = _substitute(factors.flat, substitution, cards, stays)
     new = Factors(cards, scope_start, scope, start, factors.weights[entries], factors.log_scale)
     return Simplified(new, substitution, entries)
 
@@ -209,7 +216,9 @@ def _merge_bijections(flat: FlatFactors, positive: Bools) -> tuple[Ints, Ints, I
 
 
 @kernel
-def _substitute(flat: FlatFactors, substitution: Substitution, cards: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def _substitute(
+    flat: FlatFactors, substitution: Substitution, cards: Ints, stays: Bools
+) -> tuple[Ints, Ints, Ints, Ints]:
     """The new scopes and the offsets of the new tables, and the old position of each new entry."""
     source, state_start, states = substitution
     scope_start = np.zeros_like(flat.scope_start)
@@ -224,7 +233,7 @@ def _substitute(flat: FlatFactors, substitution: Substitution, cards: Ints) -> t
         size = 1
         for k in old:
             v = source[flat.scope[k]]
-            if cards[v] > 1 and last_factor[v] != f:
+            if stays[v] and last_factor[v] != f:
                 last_factor[v] = f
                 scope[stop] = v
                 stop += 1

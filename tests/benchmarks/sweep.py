@@ -199,6 +199,8 @@ def compare(row, shape, small, large, everything):
     for (name, little), (_, big) in zip(small[1], large[1], strict=True):
         timed(little, stored[0])  # loads the kernels
         (first, _), (second, error) = timed(little, stored[0]), timed(big, stored[1])
+        if 20 * first < second < 1:  # only the larger input may need some kernel, or memory that is not yet mapped
+            second, error = timed(big, stored[1])
         count += 1
         if everything or (second > 20 * first and second > 0.05):
             row(shape, name, duration(first), duration(second), ratio(second / max(first, 1e-6)), error)

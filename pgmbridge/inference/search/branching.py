@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Floats, Ints, offsets
+from pgmbridge.core.arrays import Bools, Floats, Ints
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.factors import Factors
 from pgmbridge.inference.search.relaxation import Relaxation, compacted
-from pgmbridge.inference.simplification import Substitution, simplify
+from pgmbridge.inference.simplification import Substitution, agreeing_states, simplify
 
 _SWEEPS = 3  # of the relaxation at each node, which starts from its parent's
 
@@ -57,12 +57,10 @@ def branch_and_bound(
             offer(node.substitution.expand(relaxation.states))
             continue
         variable = _most_constrained(node.factors, failures)
-        start = offsets(node.factors.cards)
-        favourite = start[variable] + relaxation.states[variable]
-        without = np.arange(start[-1]) != favourite
-        only = np.ones(start[-1], np.bool_)
-        only[start[variable] : start[variable + 1]] = False
-        only[favourite] = True
+        values = np.full(len(failures), np.nan)
+        values[variable] = relaxation.states[variable]
+        only = agreeing_states(node.factors.cards, values)
+        without = ~only | np.isnan(values).repeat(node.factors.cards)
         stack += [(node, without, variable), (node, only, variable)]
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Ints, offsets, owners
+from pgmbridge.core.arrays import Ints, owners
 from pgmbridge.core.costs import Allowance
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import Weights
@@ -19,7 +19,7 @@ from pgmbridge.inference.junction.maximization import MaxTree, affordable_plan, 
 from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.search.annealing import anneal
 from pgmbridge.inference.search.relaxation import compacted
-from pgmbridge.inference.simplification import restrict
+from pgmbridge.inference.simplification import agreeing_states, restrict
 
 
 class LocalSearch:
@@ -35,7 +35,6 @@ class LocalSearch:
         penalty = 3 * pull.max(initial=0) + 1
         self._factors = replace(factors, weights=Weights(np.maximum(logs, -penalty), in_logs=True), log_scale=0.0)
         self._heat = float(np.median(depths[depths > 0])) if depths.any() else 1.0
-        self._state_start = offsets(factors.cards)
         self._move_seconds = costs.seconds(calls=600, logs=10 * len(factors.scope))
         self._sweep_seconds = costs.seconds(
             entries=3 * factors.cards[factors.scope].sum(), logs=2 * factors.cards.sum()
@@ -50,10 +49,16 @@ class LocalSearch:
     def offer(self, states: Ints) -> None:
         """Take the best assignment that gives each variable either its present state or this one, if that is cheap
         to find, or else the better of the two. This is a *fusion move* (Lempitsky et al. 2010)."""
-        possible = self._marked(self.states) | self._marked(states)
+        possible = agreeing_states(self._exact.cards, self.states) | agreeing_states(self._exact.cards, states)
         self._accept(states)
-        if possible.sum() > len(states):
-            self._maximize_within(possible)
+        if possible.sum() == len(states):
+            return
+        restricted = restrict(self._factors, possible)
+        problem = Problem.whole(restricted.factors.take(np.flatnonzero(np.diff(restricted.factors.scope_start))))
+        self._allowance.spend(self._move_seconds)
+        if (plan := affordable_plan(problem, 3 * self._move_seconds)) is not None:
+            self._allowance.spend(max_seconds(plan))
+            self._accept(restricted.substitution.expand(MaxTree(problem, plan).best_states()))
 
     def run(self, seconds: float, until_possible: bool = False) -> None:
         """Anneal again and again for about this long, and at least once."""
@@ -73,21 +78,6 @@ class LocalSearch:
         anneal(self._factors, cells, self._factors.cards[:, None] > 1, heats, self._rng)
         self._allowance.spend(sweeps * self._sweep_seconds)
         return cells[:, 0].astype(np.int64)
-
-    def _maximize_within(self, possible: Bools) -> None:
-        """Move to the best assignment of these states, unless its junction tree is too large."""
-        restricted = restrict(self._factors, possible)
-        factors = restricted.factors.take(np.flatnonzero(np.diff(restricted.factors.scope_start)))
-        problem = Problem.whole(factors)
-        self._allowance.spend(self._move_seconds)
-        if (plan := affordable_plan(problem, 3 * self._move_seconds)) is not None:
-            self._allowance.spend(max_seconds(plan))
-            self._accept(restricted.substitution.expand(MaxTree(problem, plan).best_states()))
-
-    def _marked(self, states: Ints) -> Bools:
-        marks = np.zeros(self._state_start[-1], np.bool_)
-        marks[self._state_start[:-1] + states] = True
-        return marks
 
     def _accept(self, states: Ints) -> None:
         if (rank := self._ranked(states)) >= self._rank:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -63,16 +62,16 @@ class MarginalSearch:
         plan = self._whole.plan(uses=0)
         plan = self._whole.plan(min(allowance.total / max_seconds(plan) / 2, 100), first=plan)
         self._order = self._whole.free[plan.order][self._chosen[self._whole.free[plan.order]]]
-        bound_of = None
+        tree = None
         if max_seconds(plan) < allowance.total / 4:
             with suppress(TooLarge):
-                bound_of = self._bounds(MaxTree(self._whole, plan, self._chosen), max_seconds(plan))
-                heap = [max(heap[0], (-bound_of(()), ()))]
+                tree = MaxTree(self._whole, plan, self._chosen)
+                heap = [max(heap[0], (-tree.bound(self._nothing), ()))]
         with progress("Searching for the most probable assignment", None) as advance:
             while heap and -heap[0][0] > beats(self._log_weight) and allowance.left > 0:
                 self._climb(allowance.spent + effort)
-                if bound_of is not None:
-                    self._branch(heap, bound_of, allowance.spent + 3 * effort)
+                if tree is not None:
+                    self._branch(heap, tree, max_seconds(plan), allowance.spent + 3 * effort)
                 effort *= 2
                 if self._maximize_exactly(self._nothing, min(10 * effort, allowance.left)):
                     heap = []
@@ -123,25 +122,18 @@ class MarginalSearch:
                 was_cheap = self._maximize_exactly(Evidence(values), min(seconds, allowance.left))
                 self._window = min(self._window * 1.1, len(self._order)) if was_cheap else max(self._window * 0.7, 1)
 
-    def _bounds(self, tree: MaxTree, seconds: float) -> Callable[[tuple[int, ...]], float]:
-        """The upper bound for some states of the first variables in the order. With all of them it is exact."""
-
-        def bound_of(states: tuple[int, ...]) -> float:
-            values = self._nothing.values.copy()
-            values[self._order[: len(states)]] = states
-            self._allowance.spend(seconds)
-            bound = tree.bound(Evidence(values))
-            if len(states) == len(self._order):
-                self._offer(values, bound)
-            return bound
-
-        return bound_of
-
-    def _branch(self, heap: list[_Node], bound_of: Callable[[tuple[int, ...]], float], stop: float) -> None:
-        """Best-first branch and bound."""
+    def _branch(self, heap: list[_Node], tree: MaxTree, pass_seconds: float, stop: float) -> None:
+        """Best-first branch and bound. Once all the chosen variables have states, the tree's bound is exact."""
         allowance = self._allowance
         while heap and -heap[0][0] > beats(self._log_weight) and allowance.spent < stop and allowance.left > 0:
-            negated, states = heapq.heappop(heap)
-            for state in range(self._factors.cards[self._order[len(states)]]):
-                if (bound := bound_of((*states, state))) > beats(self._log_weight):
-                    heapq.heappush(heap, (max(negated, -bound), (*states, state)))
+            negated, earlier = heapq.heappop(heap)
+            for state in range(self._factors.cards[self._order[len(earlier)]]):
+                states = (*earlier, state)
+                values = self._nothing.values.copy()
+                values[self._order[: len(states)]] = states
+                allowance.spend(pass_seconds)
+                bound = tree.bound(Evidence(values))
+                if len(states) == len(self._order):
+                    self._offer(values, bound)
+                elif bound > beats(self._log_weight):
+                    heapq.heappush(heap, (max(negated, -bound), states))

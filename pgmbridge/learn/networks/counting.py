@@ -114,8 +114,7 @@ def probabilities(network: Network) -> Floats:
 def estimate(network: Network, counts: Floats) -> Network:
     """The network with its `probabilities` in proportion to these counts. A row with none stays as it is."""
     tables, diagrams = network.tables, network.diagrams
-    cards = tables.cards[tables.own]
-    firsts = offsets(np.repeat(cards, np.diff(tables.start) // cards))[:-1]
+    firsts = tables.row_starts[:-1]
     if diagrams is not None:
         firsts = np.append(firsts, len(tables.weights) + np.sort(diagrams.at[diagrams.kind == CATEGORICAL]))
     totals = np.repeat(np.add.reduceat(counts, firsts), np.diff(firsts, append=len(counts)))

@@ -5,8 +5,9 @@ pgmpy runs the algorithm. The test is ours, so that missing cells and constant c
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,16 @@ def pc(cases: Cases, cards: Ints, significance: float, max_given: int) -> Parent
 
     codes = np.nan_to_num(cases.cells, nan=-1).astype(np.int64)
     with progress("Independence tests", None) as advance:
-        learner = PC(
-            "stable", _test(codes, cases.weights, cards, advance), "pdag", significance, max_given, show_progress=False
-        )
+
+        @functools.cache
+        def tested(a: int, b: int, *given: int) -> float:
+            advance(1)
+            return p_value(codes, cases.weights, cards, a, b, given)
+
+        def independent(a: int, b: int, given: Sequence[int], significance_level: float) -> bool:
+            return tested(*sorted((a, b)), *sorted(given)) >= significance_level
+
+        learner = PC("stable", independent, "pdag", significance, max_given, show_progress=False)
         pattern = learner.fit(pd.DataFrame(np.zeros((2, len(cards))))).causal_graph_  # the frame only names variables
     return _extension(len(cards), pattern.directed_edges, pattern.undirected_edges)
 
@@ -58,19 +66,6 @@ def p_value(codes: Ints, weights: Floats, cards: Ints, a: int, b: int, given: Se
     half = sum(sign * xlogy(n, n).sum() for sign, n in ((1, counts), (-1, by_a), (-1, by_b), (1, totals)))
     freedom = (((by_a > 0).sum(axis=1) - 1) * ((by_b > 0).sum(axis=1) - 1))[totals > 0].sum()
     return float(chdtrc(freedom, max(2 * half, 0))) if freedom else 1.0
-
-
-def _test(codes: Ints, weights: Floats, cards: Ints, advance: Callable[[float], None]) -> Callable[..., bool]:
-    known: dict[tuple[int, ...], float] = {}
-
-    def independent(a: int, b: int, given: Sequence[int], significance_level: float) -> bool:
-        key = (*sorted((a, b)), *sorted(given))
-        if key not in known:
-            known[key] = p_value(codes, weights, cards, key[0], key[1], key[2:])
-            advance(1)
-        return known[key] >= significance_level
-
-    return independent
 
 
 def _extension(n: int, directed: Any, undirected: Any) -> Parents:
