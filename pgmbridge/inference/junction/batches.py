@@ -21,16 +21,18 @@ from pgmbridge.inference.junction.propagation import TreePropagation
 from pgmbridge.inference.junction.slicing import SlicedTree
 from pgmbridge.inference.junction.sweeps import Inlets, collect, distribute, enter
 
-WEIGH, GUESS, COUNT = range(3)
-"""Besides each case's log weight: nothing, the mode of each missing cell, or each table entry's total posterior."""
+WEIGH, GUESS, PREDICT, COUNT = range(4)
+"""What is wanted besides each case's log weight: nothing, the mode of each missing cell, the posterior of a target, or
+each table entry's total posterior."""
 
 
 class _Cases(NamedTuple):
-    """The cases, how many times each counts, and where their log weights go."""
+    """The cases, how many times each counts, and where their log weights and the target's posteriors go."""
 
     cells: Floats
     masses: Floats
     log_weights: Floats
+    weights: Floats
 
 
 class _BatchTask(NamedTuple):
@@ -43,14 +45,22 @@ class _BatchTask(NamedTuple):
 
 
 class CaseBatch:
-    """Runs one task over the cases in `cells`. `GUESS` fills the cells in place, and `COUNT` adds up `counts`."""
+    """Runs one task over the cases in `cells`.
 
-    def __init__(self, potentials: Potentials, task: int, cells: Floats, masses: Floats | None = None) -> None:
+    `GUESS` fills the cells in place, `PREDICT` writes the `weights` of the target's states, and `COUNT` adds `counts`.
+    """
+
+    def __init__(
+        self, potentials: Potentials, task: int, cells: Floats, masses: Floats | None = None, target: int = -1
+    ) -> None:
         self._potentials = potentials
         self._task = task
         self.log_weights: Floats = np.empty(cells.shape[1])
         self.counts: Floats = np.zeros(len(potentials.factors.weights) if task == COUNT else 0)
-        self._cases = _Cases(cells, np.ones(cells.shape[1]) if masses is None else masses, self.log_weights)
+        self.weights: Floats = np.zeros((potentials.factors.cards[target] if task == PREDICT else 0, cells.shape[1]))
+        self._target = np.array([target] if task == PREDICT else [], np.int64)
+        masses = np.ones(cells.shape[1]) if masses is None else masses
+        self._cases = _Cases(cells, masses, self.log_weights, self.weights)
 
     def run(self, cases: Ints, missing: Bools) -> CaseBatch:
         """Run these cases. `missing` has a column for each."""
@@ -58,8 +68,10 @@ class CaseBatch:
             return self
         always = ~np.asarray(missing.any(axis=1))  # observed
         never = np.asarray(missing.all(axis=1))
-        watched = np.flatnonzero(~always if self._task == GUESS else ~always & ~never)
-        problem = Problem.of(self._potentials, always, ~never if self._task == WEIGH else None, watched)
+        watched = np.append(self._target, np.flatnonzero(~always if self._task == GUESS else ~always & ~never))
+        needed = ~never
+        needed[self._target] = True
+        problem = Problem.of(self._potentials, always, needed if self._task in (WEIGH, PREDICT) else None, watched)
         if not (always | never).all() and (groups := _groups_if_cheaper(problem, missing)):
             with progress("Rows", len(cases)) as advance:
                 for group in groups:
@@ -70,10 +82,10 @@ class CaseBatch:
         return self
 
     def _solve(self, problem: Problem, cases: Ints) -> None:
-        sliced = SlicedTree(problem, problem.plan(uses=len(cases)), counting=self._task == COUNT)
+        sliced = SlicedTree(problem, problem.plan(uses=len(cases) / 40), counting=self._task == COUNT)
         tree = sliced.tree
-        cells, masses, log_weights = self._cases
-        wanted = (range(0), problem.marginals, range(len(problem.factors)))[self._task]
+        cells, masses, log_weights, _ = self._cases
+        wanted = (range(0), problem.marginals, problem.marginals[:1], range(len(problem.factors)))[self._task]
         places = offsets(self._potentials.factors.cards[problem.watched])
         task = _BatchTask(self._task, (wanted.start, wanted.stop), problem.watched, places)
         if (
@@ -88,8 +100,8 @@ class CaseBatch:
                     log_weights[case] = tree.log_scale + shortfall
                     if self._task == COUNT:
                         self.counts += masses[case] * results
-                    elif self._task == GUESS and log_weights[case] > -math.inf:
-                        _guess(task, results, cells, case)
+                    elif wanted and log_weights[case] > -math.inf:
+                        _record(task, results, self._cases, case)
                     advance(1)
             return
 
@@ -136,12 +148,18 @@ def _cheaper_apart(plan: Plan, missing: Bools, patterns: int) -> bool:
 
 
 @lean_kernel
-def _guess(task: _BatchTask, results: Floats, cells: Floats, case: int) -> None:
-    for w in range(len(task.watched)):
+def _record(task: _BatchTask, results: Floats, data: _Cases, case: int) -> None:
+    """Take the target's posterior or the modes from one case's marginals, and clear those for the next."""
+    for state in range(len(data.weights)):
+        data.weights[state, case] = results[state]
+        results[state] = 0.0
+    for w in range(len(task.watched) if task.kind == GUESS else 0):
         best = task.places[w]
         for at in range(task.places[w], task.places[w + 1]):
             best = at if results[at] > results[best] else best
-        cells[task.watched[w], case] = best - task.places[w]
+        data.cells[task.watched[w], case] = best - task.places[w]
+        for at in range(task.places[w], task.places[w + 1]):
+            results[at] = 0.0
 
 
 @lean_kernel
@@ -158,8 +176,5 @@ def _run_cases(
         data.log_weights[case] = collect(space, zero, len(space.nodes), in_logs, with_rows)
         if task.kind == WEIGH or not data.log_weights[case] > -math.inf:
             continue
-        for at in range(task.places[-1] if task.kind == GUESS else 0):
-            space.results[at] = 0.0
         distribute(space, zero, len(space.nodes), in_logs, with_rows, data.masses[case])
-        if task.kind == GUESS:
-            _guess(task, space.results, data.cells, case)
+        _record(task, space.results, data, case)

@@ -106,7 +106,10 @@ class FactorEngine(Engine):
         return batch.log_weights
 
     def posteriors(self, cells: Floats, target: int) -> Floats:
-        return prediction.posteriors(self._potentials, cells, target, super().posteriors)
+        if self.structure.cards[target] > 1 and np.isnan(cells[target]).all() and not self._potentials.are_extreme:
+            with suppress(TooLarge):
+                return prediction.posteriors(self._potentials, cells, target)
+        return super().posteriors(cells, target)
 
     def best_guesses(self, cells: Floats) -> Floats:
         filled = cells.copy()

@@ -71,19 +71,18 @@ class _ThreadNotes(NamedTuple):
     entries: Ints
 
 
-def weigh_states(problem: Problem, plan: Plan, cells: Floats) -> tuple[Floats, Bools]:
-    """Weights in proportion to the posterior of the plan's last variable, and which cases have been given them.
+def weigh_states(problem: Problem, plan: Plan, cells: Floats, weights: Floats) -> Bools:
+    """Write `weights` in proportion to the posterior of the plan's last variable, and say which cases have them.
 
     Cases are left out if their numbers leave the range of floats, or they take more work than the whole plan would.
     """
     potentials = problem.potentials
     network = _network(problem, plan)
-    weights = np.zeros((network.flat.cards[network.order[-1]], cells.shape[1]))
     is_done = np.zeros(cells.shape[1], np.bool_)
     factor_count = len(potentials.factors)
     table_count = factor_count + len(network.order)
     widest = max(int(np.diff(network.flat.scope_start).max(initial=0)), _WIDEST)
-    allowance = min(plan.size / 2, 8.0 * _ROOM) + 2 * _TABLE_WORK * table_count
+    allowance = min(plan.size / 8, 8.0 * _ROOM) + _TABLE_WORK * table_count
 
     def piece(first: int, stop: int) -> None:
         at, width, following = np.zeros((3, table_count), np.int64)
@@ -97,7 +96,7 @@ def weigh_states(problem: Problem, plan: Plan, cells: Floats) -> tuple[Floats, B
 
     if (potentials.least[problem.factors] >= _LEAST).all():
         for_ranges(piece, cells.shape[1], _TABLE_WORK * table_count, "Predicting", 1024)
-    return weights, is_done
+    return is_done
 
 
 def _network(problem: Problem, plan: Plan) -> _Network:

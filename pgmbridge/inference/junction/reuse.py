@@ -95,7 +95,7 @@ class TreeReuse:
     def _answer_afresh(
         self, problem: Problem, evidence: Evidence, targets: range, plan: Plan | None = None
     ) -> tuple[float, Floats]:
-        uses = 1.0 if self._whole_plan is None else 0.2  # later on, the search goes into the whole model's plan
+        uses = 0.5 if self._whole_plan is None else 0.1  # later on, the search goes into the whole model's plan
         if self._whole_plan is not None and self._is_nearly_whole(problem):
             plan = problem.following(self._whole.free[self._whole_plan.order])
             uses = 0.0
@@ -119,7 +119,7 @@ class TreeReuse:
             return
         price = fresh_seconds(plan)
         uses = self._spent / price
-        self._whole_plan = plan = improve(plan, uses / 2, attempt=self._asked * 1000 if self._whole_plan else 1)
+        self._whole_plan = plan = improve(plan, uses / 8, attempt=self._asked * 1000 if self._whole_plan else 1)
         whole = self.whole
         if (whole is None or plan.size < 0.85 * whole.size) and uses > 0.5 and fits_with_ease(plan):
             whole = _Whole(self._whole.load(plan), plan.size, False, [])
