@@ -141,7 +141,8 @@ class Evidence:
     def touched(self) -> Bools:
         """Which variables have evidence, of any kind."""
         touched = self.observed
-        touched[[*self.soft, *self.ranges]] = True
+        for variable in (*self.soft, *self.ranges):
+            touched[variable] = True
         return touched
 
     def fixing(self, variables: Sequence[int] | Ints, values: ArrayLike) -> tuple[Evidence, float]:

@@ -91,7 +91,7 @@ class Plan:
     @property
     def width(self) -> int:
         """The number of variables in the largest clique, less one: an upper bound on the treewidth."""
-        return int(np.diff(self.start).max(initial=1)) - 1
+        return int((self.start[1:] - self.start[:-1]).max(initial=1)) - 1
 
     @cached_property
     def size(self) -> float:

@@ -71,6 +71,27 @@ def test_a_seed_gives_the_same_draws(both_ways, monkeypatch, job, kind):
     assert interpreted == compiled
 
 
+@pytest.mark.parametrize("coupling", [1, 500], ids=["plain", "logs"])
+def test_joins_with_long_rows_agree(both_ways, coupling):
+    def job():
+        grid = pb.catalog.grid(5, 5, coupling)
+        return [*flat(grid.marginals()), grid.mpe().log_weight]
+
+    compiled, interpreted = both_ways(job)
+    assert interpreted == pytest.approx(compiled, rel=1e-11, abs=0)
+
+
+def test_a_kept_and_pruned_tree_agrees(both_ways):
+    def job():
+        bn = pb.catalog.random_model("bn", 10, (2, 4), zeros=0.5, seed=0)
+        answers = [flat(bn.marginals()) for _ in range(100)]
+        assert bn.engine._reuse.whole.is_pruned
+        return answers[-1]
+
+    compiled, interpreted = both_ways(job)
+    assert interpreted == pytest.approx(compiled, rel=1e-13, abs=0)
+
+
 def test_numeric_leaves_agree(both_ways):
     def job():
         rows = hybrid().sample(20, seed=0)

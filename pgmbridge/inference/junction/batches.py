@@ -98,9 +98,9 @@ class CaseBatch:
                 for case in cases.tolist():
                     shortfall, results = sliced.solve(cells[:, case].copy(), {}, wanted)
                     log_weights[case] = tree.log_scale + shortfall
-                    if self._task == COUNT:
+                    if len(results) and self._task == COUNT:
                         self.counts += masses[case] * results
-                    elif wanted and log_weights[case] > -math.inf:
+                    elif len(results):
                         _record(task, results, self._cases, case)
                     advance(1)
             return

@@ -82,7 +82,7 @@ def forward(space: TreeArrays, t: int, first: int, stop: int) -> None:
                     row[i] += left[a + k * width + i] * factor
         start = np.uint64(in_result[r])
         for i in range(width):
-            result[start + in_row[i]] = row[i]
+            result[start + np.uint64(in_row[i])] = row[i]
 
 
 @vector_kernel
@@ -119,7 +119,7 @@ def backward(space: TreeArrays, t: int, first: int, stop: int, of_right: Floats)
                 _add_multiple(of_right, b, left, a, of_result[start], terms)
             continue
         for i in range(width):
-            row[i] = of_result[start + in_row[i]]
+            row[i] = of_result[start + np.uint64(in_row[i])]
         for k in range(terms):
             here = a + k * width
             if node.step:
@@ -178,7 +178,7 @@ def forward_in_logs(space: TreeArrays, t: int, first: int, stop: int) -> None:
             row[i] += math.log(total) if total > 1 else 0.0
         start = np.uint64(in_result[r])
         for i in range(width):
-            result[start + in_row[i]] = row[i]
+            result[start + np.uint64(in_row[i])] = row[i]
 
 
 @vector_kernel

@@ -26,7 +26,7 @@ from pgmbridge.inference.junction.pruning import pruned
 from pgmbridge.inference.junction.slicing import fits_with_ease
 from pgmbridge.inference.junction.summation import fresh_seconds, summed
 
-_LEAST_FRESH = costs.seconds(calls=100)  # no fresh tree is quicker than this
+_LEAST_FRESH = fresh_seconds(0, 0)
 _MOST_USES = 1000  # the search for an order ends when it has had the effort that so many runs deserve
 
 
@@ -66,7 +66,8 @@ class TreeReuse:
         seconds = propagation.start(evidence.values, evidence.soft, range(first + targets.start, first + targets.stop))
         if seconds > _LEAST_FRESH and len(targets) < len(evidence.values):
             problem = self._problem(evidence, targets)
-            if not self._is_nearly_whole(problem) and fresh_seconds(plan := problem.plan(uses=0)) < seconds:
+            may_pay = fresh_seconds(len(problem.free), 0) < seconds and not self._is_nearly_whole(problem)
+            if may_pay and fresh_seconds(len(problem.free), (plan := problem.plan(uses=0)).size) < seconds:
                 whole.idle.append(propagation)
                 return self._answer_afresh(problem, evidence, targets, plan)
         self._spent += seconds + costs.seconds(calls=5)
@@ -117,7 +118,7 @@ class TreeReuse:
             return  # the whole graph is out of reach, though the parts that were asked about are not
         if plan.size > 1e10 or not self._potentials.least.all():
             return
-        price = fresh_seconds(plan)
+        price = fresh_seconds(len(plan.order), plan.size)
         uses = self._spent / price
         self._whole_plan = plan = improve(plan, uses / 8, attempt=self._asked * 1000 if self._whole_plan else 1)
         whole = self.whole

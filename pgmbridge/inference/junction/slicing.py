@@ -54,14 +54,19 @@ class SlicedTree:
         """The log weight of a case less the tree's `log_scale`, and if it has any the wanted tables' results."""
         propagation = self._propagation
         total = -math.inf
-        results = np.zeros(self.tree.results if wanted else 0)
+        results = np.empty(0)
         for case in slices(values, self.cutset, self._cards):
             propagation.start(case, soft, wanted)
-            if (weight := propagation.collect()) > -math.inf:
+            if (weight := propagation.collect()) == -math.inf:
+                continue
+            found = propagation.distribute() if wanted else results
+            if total == -math.inf:
+                results = found.copy()
+                total = weight
+            else:
                 before = total
                 total = float(np.logaddexp(total, weight))
-                if wanted:
-                    results = results * math.exp(before - total) + propagation.distribute() * math.exp(weight - total)
+                results = results * math.exp(before - total) + found * math.exp(weight - total)
         return total, results
 
 

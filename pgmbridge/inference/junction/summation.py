@@ -29,9 +29,9 @@ class Summed(NamedTuple):
     seconds: float
 
 
-def fresh_seconds(plan: Plan) -> float:
-    """The predicted time to build a plan's tree and propagate on it once."""
-    return costs.seconds(calls=100 + 2 * len(plan.order), entries=0.7 * plan.size)
+def fresh_seconds(variables: int, entries: float) -> float:
+    """The predicted time to plan a tree of this size, build it and propagate on it once."""
+    return costs.seconds(calls=100 + 2 * variables, entries=0.7 * entries)
 
 
 def _simplifying_seconds(problem: Problem) -> float:
@@ -45,7 +45,7 @@ def is_worth_simplifying(problem: Problem, plan: Plan) -> bool:
     potentials = problem.potentials
     if potentials.are_extreme:
         return True
-    is_costly = fresh_seconds(plan) > 5 * _simplifying_seconds(problem) or not is_small(plan)
+    is_costly = fresh_seconds(len(plan.order), plan.size) > 5 * _simplifying_seconds(problem) or not is_small(plan)
     return is_costly and bool(potentials.has_zeros.any())
 
 
@@ -87,7 +87,7 @@ def _propagated(problem: Problem, plan: Plan, evidence: Evidence, wanted: range,
     shortfall, results = sliced.solve(evidence.values, evidence.soft, wanted)
     log_weight = sliced.tree.log_scale + shortfall
     check_precision(shortfall if wanted else shortfall / max(abs(log_weight), 1))
-    return Summed(log_weight, results, fresh_seconds(plan))
+    return Summed(log_weight, results, fresh_seconds(len(plan.order), plan.size))
 
 
 def _with_marginals(problem: Problem, evidence: Evidence) -> Factors:
