@@ -117,7 +117,7 @@ def _branches(circuit: Circuit, node: int) -> list[_Branch]:
         return [_Branch(0.0, children, {})]
     if len(children) != 2:
         return []
-    factors = [circuit.children(child).tolist() if circuit.kind[child] == PRODUCT else [] for child in children]
+    factors = [circuit.children(child).tolist() if circuit.kind[child] == PRODUCT else [child] for child in children]
     fixed = [{int(circuit.variable[n]): n for n in below if circuit.kind[n] == INDICATOR} for below in factors]
     for v in fixed[0].keys() & fixed[1].keys():
         states = [int(circuit.at[leaves[v]]) for leaves in fixed]

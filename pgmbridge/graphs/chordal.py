@@ -56,9 +56,9 @@ def chordless_cycle(graph: GraphLike) -> list[Any] | None:
     for component in nx.connected_components(whole.subgraph(rank.keys() - around[stuck])):
         border = nx.node_boundary(whole, component) & rank.keys()
         if border and (apart := border - around[last := max(border, key=rank.__getitem__)] - {last}):
-            path = nx.shortest_path(whole.subgraph({*component, last, min(apart)}), last, min(apart))
-            return list(skeleton.named([stuck, *path]))
-    raise AssertionError("maximum cardinality search stopped in a chordal graph")
+            break
+    path = nx.shortest_path(whole.subgraph({*component, last, min(apart)}), last, min(apart))
+    return list(skeleton.named([stuck, *path]))
 
 
 def perfect_plan(skeleton: Skeleton) -> Plan | None:

@@ -68,7 +68,7 @@ class ChainEngine(Engine):
     def marginals(self, evidence: Evidence) -> Posterior:
         tree, given, _ = self._question(evidence)
         flat = tree.marginals(given).flat[: self._start[-1]]
-        mixtures = {v: components(self._diagrams, own, self._of(v, flat), evidence) for v, own in self._leaves.items()}
+        mixtures = {v: components(self._diagrams, own, self._row(v, flat), evidence) for v, own in self._leaves.items()}
         return Posterior(flat[np.repeat(self.structure.cards > 0, np.diff(self._start))], mixtures)
 
     def joint(self, targets: Sequence[int], evidence: Evidence) -> Floats:
@@ -180,9 +180,9 @@ class ChainEngine(Engine):
         with suppress(ImpossibleEvidence):
             priors = self._tree.marginals(discrete).flat
             for v, own in logs.items():
-                own[self._of(v, priors) == 0] = -math.inf
+                own[self._row(v, priors) == 0] = -math.inf
 
-    def _of(self, variable: int, flat: Floats) -> Floats:
+    def _row(self, variable: int, flat: Floats) -> Floats:
         return flat[self._start[variable] : self._start[variable + 1]]
 
     def _padded(self, cells: Floats) -> Floats:

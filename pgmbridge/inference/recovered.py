@@ -219,7 +219,7 @@ class RecoveredEngine(Engine):
         siblings' variables is multiplied by that variable's distribution off the tree, so the sum stays complete.
         """
         builder = DagBuilder(np.append(circuit.cards, np.diff(self._start)[ranks]), first=len(circuit), in_logs=True)
-        leaves_of = {}  # for each of their states, its indicator and its variable's leaf off the tree
+        leaves_of: dict[int, tuple[int, int]] = {}  # by state: its indicator and its variable's leaf off the tree
         for v, rank in enumerate(ranks.tolist(), len(circuit.cards)):
             states = range(self._start[rank], self._start[rank + 1])
             off_tree = builder.categorical(v, off_tree_logs[states])
@@ -240,11 +240,14 @@ class RecoveredEngine(Engine):
             held += len(inner) * (1 + len(circuit.children(node)))
             require_memory(_LEAF_BYTES * held, "A circuit that shows these hidden variables", "Name fewer of them.")
             below[node] = inner.copy()
-            for edge in range(circuit.start[node], circuit.start[node + 1]) if circuit.kind[node] == SUM else ():
+            if circuit.kind[node] == PRODUCT:
+                continue
+            for edge in range(circuit.start[node], circuit.start[node + 1]):
                 leaves = inner - below[child[edge]]
                 if edge in giving:
-                    leaves.add(giving[edge][0])
-                    below[node].add(giving[edge][1])
+                    indicator, off_tree = giving[edge]
+                    leaves.add(indicator)
+                    below[node].add(off_tree)
                 child[edge] = times(child[edge], leaves)
         root = times(circuit.root, {off_tree for _, off_tree in leaves_of.values()} - below[circuit.root])
         return replace(circuit, child=child).extended(builder.dag()).below(root)
