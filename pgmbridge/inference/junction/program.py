@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Ints
 from pgmbridge.core.jit import kernel, lean_kernel
 from pgmbridge.inference.junction.stages import Stages
@@ -56,9 +57,11 @@ _LONG_ROW = 512  # which leaves room in the first-level cache for its terms
 _LARGE_JOIN = 1e-3  # seconds of work that are worth sharing among threads
 _SEGMENT = 0.1
 
-PRODUCT_SECONDS = 1e-10
-TERM_SECONDS = 3e-9
-ENTRY_SECONDS = 8e-10
+# What a pass takes for each node, each entry of its table, each term of a row, and each product.
+NODE_WORK = costs.seconds(logs=3)
+ENTRY_WORK = costs.seconds(entries=0.8)
+_TERM_WORK = costs.seconds(entries=3)
+_PRODUCT_WORK = costs.seconds(products=1)
 
 
 class Leaves(NamedTuple):
@@ -151,7 +154,7 @@ def _lay_out(tree: JoinTree, leaves: Leaves, nodes: Records, leaf_of: Ints) -> t
         node.parent = shapes[t].parent
         node.entries = shapes[t].entries
         node.stale = True
-        node.work = ENTRY_SECONDS * node.entries + 10 * TERM_SECONDS
+        node.work = NODE_WORK + ENTRY_WORK * node.entries
         node.maps = at
         if node.left < 0:
             node.kind = FACTOR if 0 <= shapes[t].table < leaves.factors else LIKELIHOOD
@@ -161,7 +164,7 @@ def _lay_out(tree: JoinTree, leaves: Leaves, nodes: Records, leaf_of: Ints) -> t
         else:
             node.kind = SUM
             _arrange(tree, t, node, groups, loops)
-            node.work += node.rows * node.terms * (PRODUCT_SECONDS * node.width + TERM_SECONDS * (node.width > 1))
+            node.work += node.rows * node.terms * (_PRODUCT_WORK * node.width + _TERM_WORK * (node.width > 1))
             width = max(width, node.width)
             at += 3 * node.rows + node.width
     maps = np.empty(at, np.uint32)

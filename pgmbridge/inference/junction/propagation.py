@@ -63,15 +63,15 @@ class TreePropagation:
         """Take in a case, and return the predicted time of its passes."""
         if self.tree.program.is_shared:
             self.space.nodes["stale"] = True
-        for variable in self._softened:
-            self._soften(variable, np.ones_like(self._softened[variable]))
-        for variable in soft:
-            self._soften(variable, soft[variable])
-        seconds = sweeps.enter(self.space, self.inlets, values, (wanted.start, wanted.stop))
-        for variable in soft:  # again, in case the last hard evidence on it has just been taken back
-            self._soften(variable, soft[variable])
+        for variable, weights in self._softened.items():
+            self._soften(variable, np.ones_like(weights))
         self._softened = soft
-        return seconds
+        seconds = sweeps.enter(self.space, self.inlets, values, (wanted.start, wanted.stop))
+        if not soft:
+            return seconds
+        for variable, weights in soft.items():
+            self._soften(variable, weights)
+        return sweeps.enter(self.space, self.inlets, values, (wanted.start, wanted.stop))  # marks the paths from those
 
     def _soften(self, variable: int, weights: Floats) -> None:
         leaf = self.space.nodes[self.inlets.leaf_of[self.tree.marginal_of[variable]]]

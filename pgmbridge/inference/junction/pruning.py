@@ -10,12 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Ints, offsets
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.inference.junction.contraction import TreeArrays, row_maps
-from pgmbridge.inference.junction.program import ENTRY_SECONDS, TERM_SECONDS, TreeProgram
-
-_LISTED_SECONDS = 1.3e-9
+from pgmbridge.inference.junction.program import ENTRY_WORK, NODE_WORK, TreeProgram
 
 
 def pruned(program: TreeProgram, space: TreeArrays) -> TreeProgram:
@@ -25,8 +24,8 @@ def pruned(program: TreeProgram, space: TreeArrays) -> TreeProgram:
     live[nodes["value"][nodes["parent"] < 0]] = True
     counts = np.zeros(len(nodes), np.int64)
     _mark_live(space, live, counts)
-    work = _LISTED_SECONDS * counts + 10 * TERM_SECONDS
-    clearing = ENTRY_SECONDS * nodes["entries"] / 8
+    work = NODE_WORK + costs.seconds(entries=1.3) * counts
+    clearing = ENTRY_WORK * nodes["entries"] / 8
     is_listed = (nodes["left"] >= 0) & (work + clearing < nodes["work"])
     is_compact = is_listed & is_listed[nodes["parent"]]  # a table between two lists drops its dead entries too
 
