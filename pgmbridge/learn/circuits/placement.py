@@ -21,6 +21,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, SUM, Dag, post_order
 from pgmbridge.core.estimation import LeafMoments
 from pgmbridge.core.evidence import Evidence
+from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.progress import announce
 from pgmbridge.inference.circuit.engine import CircuitEngine
 from pgmbridge.inference.circuit.flows import FlowPass
@@ -52,13 +53,10 @@ class ColumnSummary:
 
     @classmethod
     def of(cls, cards: Ints, cases: Cases) -> ColumnSummary:
-        weights = np.where(np.isnan(cases.cells), 0.0, cases.weights)
-        values = np.where(weights > 0, cases.cells, 0.0)
-        states = offsets(cards[cards > 0])[:-1, None] + values[cards > 0].astype(np.int64)
-        counts = np.bincount(states.ravel(), weights[cards > 0].ravel(), cards.sum())
-        shown = weights.sum(axis=1)
-        mean = (weights * values).sum(axis=1) / np.maximum(shown, 1e-300)
-        return cls(counts, shown, mean, (weights * (values - mean[:, None]) ** 2).sum(axis=1))
+        summary = cls(np.zeros(cards.sum()), *np.zeros((3, len(cards))))
+        cells = np.ascontiguousarray(cases.cells)
+        _summarize(offsets(cards), cells, cases.weights, summary.states, summary.shown, summary.mean, summary.scatter)
+        return summary
 
     def __add__(self, other: ColumnSummary) -> ColumnSummary:
         shown = self.shown + other.shown
@@ -69,14 +67,35 @@ class ColumnSummary:
 
     @property
     def std(self) -> Floats:
-        """That of each variable, or its magnitude if it is constant but for rounding."""
+        """That of each variable, or its magnitude if it is constant."""
         std = np.sqrt(self.scatter / np.maximum(self.shown, 1e-300))
-        return np.where(std > 1e-14 * np.abs(self.mean), std, np.maximum(np.abs(self.mean), 1))
+        return np.where(std > 0, std, np.maximum(np.abs(self.mean), 1))
 
     @property
     def positive_mean(self) -> Floats:
         """The mean of each count, kept above zero."""
         return (np.abs(self.mean) * self.shown + 0.5) / (self.shown + 0.5)
+
+
+@lean_kernel
+def _summarize(
+    start: Ints, cells: Floats, weights: Floats, states: Floats, shown: Floats, mean: Floats, scatter: Floats
+) -> None:
+    """Counts for a discrete variable, and Welford's running moments for a numeric one."""
+    for v in range(len(cells)):
+        total = 0.0
+        for case in range(len(weights)):
+            x = cells[v, case]
+            if math.isnan(x):
+                continue
+            total += weights[case]
+            if start[v] < start[v + 1]:
+                states[start[v] + int(x)] += weights[case]
+            else:
+                gap = x - mean[v]
+                mean[v] += gap * (weights[case] / total)
+                scatter[v] += weights[case] * gap * (x - mean[v])
+        shown[v] = total
 
 
 def near_data(circuit: Circuit, total: OverCases) -> Circuit:

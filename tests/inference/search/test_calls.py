@@ -151,7 +151,7 @@ def test_a_huge_bias_leaves_the_best_assignment_and_its_probability(kind):
     assert best.log_prob == pytest.approx(math.log(posterior.max()))
 
 
-@pytest.mark.parametrize("name", ["Promedas_12", "Segmentation_11", "pdb1acf", "90-30-1e60", "Grids_26"])
+@pytest.mark.parametrize("name", ["Promedas_12", "Segmentation_11", "pdb1acf", "90-30-1e60", "Grids_26", "wcsp_13"])
 def test_published_optima(shared_data, name):
     model, evidence = problem(name)
     assert model.mpe(evidence).log_weight == pytest.approx(best_known()[name][0], abs=1e-4)

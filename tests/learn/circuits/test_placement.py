@@ -67,6 +67,16 @@ def test_a_trained_model_is_not_moved_by_a_sorted_stream_nor_any_without_place()
     assert first == pytest.approx(far().log_prob(rows).mean())
 
 
+def test_a_start_is_judged_by_the_weight_of_the_rows(monkeypatch):
+    monkeypatch.setattr("pgmbridge.learn.circuits.placement.announce", lambda *_: pytest.fail("moved"))
+    rows = np.random.default_rng(0).normal(50, 1, (2000, 1))
+    weights = np.ones(2000)
+    rows[1], weights[1] = 0.5, 1e5
+    start = pb.SPN(0.5 * pb.Gaussian("x", 0, 1) + 0.5 * pb.Gaussian("x", 1, 1))
+    first = pb.learn.parameters(start, rows, weights=weights, iterations=1).history["train"][0]
+    assert first == pytest.approx(np.average(start.log_prob(rows), weights=weights))
+
+
 def test_placing_depends_neither_on_chunks_nor_on_a_checkpoint(tmp_path):
     rows, learner = pictures(200, 1), pb.learn.OnlineLearner(far())
     for chunk in np.split(rows, [1, 60, 100]):

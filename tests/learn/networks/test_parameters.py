@@ -105,6 +105,15 @@ def test_undirected_fits_match_the_data_on_every_factor(kind):
     assert fitted.history["train"].iloc[-1] == pytest.approx(fitted.log_prob(data).mean())
 
 
+def test_an_undirected_fit_with_rare_entries_converges_early():
+    truth = pb.catalog.random_model("fg", 60, (2, 4))
+    data = truth.sample(5000, seed=0)
+    fitted = pb.learn.parameters(truth, data)
+    assert len(fitted.history) < 100
+    for name, posterior in fitted.marginals().items():
+        assert posterior[0] == pytest.approx((data[name] == 0).mean(), abs=1e-4)
+
+
 def test_the_undirected_gradient_matches_finite_differences_with_gaps():
     model = pb.catalog.random_model("fg", 4, seed=1)
     tables = model.structure.tables
