@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ class Candidate:
     Attributes:
         recipe: The settings of a hidden tree, or else the name of the learner.
         size: At most how many edges it has.
-        train, valid: The log-likelihood of each distinct case.
+        valid: The log-likelihood of each distinct validation case.
+        score_train: Gives those of the training cases. Only members of the mixture are asked for them.
         work: The counted work that it took.
         circuit: Gives its circuit or, from other rows, that of a model learned from them in the same way.
         is_favoured: Whether it gets a large weight unless the validation cases speak clearly against it.
@@ -33,11 +35,15 @@ class Candidate:
 
     recipe: Any
     size: int
-    train: Floats
     valid: Floats
+    score_train: Callable[[], Floats]
     work: float
     circuit: Callable[[Rows | None], Circuit]
     is_favoured: bool = False
+
+    @cached_property
+    def train(self) -> Floats:
+        return self.score_train()
 
 
 class Ensemble:

@@ -7,6 +7,7 @@ single precision. A variable costs time only in the cases where it leaves its mo
 from __future__ import annotations
 
 import math
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,6 @@ from pgmbridge.learn.circuits.skeleton import HiddenTree, Numbers
 
 _LEAST_LOG = -30.0  # states this far behind the best are raised to it, which keeps single precision from underflow
 _BATCH = 256
-_CHECKS = 8  # of the validation cases in one run
-_PATIENCE = 3  # checks without a new best
 
 
 class Batch(NamedTuple):
@@ -29,14 +28,6 @@ class Batch(NamedTuple):
     slots: Ints
     entries: Ints
     weights: Singles
-
-
-class Trained(NamedTuple):
-    """The best numbers of a run, the share of the run that led to them, and the counted work of the whole run."""
-
-    numbers: Numbers
-    share: float
-    work: float
 
 
 class Trainer:
@@ -67,40 +58,23 @@ class Trainer:
         self.batches = max(1, int(len(rows) / self._size))
         self.step_work = per_update + per_case * len(rows) / self.batches
 
-    def train(self, steps: int, rng: np.random.Generator, valid: Rows | None = None, share: float = 1.0) -> Trained:
-        """Take a `share` of `steps` steps, whose size falls from 1 to that of half a batch among all cases."""
+    def train(self, steps: int, tempering: float, rng: np.random.Generator) -> Numbers:
+        """Take steps whose size falls from 1 to that of half a batch among all cases. See `_tempered` for the rest."""
         rows = self._rows
-        total = self._rows.counts.sum()
         parts = np.array_split(rng.permutation(len(rows)), self.batches)[:steps]
-        batches = [self._batch(rows.take(np.sort(part)), total) for part in parts]
-        held_out = [] if valid is None else self._in_order(valid)
-        rates = np.geomspace(1, 0.5 / self.batches if self.batches > 1 else 1, steps)[: math.ceil(share * steps)]
-        checks = {math.ceil(len(rates) * (i + 1) / _CHECKS) for i in range(_CHECKS)}
+        batches = [self._batch(rows.take(np.sort(part)), rows.counts.sum()) for part in parts]
+        rates = np.geomspace(1, 0.5 / self.batches if self.batches > 1 else 1, steps)
         by_quantiles = len(self._binned) and len(self.skeleton.above) > 1
         totals = self._quantile_totals(rng) if by_quantiles else self._first_totals(rng)
-        best = numbers = self._maximize(*totals)
-        best_score = -math.inf
-        best_step = 0
-        for step, rate in enumerate(rates.tolist(), start=1):
-            for old, new in zip(totals, self._expect(numbers, batches[step % len(batches)]), strict=True):
+        for rate, batch in zip(rates.tolist(), cycle(batches)):
+            numbers = _tempered(self._maximize(*totals), totals[0], tempering)
+            for old, new in zip(totals, self._expect(numbers, batch), strict=True):
                 old += rate * (new - old)
-            numbers = self._maximize(*totals)
-            if step in checks:
-                score = sum(float(self._upward(numbers, batch)[0] @ batch.weights) for batch in held_out)
-                if score >= best_score:
-                    best = numbers
-                    best_score = score
-                    best_step = step
-                elif step - best_step >= _PATIENCE * len(rates) / _CHECKS:
-                    break
-        return Trained(best, best_step / steps, self.step_work * (step + _CHECKS * len(held_out) / 2))
+        return self._maximize(*totals)
 
     def log_likelihoods(self, numbers: Numbers, rows: Rows) -> Floats:
-        return np.concatenate([self._upward(numbers, batch)[0] for batch in self._in_order(rows)])
-
-    def _in_order(self, rows: Rows) -> list[Batch]:
         parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / self._size))
-        return [self._batch(rows.take(part), rows.counts[part].sum()) for part in parts]
+        return np.concatenate([self._upward(numbers, self._batch(rows.take(part), 1.0))[0] for part in parts])
 
     def _batch(self, rows: Rows, total: float) -> Batch:
         """These cases, weighted to stand for `total` cases."""
@@ -186,6 +160,18 @@ class Trainer:
             bins = self.skeleton.binned
             tables[bins] = self.skeleton.coding.smoothed(counts[bins], self._binned)
         return Numbers(links / links.sum(axis=2, keepdims=True), tables)
+
+
+def _tempered(numbers: Numbers, link_counts: Singles, power: float) -> Numbers:
+    """The numbers for a softer E step, which lets many states learn from few cases. A power of 1 is plain EM.
+
+    With the tables raised to a power below 1, each case is shared among more states, so no state learns its own cases
+    by heart. And the links favour the states with few cases, which would otherwise lose those too and go unused.
+    """
+    if power == 1:
+        return numbers
+    links = numbers.links / np.sqrt(link_counts.sum(axis=1, keepdims=True) + 1)
+    return Numbers(links / links.sum(axis=2, keepdims=True), numbers.tables**power)
 
 
 @lean_kernel

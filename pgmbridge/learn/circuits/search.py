@@ -1,4 +1,4 @@
-"""The default structure learner: a search over hidden trees, mixed with factor models and a Bayesian network."""
+"""The default structure learner: a search over hidden trees, mixed with a few models of other kinds."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.ensemble import Candidate, Ensemble
 from pgmbridge.learn.circuits.factor_mixture import factor_mixture
 from pgmbridge.learn.circuits.hidden_trees import Trainer
+from pgmbridge.learn.circuits.parzen import parzen_window
 from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.circuits.traced import traced_network
@@ -37,9 +38,12 @@ _LADDERS: dict[str, Sequence[Any]] = {
     "group": (1, 2, 4, 8, 20, 50, 150, math.inf),
     "shrinkage": (0.03, 0.1, 0.3, 1.0, 3.0, 8.0),
     "clustered": (False, True),
+    "tempering": (0.7, 0.85, 1.0),
     "states": (1, 2, 4, 8, 16, 32, 64, 128, 256),
     "epochs": (3, _EPOCHS, 24),
 }
+_CLIMB = ("tempering", "states", "clustered", "group", "shrinkage", "epochs", "states")
+_SHAKES = (0.15, 1.0, 3.0)  # how much noise a tree's mutual informations may get, once the climb is over
 
 
 class Recipe(NamedTuple):
@@ -48,6 +52,8 @@ class Recipe(NamedTuple):
     Attributes:
         group: The least number of variables under one hidden variable.
         clustered: Whether the tree follows the dependences that remain within clusters of cases.
+        states: Those of each hidden variable, or fewer if the tree would leave no room for seven more of its size.
+        tempering: The power of the likelihoods in the E step; see `Trainer.train`.
     """
 
     group: float
@@ -55,11 +61,13 @@ class Recipe(NamedTuple):
     clustered: bool
     states: int
     epochs: int
+    tempering: float
 
     def __str__(self) -> str:
         groups = "one group" if self.group == math.inf else f"groups of {self.group}"
         tree = "hidden tree within clusters" if self.clustered else "hidden tree"
-        return f"{tree}, {groups}, {self.states} states, shrinkage {self.shrinkage:g}, {self.epochs} epochs"
+        training = f"shrinkage {self.shrinkage:g}, tempering {self.tempering:g}, {self.epochs} epochs"
+        return f"{tree}, {groups}, up to {self.states} states, {training}"
 
 
 class Search:
@@ -88,51 +96,77 @@ class Search:
         self._budget = effort * WORK
         variables = len(self._coding.cards)
         with progress("Learning an SPN", self._budget) as self._advance:
-            if self._coding.is_binned.any():
-                self._try_factors()
+            self._try_factors()
             best = self._climb()
+            self._try_windows()
             stalled = 0
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
                 before = self.tried[-1]["valid"]
-                same = self._draw(best)
-                changed = self._draw(best)
-                untried = [recipe for setting in _LADDERS for recipe in self._neighbours(changed, setting)] or [changed]
-                self._try([same, untried[self._rng.integers(len(untried))]], shaken=True)
-                enough = max(3 * self.ensemble.worthwhile, 1e-4 * variables)
+                self._try(self._variations(best), shaken=True)
+                enough = max(3 * self.ensemble.worthwhile, 2e-4 * abs(before))
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
             if variables * (len(self._whole.rows) * variables + 1e7) <= self._budget:
                 self._offer([partial(self._network, new_key(self._rng))])
 
     def _try_factors(self) -> None:
-        """Offer two factor models. They predict one column from the others better than their likelihood shows."""
+        """Offer factor models. A table with numbers gets two small ones, and any other table a large one."""
         cases = len(self._train)
-        points = int(np.clip(min(cases * 0.75, self._max_size / (8 * len(self._coding.cards))), 1, 512))
+        has_numbers = self._coding.is_binned.any()
+        most = 512 if has_numbers else min(self._max_size / (4 * self._coding.cards.sum()), 4096)
+        points = max(int(min(cases * 0.75, self._max_size / (8 * len(self._coding.cards)), most)), 1)
         step_work = 5e5 + 2000 * self._coding.cards.sum()
         steps = int(min(np.clip(cases / 8, 300, 1000), self._budget / (16 * step_work)))
         if steps >= _LEAST_STEPS:
-            self._offer([partial(self._factors, points, steps, new_key(self._rng)) for _ in range(2)])
+            self._offer(
+                [partial(self._factors, points, steps, new_key(self._rng)) for _ in range(2 if has_numbers else 1)]
+            )
+
+    def _try_windows(self) -> None:
+        """Offer a wide Parzen window and, if that is taken, a narrow one. A window knows no order among bins."""
+        work = self._train.codes.size * (len(self._scored) + len(self._valid)) / 30
+        if self._coding.is_binned.any() or work > self._budget / 6:
+            return
+        new = set(map(bytes, self._valid.codes.T)) - set(map(bytes, self._train.codes.T))
+        if len(new) < 0.1 * len(self._valid):  # then the cases are hardly held out, and would reward mere memory
+            return
+        for noise in (0.2, 0.02):
+            name = f"Parzen window, noise {noise:g}"
+            self._offer([partial(self._window, name, noise)])
+            if all(member.recipe != name for member in self.ensemble.members):
+                break
 
     def _climb(self) -> Recipe:
         """Change one setting after another, each for as long as that helps."""
-        states = 2 ** int(np.clip(round(math.log2(max(self._train.counts.sum(), 1)) / 2) - 2, 1, 5))
-        best = self._plain(Recipe(8, 1.0, False, states, _EPOCHS))
+        states = 2 ** int(np.clip(round(math.log2(max(self._train.counts.sum(), 1)) / 2) - 1, 1, 6))
+        best = self._plain(Recipe(8, 1.0, False, states, _EPOCHS, 0.85))
         self._try([best], shaken=False)
-        for setting in _LADDERS:
+        for setting in _CLIMB:
             while self._spent < self._budget and (untried := self._neighbours(best, setting)):
                 self._try(untried, shaken=False)
                 best = max(self._scores, key=self._scores.__getitem__)
         return best
+
+    def _variations(self, best: Recipe) -> list[Recipe]:
+        """A member's recipe with a tree of another shape, which adds the most to a mixture, and one not yet tried."""
+        reshaped = self._rungs(self._draw(best)._replace(clustered=bool(self._rng.integers(2))), "group")
+        changed = self._draw(best)
+        untried = [recipe for setting in _LADDERS for recipe in self._neighbours(changed, setting)] or [changed]
+        return [recipes[self._rng.integers(len(recipes))] for recipes in (reshaped, untried)]
 
     def _draw(self, otherwise: Recipe) -> Recipe:
         """The recipe of a member, drawn by its weight."""
         recipe = self.ensemble.members[self._rng.choice(len(self.ensemble.members), p=self.ensemble.weights)].recipe
         return recipe if isinstance(recipe, Recipe) else otherwise
 
-    def _neighbours(self, recipe: Recipe, setting: str) -> list[Recipe]:
-        """The recipes not yet tried that are one rung away in this setting."""
+    def _rungs(self, recipe: Recipe, setting: str) -> list[Recipe]:
+        """The recipe, and those that are one rung away in this setting."""
         rungs = list(dict.fromkeys(self._plain(recipe._replace(**{setting: value})) for value in _LADDERS[setting]))
         at = rungs.index(recipe)
-        return [rung for rung in rungs[max(at - 1, 0) : at + 2] if rung not in self._scores]
+        return rungs[max(at - 1, 0) : at + 2]
+
+    def _neighbours(self, recipe: Recipe, setting: str) -> list[Recipe]:
+        """Those of the rungs that are not yet tried."""
+        return [rung for rung in self._rungs(recipe, setting) if rung not in self._scores]
 
     def _plain(self, recipe: Recipe) -> Recipe:
         """One name for all the recipes that differ only in what these data have no use for."""
@@ -182,32 +216,40 @@ class Search:
 
     def _hidden_tree(self, recipe: Recipe, scores: Floats, shaken: bool, seed: int) -> Candidate:
         rng = np.random.default_rng(seed)
-        if shaken:  # trees that differ a little make a better mixture
+        if shaken:  # trees that differ make a better mixture
             noise = rng.random(scores.shape, np.float32)
-            scores = scores * (1 + 0.15 * (noise + noise.T))
+            scores = scores * (1 + float(rng.choice(_SHAKES)) * (noise + noise.T))
         skeleton = HiddenTree(self._coding, scores, self._complete, recipe.group, int(rng.integers(len(scores))))
         states = recipe.states
-        while states > 1 and skeleton.edges(states) > self._max_size / 4:
-            states //= 2
+        while states > 1 and skeleton.edges(states) > self._max_size / 8:
+            states -= math.ceil(states / 16)
         trainer = Trainer(skeleton, self._train, states, recipe.shrinkage)
         per_epoch = min(max(trainer.batches, _LEAST_BATCHES), self._budget / (_RUNS * _EPOCHS * trainer.step_work))
         steps = int(recipe.epochs * max(per_epoch, 2))
-        numbers, share, work = trainer.train(steps, rng, self._valid)
+        numbers = trainer.train(steps, recipe.tempering, rng)
 
         def circuit(rows: Rows | None) -> Circuit:
             if rows is None:
                 return skeleton.circuit(numbers)
             again = Trainer(skeleton, rows.levelled(), states, recipe.shrinkage)
-            return skeleton.circuit(again.train(steps, rng, share=share).numbers)
+            return skeleton.circuit(again.train(steps, recipe.tempering, rng))
 
-        train, valid = (trainer.log_likelihoods(numbers, rows) for rows in (self._scored, self._valid))
-        work += len(train) * (trainer.step_work * trainer.batches / len(self._train) + 12 * len(scores))
-        work += 10 * scores.size
-        return Candidate(recipe._replace(states=states), skeleton.edges(states), train, valid, work, circuit)
+        valid = trainer.log_likelihoods(numbers, self._valid)
+        score_train = partial(trainer.log_likelihoods, numbers, self._scored)
+        work = steps * trainer.step_work + 10 * scores.size
+        work += len(self._scored) * (trainer.step_work * trainer.batches / len(self._train) + 12 * len(scores))
+        return Candidate(recipe, skeleton.edges(states), valid, score_train, work, circuit)
+
+    def _window(self, name: str, noise: float) -> Candidate:
+        """It leaves room for the validation cases, which it takes in if it is learned again."""
+        window = self._candidate(name, partial(parzen_window, self._coding, noise=noise))
+        return replace(window, size=math.ceil(window.size * (1 + len(self._valid) / len(self._whole.rows))))
 
     def _factors(self, points: int, steps: int, seed: int) -> Candidate:
+        """On numbers it predicts one column from the others better than its likelihood shows, so it is favoured."""
         learn = partial(factor_mixture, self._coding, points=points, steps=steps, rng=np.random.default_rng(seed))
-        return replace(self._candidate(f"factor model, {points} points", learn), is_favoured=True)
+        candidate = self._candidate(f"factor model, {points} points", learn)
+        return replace(candidate, is_favoured=bool(self._coding.is_binned.any()))
 
     def _network(self, seed: int) -> Candidate:
         rng = np.random.default_rng(seed)
@@ -217,5 +259,11 @@ class Search:
         """A model that is learned in one go. Its work is not counted: the size of the table bounds that."""
         first = learn(self._whole.rows)
         flow = FlowPass(first)
-        train, valid = (flow.log_weights(rows.cells) for rows in (self._scored, self._valid))
-        return Candidate(name, first.size, train, valid, 0.0, lambda rows: first if rows is None else learn(rows))
+        return Candidate(
+            name,
+            first.size,
+            valid=flow.log_weights(self._valid.cells),
+            score_train=lambda: flow.log_weights(self._scored.cells),
+            work=0.0,
+            circuit=lambda rows: first if rows is None else learn(rows),
+        )
