@@ -87,3 +87,4 @@ def test_amounts_and_dates_do_not_become_labels(pattern):
         pb.learn.variables(table)
     assert len(pb.learn.variables(table, types="discrete")["x"].states) == 28
     assert len(pb.learn.variables(table[:3])["x"].states) == 3
+    assert len(pb.learn.variables(table.astype("category"))["x"].states) == 28
