@@ -18,9 +18,10 @@ def posteriors(potentials: Potentials, cells: Floats, target: int) -> Floats:
     """As `Engine.posteriors`, for a target with several states that no case shows."""
     cells, copies = _distinct(cells, potentials.factors.cards)
     missing = np.isnan(cells)
-    needed = ~missing.all(axis=1)
+    gaps = np.count_nonzero(missing, axis=1)
+    needed = gaps < cells.shape[1]
     needed[target] = True
-    problem = Problem.of(potentials, ~missing.any(axis=1), needed)
+    problem = Problem.of(potentials, gaps == 0, needed)
     batch = CaseBatch(potentials, PREDICT, cells, target=target)
     pending = np.arange(cells.shape[1])
     with suppress(TooLarge):
