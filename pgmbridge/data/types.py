@@ -151,7 +151,9 @@ class _Column:
             words = self._values[np.isnan(numbers)]
             if 10 * len(words) < distinct and (2 * self.counts[np.isnan(numbers)].sum() < rows):
                 raise self._refusal(f"holds numbers, but also {listing(words, 3)}. Correct that, call it 'discrete'")
-        if not (self.numeric or self.categorical) and distinct > _FEW_LABELS:
+        # `load_data` sorts the categories of every text column, so only another order shows that they were declared.
+        is_declared = self.categorical and self.labels != sorted(self.labels, key=str)
+        if not (self.numeric or is_declared) and distinct > _FEW_LABELS:
             for pattern, what in ((_AMOUNT, "numbers with a unit"), (_DATE, "dates")):
                 if all(pattern.fullmatch(str(value)) for value in self._values):
                     raise self._refusal(

@@ -81,10 +81,14 @@ def test_unusable_data_are_refused_by_name(data, options, message):
 
 
 @pytest.mark.parametrize("pattern", ["${}.50", "{}%", "{} kg", "2024-01-{:02}", "{}/1/2024"])
-def test_amounts_and_dates_do_not_become_labels(pattern):
+def test_amounts_and_dates_do_not_become_labels(pattern, tmp_path):
     table = pd.DataFrame({"x": [pattern.format(1 + i % 28) for i in range(200)]})
     with pytest.raises(pb.InvalidQuery, match=r"with a unit|dates"):
         pb.learn.variables(table)
     assert len(pb.learn.variables(table, types="discrete")["x"].states) == 28
     assert len(pb.learn.variables(table[:3])["x"].states) == 3
-    assert len(pb.learn.variables(table.astype("category"))["x"].states) == 28
+    pb.save_data(table, tmp_path / "table.csv")
+    with pytest.raises(pb.InvalidQuery, match=r"with a unit|dates"):
+        pb.learn.variables(pb.load_data(tmp_path / "table.csv"))
+    declared = table.astype(pd.CategoricalDtype(table["x"].unique()[::-1]))
+    assert len(pb.learn.variables(declared)["x"].states) == 28
