@@ -56,14 +56,14 @@ class Ensemble:
     def __init__(self, counts: Floats, max_size: float) -> None:
         """`counts` says how often each validation case occurs."""
         self._counts = counts
-        self._max_size = max_size
+        self.max_size = max_size
         self.worthwhile = max(0.5 / counts.sum(), 3e-4)
         self.members: list[Candidate] = []
         self.weights: Floats = np.empty(0)
 
     def offer(self, candidate: Candidate) -> None:
         """Fit the weights with one more member, and then drop members, those that add least per edge first."""
-        if candidate.size > self._max_size:
+        if candidate.size > self.max_size:
             return
         members = [*self.members, candidate]
         weights = np.full(len(members), 1 / len(members))
@@ -82,7 +82,7 @@ class Ensemble:
             gains, prices = self._gains_and_prices(gains_by_case, sizes, favoured)
             too_large = (gains < prices) & (prices > self.worthwhile)
             worst = int(np.argmax(too_large) if too_large.any() else np.argmin((gains - prices) / sizes))
-            if gains[worst] >= prices[worst] and sizes.sum() <= self._max_size:
+            if gains[worst] >= prices[worst] and sizes.sum() <= self.max_size:
                 break
             forgone += max(prices[worst] - self.worthwhile, 0)
             del members[worst]

@@ -23,7 +23,7 @@ from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.parzen import parzen_window
 from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
-from pgmbridge.learn.circuits.traced import traced_network
+from pgmbridge.learn.circuits.traced import LearnedNetwork
 
 WORK = 4e10
 """The counted work that an effort of 1 allows, in units of about a nanosecond. No result depends on the clock."""
@@ -92,7 +92,8 @@ class Search:
         self._scores: dict[Recipe, float] = {}
         self._spent = self._budget = 0.0
 
-    def run(self, effort: float) -> None:
+    def run(self, effort: float, network_room: float) -> None:
+        """A Bayesian network that beats the whole mixture may have `network_room` edges on top of `max_size`."""
         self._budget = effort * WORK
         variables = len(self._coding.cards)
         with progress("Learning an SPN", self._budget) as self._advance:
@@ -106,7 +107,7 @@ class Search:
                 enough = max(3 * self.ensemble.worthwhile, 2e-4 * abs(before))
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
             if variables * (len(self._whole.rows) * variables + 1e7) <= self._budget:
-                self._offer([partial(self._network, new_key(self._rng))])
+                self._offer([partial(self._network, network_room, new_key(self._rng))])
 
     def _try_factors(self) -> None:
         """Offer factor models. A table with numbers gets two small ones, and any other table a large one."""
@@ -251,9 +252,24 @@ class Search:
         candidate = self._candidate(f"factor model, {points} points", learn)
         return replace(candidate, is_favoured=bool(self._coding.is_binned.any()))
 
-    def _network(self, seed: int) -> Candidate:
+    def _network(self, room: float, seed: int) -> Candidate:
         rng = np.random.default_rng(seed)
-        return self._candidate("Bayesian network", lambda rows: traced_network(self._coding, rows, self._max_size, rng))
+        first = LearnedNetwork(self._coding, self._whole.rows, rng)
+        limit = self._max_size
+        if room and self._complete.all():
+            score = np.average(first.log_likelihoods(self._valid), weights=self._valid.counts)
+            if score > self.ensemble.score("valid", self._valid.counts):
+                limit = room
+                self.ensemble.max_size += room
+        first.narrowed(limit)
+
+        def circuit(rows: Rows | None) -> Circuit:
+            return (first if rows is None else LearnedNetwork(self._coding, rows, rng).narrowed(limit)).circuit()
+
+        valid = first.log_likelihoods(self._valid)
+        return Candidate(
+            "Bayesian network", int(first.size), valid, partial(first.log_likelihoods, self._scored), 0.0, circuit
+        )
 
     def _candidate(self, name: str, learn: Callable[[Rows], Circuit]) -> Candidate:
         """A model that is learned in one go. Its work is not counted: the size of the table bounds that."""

@@ -33,6 +33,8 @@ from pgmbridge.models.spn import SPN
 Learned = tuple[Circuit, pd.DataFrame]
 """A circuit over the codes of a table, and its learning curve."""
 
+_MAX_SIZE = 2_000_000
+_NETWORK_ROOM = 10_000_000
 _HELD_OUT = 0.2
 _MOST_HELD_OUT = 5000
 _SMOOTHING = 0.2
@@ -66,7 +68,8 @@ def spn(
     Other Parameters:
         effort (float): "auto": scales the work allowed. The default of 1 comes to about half a minute on one core, and
             the search ends sooner once it stops gaining.
-        max_size (int): "auto": the most edges, by default 2,000,000.
+        max_size (int): "auto": the most edges. By default 2,000,000, and 10,000,000 more for a Bayesian network that
+            fits better than all the other models together.
         min_rows (int): "learnspn": a slice with fewer rows becomes a product of leaves. By default twice the square
             root of the number of rows, and with `valid` the best of three values.
         significance (float): "learnspn": the level of the tests of independence, by default 0.0015.
@@ -98,9 +101,11 @@ def spn(
 
 
 def _auto(
-    table: Training, coding: Coding, rng: np.random.Generator, effort: float = 1.0, max_size: float = 2_000_000
+    table: Training, coding: Coding, rng: np.random.Generator, effort: float = 1.0, max_size: float | None = None
 ) -> Learned:
     check_amount("effort", effort, positive=True)
+    network_room = _NETWORK_ROOM if max_size is None else 0
+    max_size = _MAX_SIZE if max_size is None else max_size
     check_amount("max_size", max_size, positive=True)
     _, train, valid = table
     everything = None
@@ -113,12 +118,12 @@ def _auto(
         everything = coding.rows(train)
         valid, train = train.split(min(_HELD_OUT, _MOST_HELD_OUT / train.total), rng)
     search = Search(coding, coding.rows(train), coding.rows(valid), max_size, rng)
-    search.run(effort)
+    search.run(effort, network_room)
     members = search.ensemble.members
     if not members:
         raise _too_small(max_size, min(row["candidate_size"] for row in search.tried))
     circuits = list(thread_map(lambda member: member.circuit(everything), members))
-    if sum(circuit.size + 1 for circuit in circuits) > max_size:  # a model can grow when it is given more rows
+    if sum(circuit.size + 1 for circuit in circuits) > search.ensemble.max_size:  # a model can grow with more rows
         circuits = [member.circuit(None) for member in members]
     history = pd.DataFrame(search.tried).rename_axis("iteration")
     history["train"] += coding.log_within(train)

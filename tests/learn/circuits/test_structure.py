@@ -9,13 +9,14 @@ from scipy.special import logsumexp
 import pgmbridge as pb
 from pgmbridge.core.binning import as_histograms
 from pgmbridge.core.variables import Domain
+from pgmbridge.inference.circuit.flows import FlowPass
 from pgmbridge.learn.cases import from_table
 from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.parzen import parzen_window
 from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
-from pgmbridge.learn.circuits.traced import traced_network
+from pgmbridge.learn.circuits.traced import LearnedNetwork
 from tests import oracle
 from tests.learn.gaps import with_gaps
 
@@ -167,9 +168,26 @@ def test_the_default_keeps_a_bayesian_network_that_is_as_good_and_smaller():
 def test_a_network_that_is_too_wide_loses_arcs():
     domain, cases, _ = from_table(pb.catalog.grid(4, 4).sample(3000, seed=0), None, None, None)
     coding = Coding(domain, cases)
-    whole, pruned = (traced_network(coding, coding.rows(cases), size, np.random.default_rng(0)) for size in (1e6, 200))
+    network = LearnedNetwork(coding, coding.rows(cases), np.random.default_rng(0))
+    whole, pruned = (network.narrowed(size).circuit() for size in (1e6, 200))
     assert 100 < pruned.size <= 200 < whole.size
     assert logsumexp(oracle.log_weights(pb.SPN.from_structure(domain, pruned))) == pytest.approx(0, abs=1e-10)
+
+
+def test_the_default_size_makes_room_for_a_network_that_fits_best(monkeypatch):
+    data = pb.catalog.grid(4, 4).sample(20_000, seed=0)
+    monkeypatch.setattr("pgmbridge.learn.circuits.structure._MAX_SIZE", 200)
+    spn, bn = learn(data, "auto", effort=0.02), pb.learn.bayesian_network(data)
+    assert spn.log_prob(data).mean() >= bn.log_prob(data).mean() - 1e-3
+    assert learn(data, "auto", effort=0.02, max_size=200).size <= 200 < spn.size
+
+
+def test_a_network_on_levels_scores_rows_as_its_circuit_does():
+    domain, cases, _ = from_table(three_kinds().sample(300, seed=0), None, None, None)
+    coding = Coding(domain, cases)
+    rows = coding.rows(cases)
+    network = LearnedNetwork(coding, rows, np.random.default_rng(0))
+    assert network.log_likelihoods(rows) == pytest.approx(FlowPass(network.circuit()).log_weights(rows.cells))
 
 
 def test_max_size_bounds_the_result():
