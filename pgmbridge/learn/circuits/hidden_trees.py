@@ -7,7 +7,6 @@ single precision. A variable costs time only in the cases where it leaves its mo
 from __future__ import annotations
 
 import math
-from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from pgmbridge.learn.circuits.skeleton import HiddenTree, Numbers
 
 _LEAST_LOG = -30.0  # states this far behind the best are raised to it, which keeps single precision from underflow
 _BATCH = 256
+_AVERAGED = 0.4  # the share of the steps
 
 
 class Batch(NamedTuple):
@@ -59,18 +59,27 @@ class Trainer:
         self.step_work = per_update + per_case * len(rows) / self.batches
 
     def train(self, steps: int, tempering: float, rng: np.random.Generator) -> Numbers:
-        """Take steps whose size falls from 1 to that of half a batch among all cases. See `_tempered` for the rest."""
+        """Take steps whose size falls from 1 to that of three batches among all cases. See `_tempered` for `tempering`.
+
+        Steps so long get far but are noisy, so the result comes from the mean of the last batches' statistics.
+        """
         rows = self._rows
         parts = np.array_split(rng.permutation(len(rows)), self.batches)[:steps]
         batches = [self._batch(rows.take(np.sort(part)), rows.counts.sum()) for part in parts]
-        rates = np.geomspace(1, 0.5 / self.batches if self.batches > 1 else 1, steps)
+        rates = np.geomspace(1, min(3 / self.batches, 1), steps)
         by_quantiles = len(self._binned) and len(self.skeleton.above) > 1
         totals = self._quantile_totals(rng) if by_quantiles else self._first_totals(rng)
-        for rate, batch in zip(rates.tolist(), cycle(batches)):
+        means = [np.zeros_like(total) for total in totals]
+        averaged = math.ceil(_AVERAGED * steps)
+        for step, rate in enumerate(rates.tolist()):
             numbers = _tempered(self._maximize(*totals), totals[0], tempering)
-            for old, new in zip(totals, self._expect(numbers, batch), strict=True):
-                old += rate * (new - old)
-        return self._maximize(*totals)
+            for total, mean, new in zip(
+                totals, means, self._expect(numbers, batches[step % len(batches)]), strict=True
+            ):
+                total += rate * (new - total)
+                if step >= steps - averaged:
+                    mean += new / averaged
+        return self._maximize(*means)
 
     def log_likelihoods(self, numbers: Numbers, rows: Rows) -> Floats:
         parts = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / self._size))
