@@ -98,12 +98,12 @@ class Search:
         variables = len(self._coding.cards)
         with progress("Learning an SPN", self._budget) as self._advance:
             self._try_factors()
-            best = self._climb()
+            self._climb()
             self._try_windows()
             stalled = 0
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
                 before = self.tried[-1]["valid"]
-                self._try(self._variations(best), shaken=True)
+                self._try(self._variations(), shaken=True)
                 enough = max(3 * self.ensemble.worthwhile, 2e-4 * abs(before))
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
             if variables * (len(self._whole.rows) * variables + 1e7) <= self._budget:
@@ -136,28 +136,30 @@ class Search:
             if all(member.recipe != name for member in self.ensemble.members):
                 break
 
-    def _climb(self) -> Recipe:
+    def _climb(self) -> None:
         """Change one setting after another, each for as long as that helps."""
         states = 2 ** int(np.clip(round(math.log2(max(self._train.counts.sum(), 1)) / 2) - 1, 1, 6))
-        best = self._plain(Recipe(8, 1.0, False, states, _EPOCHS, 0.85))
-        self._try([best], shaken=False)
+        starts = [self._plain(Recipe(group, 1.0, False, states, _EPOCHS, 0.85)) for group in (8, math.inf)]
+        self._try(list(dict.fromkeys(starts)), shaken=False)
         for setting in _CLIMB:
-            while self._spent < self._budget and (untried := self._neighbours(best, setting)):
+            while self._spent < self._budget and (untried := self._neighbours(self._best, setting)):
                 self._try(untried, shaken=False)
-                best = max(self._scores, key=self._scores.__getitem__)
-        return best
 
-    def _variations(self, best: Recipe) -> list[Recipe]:
+    @property
+    def _best(self) -> Recipe:
+        return max(self._scores, key=self._scores.__getitem__)
+
+    def _variations(self) -> list[Recipe]:
         """A member's recipe with a tree of another shape, which adds the most to a mixture, and one not yet tried."""
-        reshaped = self._rungs(self._draw(best)._replace(clustered=bool(self._rng.integers(2))), "group")
-        changed = self._draw(best)
+        reshaped = self._rungs(self._draw()._replace(clustered=bool(self._rng.integers(2))), "group")
+        changed = self._draw()
         untried = [recipe for setting in _LADDERS for recipe in self._neighbours(changed, setting)] or [changed]
         return [recipes[self._rng.integers(len(recipes))] for recipes in (reshaped, untried)]
 
-    def _draw(self, otherwise: Recipe) -> Recipe:
+    def _draw(self) -> Recipe:
         """The recipe of a member, drawn by its weight."""
         recipe = self.ensemble.members[self._rng.choice(len(self.ensemble.members), p=self.ensemble.weights)].recipe
-        return recipe if isinstance(recipe, Recipe) else otherwise
+        return recipe if isinstance(recipe, Recipe) else self._best
 
     def _rungs(self, recipe: Recipe, setting: str) -> list[Recipe]:
         """The recipe, and those that are one rung away in this setting."""
