@@ -119,7 +119,8 @@ def test_the_default_remembers_rows_only_if_they_recur(originals):
         assert spn.log_prob(test).mean() > -10.5
     else:
         assert spn.log_prob(train).max() < -20
-        assert learn(train, "auto", train, effort=0.02).log_prob(test).mean() > -34
+    assert spn.history["candidate"].str.startswith("Parzen").any()
+    assert not learn(train, "auto", train).history["candidate"].str.startswith("Parzen").any()
 
 
 def test_learnspn_finds_independent_parts():
