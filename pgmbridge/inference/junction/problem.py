@@ -87,9 +87,9 @@ class Problem:
 
     def following(self, order: Ints) -> Plan:
         """The plan that eliminates the free variables as they come in an order of the model's variables."""
-        position = np.full(len(self.potentials.factors.cards), -1)
-        position[self.free] = np.arange(len(self.free))
-        return Plan.of(self.graph, position[order][position[order] >= 0])
+        turn = np.empty(len(self.potentials.factors.cards), np.int64)
+        turn[order] = np.arange(len(order))
+        return Plan.of(self.graph, turn[self.free].argsort())
 
     def without(self, plan: Plan, cutset: Ints) -> tuple[Problem, Plan]:
         """This problem and its plan, with the variables of a cutset observed."""

@@ -13,7 +13,7 @@ from pgmbridge.core.progress import progress
 from pgmbridge.inference.junction import sweeps
 from pgmbridge.inference.junction.contraction import TreeArrays, backward, backward_in_logs, forward, forward_in_logs
 from pgmbridge.inference.junction.potentials import Potentials
-from pgmbridge.inference.junction.program import Segment, TreeProgram
+from pgmbridge.inference.junction.program import NODE, Segment, TreeProgram
 
 
 class LoadedTree(NamedTuple):
@@ -49,7 +49,8 @@ class TreePropagation:
         likelihoods = np.ones(tree.likelihoods + 1)
         self.results = np.zeros(tree.results)
         working = map(np.empty, program.room)
-        self.space = TreeArrays(program.nodes.copy(), program.maps, potentials, likelihoods, self.results, *working)
+        nodes = program.nodes.view(np.uint8).copy().view(NODE)  # NumPy would copy records a field at a time
+        self.space = TreeArrays(nodes, program.maps, potentials, likelihoods, self.results, *working)
         self.inlets = sweeps.Inlets(tree.links, program.leaf_of, np.full(len(tree.links), -1))
         self._softened: dict[int, Floats] = {}
 

@@ -20,11 +20,11 @@ from pgmbridge.core.evidence import Evidence
 from pgmbridge.graphs.elimination import improve
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.junction.potentials import Potentials
-from pgmbridge.inference.junction.problem import Problem
+from pgmbridge.inference.junction.problem import NONE, Problem
 from pgmbridge.inference.junction.propagation import LoadedTree, TreePropagation
 from pgmbridge.inference.junction.pruning import pruned
 from pgmbridge.inference.junction.slicing import fits_with_ease
-from pgmbridge.inference.junction.summation import fresh_seconds, summed
+from pgmbridge.inference.junction.summation import TINY, fresh_seconds, summed
 
 _LEAST_FRESH = fresh_seconds(0, 0)
 _MOST_USES = 1000  # the search for an order ends when it has had the effort that so many runs deserve
@@ -47,6 +47,7 @@ class TreeReuse:
         self._potentials = potentials
         self._state_start = offsets(potentials.factors.cards)
         self._whole_plan: Plan | None = None
+        self._whole_order = NONE
         self._asked = 0
         self._spent = 0.0
         self._review_at = costs.seconds(calls=2 * len(potentials.factors.cards))
@@ -66,8 +67,8 @@ class TreeReuse:
         seconds = propagation.start(evidence.values, evidence.soft, range(first + targets.start, first + targets.stop))
         if seconds > _LEAST_FRESH and len(targets) < len(evidence.values):
             problem = self._problem(evidence, targets)
-            may_pay = fresh_seconds(len(problem.free), 0) < seconds and not self._is_nearly_whole(problem)
-            if may_pay and fresh_seconds(len(problem.free), (plan := problem.plan(uses=0)).size) < seconds:
+            plan = self._plan(problem) if fresh_seconds(len(problem.free), 0) < seconds else None
+            if plan is not None and fresh_seconds(len(plan.order), plan.size) < seconds:
                 whole.idle.append(propagation)
                 return self._answer_afresh(problem, evidence, targets, plan)
         self._spent += seconds + costs.seconds(calls=5)
@@ -89,18 +90,22 @@ class TreeReuse:
             watched = np.append(watched, np.setdiff1d(evidence.softened, watched))
         return Problem.of(self._potentials, evidence.observed, None if len(targets) == len(needed) else needed, watched)
 
-    def _is_nearly_whole(self, problem: Problem) -> bool:
-        """Whether evidence and barren nodes take so little away that the whole model's plan suits a problem too."""
-        return self._whole_plan is not None and len(problem.free) > 0.9 * len(self._whole_plan.order)
+    def _plan(self, problem: Problem) -> Plan:
+        """The whole model's order, unless a greedy pass of the problem's own is worth trying and does better."""
+        if self._whole_plan is None:
+            return problem.plan(uses=0)
+        plan = problem.following(self._whole_order)
+        if plan.size < TINY or len(problem.free) > 0.9 * len(self._whole_order):
+            return plan
+        return min(plan, problem.plan(uses=0), key=lambda plan: plan.size)
 
     def _answer_afresh(
         self, problem: Problem, evidence: Evidence, targets: range, plan: Plan | None = None
     ) -> tuple[float, Floats]:
         uses = 0.5 if self._whole_plan is None else 0.1  # later on, the search goes into the whole model's plan
-        if self._whole_plan is not None and self._is_nearly_whole(problem):
-            plan = problem.following(self._whole.free[self._whole_plan.order])
-            uses = 0.0
-        found = summed(problem, evidence, problem.marginals[: len(targets)], plan=plan, uses=uses)
+        found = summed(
+            problem, evidence, problem.marginals[: len(targets)], plan=plan or self._plan(problem), uses=uses
+        )
         self._spent += found.seconds
         return found.log_weight, found.results
 
@@ -121,6 +126,7 @@ class TreeReuse:
         price = fresh_seconds(len(plan.order), plan.size)
         uses = self._spent / price
         self._whole_plan = plan = improve(plan, uses / 8, attempt=self._asked * 1000 if self._whole_plan else 1)
+        self._whole_order = self._whole.free[plan.order]
         whole = self.whole
         if (whole is None or plan.size < 0.85 * whole.size) and uses > 0.5 and fits_with_ease(plan):
             whole = _Whole(self._whole.load(plan), plan.size, False, [])

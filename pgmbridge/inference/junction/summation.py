@@ -18,7 +18,7 @@ from pgmbridge.inference.junction.problem import Problem
 from pgmbridge.inference.junction.slicing import SlicedTree, is_small
 from pgmbridge.inference.simplification import agreeing_states, simplify
 
-_TINY = 50_000  # entries, below which a tree takes less time than one more greedy pass
+TINY = 50_000  # entries, below which a tree takes less time than one more greedy pass
 
 
 class Summed(NamedTuple):
@@ -59,7 +59,7 @@ def summed(
 ) -> Summed:
     """Sum a problem under some evidence. Planning goes on from `plan`, as far as is worth while for `uses` runs."""
     plan = plan or problem.plan(uses=0)
-    if plan.size < _TINY and not problem.potentials.are_extreme:
+    if plan.size < TINY and not problem.potentials.are_extreme:
         return _propagated(problem, plan, evidence, wanted, counting)
     if is_worth_simplifying(problem, plan):
         whole = _with_marginals(problem, evidence)
