@@ -12,6 +12,7 @@ from pgmbridge.core.arrays import Bools, Floats, Ints, last_of, offsets, owners,
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.dag import CATEGORICAL, PRODUCT, TEST, Dag, post_order
 from pgmbridge.core.factors import Factors, table_size, table_sizes
+from pgmbridge.core.jit import kernel
 from pgmbridge.core.ordering import find_cycle
 from pgmbridge.core.weights import Weights
 
@@ -160,9 +161,24 @@ class Diagrams(Dag):
             nodes[pending] = self.child[self.start[nodes[pending]] + pending // strides[tested] % self.cards[tested]]
         return nodes
 
+    def leaves_reached(self, diagram: int, cells: Floats) -> Ints:
+        """The leaf that each case reaches, or -1 if it lacks a variable that is tested on the way."""
+        return _follow(self.kind, self.variable, self.start, self.child, self.roots[diagram], cells)
+
     def _require_room(self, diagram: int, name: str) -> None:
         entries = self.table_sizes[diagram]
         require_memory(48 * entries, f"A table for {name}, with {format_count(entries)} entries,", _ADVICE)
+
+
+@kernel
+def _follow(kind: Ints, variable: Ints, start: Ints, child: Ints, root: int, cells: Floats) -> Ints:
+    leaves = np.empty(cells.shape[1], np.int64)
+    for case in range(len(leaves)):
+        node = root
+        while kind[node] == TEST and cells[variable[node], case] >= 0:
+            node = child[start[node] + int(cells[variable[node], case])]
+        leaves[case] = -1 if kind[node] == TEST else node
+    return leaves
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,15 +76,26 @@ class ChainEngine(Engine):
         return tree.joint(targets, given)
 
     def log_weights(self, cells: Floats) -> Floats:
-        if not self._leaves or not cells.shape[1]:
-            return self._tree.log_weights(self._padded(cells))
+        """Where the cases show which leaf each number is drawn from, its density is a plain factor."""
+        padded = self._padded(cells)
+        logs = np.zeros(cells.shape[1])
+        for d, v in enumerate(self._diagrams.targets.tolist()):
+            if v in self._leaves:
+                reached = self._diagrams.leaves_reached(d, cells)
+                if ((reached < 0) & ~np.isnan(cells[v])).any():
+                    return self._log_weights_with_mixtures(cells)
+                padded[v] = np.where(reached < 0, np.nan, np.searchsorted(self._leaves[v], reached))
+                logs += logs_at(self._diagrams, np.maximum(reached, self._leaves[v][0]), cells[v])
+        return logs + self._tree.log_weights(padded)
+
+    def _log_weights_with_mixtures(self, cells: Floats) -> Floats:
         blocks = np.split(cells, range(_BLOCK, cells.shape[1], _BLOCK), axis=1)
-        logs = np.concatenate([self._log_weights_with_numbers(block) for block in blocks])
+        logs = np.concatenate([self._log_weights_of_block(block) for block in blocks])
         outliers = np.flatnonzero(logs < _FLOOR / 2)
         logs[outliers] = super().log_weights(cells[:, outliers])
         return logs
 
-    def _log_weights_with_numbers(self, cells: Floats) -> Floats:
+    def _log_weights_of_block(self, cells: Floats) -> Floats:
         """Each choice of a leaf gets an observed child that says which case it is, with the densities for its table."""
         densities = [self._diagrams.distributions(own).log_densities(cells[v]).T for v, own in self._leaves.items()]
         cases = np.tile(np.arange(cells.shape[1]), (len(densities), 1))

@@ -12,16 +12,19 @@ decomposable over the variables without children, no variable is ever called twi
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgmbridge.core.arrays import Bools, Floats, Ints, offsets, owners, spans
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.dag import CATEGORICAL, PRODUCT, SUM
 from pgmbridge.core.diagrams import Network
+from pgmbridge.core.evidence import Evidence
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.weights import Weights
+from pgmbridge.inference import forward
 from pgmbridge.inference.engine import Engine
 from pgmbridge.inference.recovered import Embedding, RecoveredEngine
 
@@ -30,6 +33,11 @@ _SILENT = -1  # the meaning of a row that leaves its variable off
 
 class RelayEngine(RecoveredEngine):
     """A hidden variable that is off the induced tree is "off"."""
+
+    def sample(self, count: int, evidence: Evidence, rng: np.random.Generator) -> NDArray[Any]:
+        if self.structure.directed and not evidence.touched.any():
+            return forward.draw(self.structure, count, evidence, rng)[0]
+        return super().sample(count, evidence, rng)
 
     def _log_weights_with_hidden(self, cells: Floats) -> Floats:
         return Engine.log_weights(self, cells) if np.isnan(cells).any() else self.structure.tables.log_values(cells)

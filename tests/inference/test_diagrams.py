@@ -156,12 +156,13 @@ def test_an_outlier_whose_likelier_leaf_is_ruled_out():
     assert hybrid_network().log_prob({"a": 0, "y": 90}) == pytest.approx(np.log(0.3) + stats.norm.logpdf(90))
 
 
-def test_rows_with_gaps_and_outliers_score_as_they_do_alone(monkeypatch):
+@pytest.mark.parametrize("gappy", [[], ["y", "n"], ["a", "b", "y", "n"]])
+def test_rows_with_gaps_and_outliers_score_as_they_do_alone(monkeypatch, gappy):
     monkeypatch.setattr("pgmbridge.inference.chains._BLOCK", 7)
     bn = hybrid_network()
     rows = bn.sample(30, seed=0).astype(float)
     rows.loc[:5, "y"] = [90, 1e4, -1e4, 1e8, 1500, 990]
-    rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.3)
+    rows = rows.mask((np.random.default_rng(0).random(rows.shape) < 0.3) & rows.columns.isin(gappy))
     expected = [bn.log_partition(row.dropna().to_dict()) for _, row in rows.iterrows()]
     assert bn.log_prob(rows) == pytest.approx(expected, rel=1e-12, abs=1e-12)
 

@@ -20,7 +20,7 @@ R = TypeVar("R")
 
 _BLOCK = 2**16  # fields that are worked on together
 _HOPELESS_DEGREE = 40  # the treewidth is at least the number of edges per vertex
-_CERTAIN = 1e200  # stands for infinite log-odds in a matrix product, where 0 · inf would be NaN
+_NEVER = -1e200  # stands for the log of zero in a matrix product, where 0 · inf would be NaN
 
 
 def layer_states(codes: Ints, bits: int) -> Floats:
@@ -79,22 +79,36 @@ class ConditionedMachine:
     def rows(self, width: int = 1) -> int:
         return max(_BLOCK // max(len(self.free), width, 1), 1)
 
-    def log_odds(self, codes: Ints) -> tuple[Floats, Floats]:
-        """The log weight of each numbered state of the smaller layer, and every free unit's log-odds given it."""
+    def log_odds(self, codes: Ints, shown: Floats | None = None) -> tuple[Floats, Floats]:
+        """The log weight of each numbered state of the smaller layer, and every free unit's log-odds given it.
+
+        `shown` marks the free units that are seen off, and then those seen on. It and the log weights then have a
+        column for each case.
+        """
         machine = self.machine
         states = layer_states(codes, self._bits)
         fields = states @ machine.weights + machine.hidden_bias
-        summed = softplus(fields).sum(axis=1)
-        return states @ machine.visible_bias + summed, np.hstack([(states - 0.5) * np.inf, fields])
+        summed = softplus(fields)
+        logs = states @ machine.visible_bias + summed.sum(axis=1)
+        if shown is not None:
+            log_shares = _NEVER * states, -summed, _NEVER * (1 - states), fields - summed
+            logs = logs[:, None] + np.hstack(log_shares) @ shown
+        return logs, np.hstack([(states - 0.5) * np.inf, fields])
 
-    def _each_block(self, function: Callable[[Floats, Floats], R], width: int = 1) -> Iterator[R]:
+    def _each_block(
+        self, function: Callable[[Floats, Floats], R], width: int = 1, shown: Floats | None = None
+    ) -> Iterator[R]:
         what = f"Summing an RBM over the 2^{self._bits} states of its smaller layer"
         require_time(costs.seconds(logs=self._fields * max(width / max(len(self.free), 1), 1)), what)
-        step = self.rows(width)
+        step = self.rows(width) if shown is None else 2 * self.rows(width)  # each block reads all of `shown`
         count = 2**self._bits
         firsts = range(0, count, step)
+
+        def block(first: int) -> R:
+            return function(*self.log_odds(np.arange(first, min(first + step, count)), shown))
+
         with progress("Summing over the smaller layer", len(firsts)) as advance:
-            for result in thread_map(lambda at: function(*self.log_odds(np.arange(at, min(at + step, count)))), firsts):
+            for result in thread_map(block, firsts):
                 advance(1)
                 yield result
 
@@ -112,10 +126,6 @@ class ConditionedMachine:
         shown = None if cells is None else np.vstack([cells[self.free] == 0, cells[self.free] == 1]) * 1.0
 
         def block(logs: Floats, odds: Floats) -> tuple[Floats, Floats]:
-            if shown is not None:
-                odds = odds.clip(-_CERTAIN, _CERTAIN)
-                log_off = -softplus(odds)
-                logs = logs[:, None] + np.hstack([log_off, log_off + odds]) @ shown
             top = logs.max(axis=0)
             weights = np.exp(logs - top)
             total = weights.sum(axis=0)
@@ -123,7 +133,7 @@ class ConditionedMachine:
 
         total = np.full((), -math.inf)
         mean = np.zeros(())
-        for log_sum, part in self._each_block(block, width):
+        for log_sum, part in self._each_block(block, width, shown):
             before = total
             total = np.logaddexp(total, log_sum)
             mean = mean * np.exp(before - total) + part * np.exp(log_sum - total)
