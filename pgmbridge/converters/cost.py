@@ -26,6 +26,7 @@ UNITS = {"bn": "entries", "mn": "entries", "fg": "entries", "rbm": "parameters",
 """What the `size` of each kind counts. In a network, an edge of a decision diagram is an entry."""
 
 _EDGE_BYTES = 32  # what an engine keeps for each number that the model stores
+_TABLE_BYTES = 1000  # and a junction tree for each table and each marginal, however small
 _VERDICTS = {True: "fits", False: "does not fit", None: "may fit, if the result is far below the bound"}
 
 
@@ -112,7 +113,8 @@ def _inference(model: Model, order: Order) -> Cost:
         return _passes(model.engine.embedding.circuit.size, width)
     chosen = route(model, "spn", order)
     if (plan := chosen.reduced_plan if isinstance(chosen, TraceReduced) else chosen.plan) is not None:
-        forecast = Forecast(plan.size, slicing.Footprint(plan).memory + _EDGE_BYTES * model.size)
+        kept = _EDGE_BYTES * model.size + _TABLE_BYTES * (len(plan.home) + len(plan.order))
+        forecast = Forecast(plan.size, slicing.Footprint(plan).memory + kept)
         predicted = _cost("Exact inference: a junction tree", plan.width, forecast, "entries")
         return replace(predicted, fits=_can_propagate(plan))
     if isinstance(chosen, Enumerate):

@@ -98,6 +98,11 @@ class Plan:
         """The number of entries in all the cliques of the junction tree."""
         return float(self.sizes[self.maximal].sum())
 
+    @cached_property
+    def received(self) -> Ints:
+        """How many factors and messages each bucket receives."""
+        return np.bincount(np.concatenate([self.home, self.parent]) + 1, minlength=len(self.order) + 1)[1:]
+
     @property
     def message_sizes(self) -> Floats:
         return self.sizes / self.graph.cards[self.order]

@@ -12,6 +12,7 @@ import numpy as np
 
 from pgmbridge.core import costs
 from pgmbridge.core.arrays import Bools, Ints, offsets
+from pgmbridge.core.budget import settings
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.inference.junction.contraction import TreeArrays, row_maps
 from pgmbridge.inference.junction.program import ENTRY_WORK, NODE_WORK, TreeProgram
@@ -27,6 +28,7 @@ def pruned(program: TreeProgram, space: TreeArrays) -> TreeProgram:
     work = NODE_WORK + costs.seconds(entries=1.3) * counts
     clearing = ENTRY_WORK * nodes["entries"] / 8
     is_listed = (nodes["left"] >= 0) & (work + clearing < nodes["work"])
+    is_listed &= 12 * np.cumsum(counts * is_listed) < settings.memory / 2  # the other half is for the tables
     is_compact = is_listed & is_listed[nodes["parent"]]  # a table between two lists drops its dead entries too
 
     places = len(program.maps) + offsets(3 * counts * is_listed)

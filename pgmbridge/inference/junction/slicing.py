@@ -147,8 +147,12 @@ class Footprint:
 
 
 def is_small(plan: Plan) -> bool:
-    """Whether the plan fits the budgets by so far that nothing need be worked out."""
-    return 100 * plan.size < min(settings.memory, _COMFORTABLE) and costs.seconds(logs=2 * plan.size) < settings.seconds
+    """Whether the plan fits the budgets by so far that nothing need be worked out.
+
+    Each table or message that a bucket receives takes one join, whose result may be as large as the bucket.
+    """
+    size = max(plan.size, float(plan.sizes @ plan.received) / 10)
+    return 100 * size < min(settings.memory, _COMFORTABLE) and costs.seconds(logs=2 * size) < settings.seconds
 
 
 def cutset(plan: Plan, allowed: Bools | None, merged: bool, stored: bool = False) -> list[int]:

@@ -20,7 +20,7 @@ Records = NDArray[Any]
 
 SHAPE = np.dtype(
     [
-        *((name, np.int64) for name in ("first", "stop", "left", "right", "parent", "table", "eliminated")),
+        *((name, np.int64) for name in ("first", "stop", "left", "right", "parent", "table", "eliminated", "leaves")),
         *((name, np.float64) for name in ("entries", "products")),
     ]
 )
@@ -28,10 +28,12 @@ SHAPE = np.dtype(
 
 A leaf has no `left` or `right` (-1), and is the plan's scope number `table`, or all ones if that is -1. A join takes so
 many `products`, and in a tree that is not merged it sums out the variable `eliminated`, or none (-1).
-A root has no `parent` and no variables.
+A root has no `parent` and no variables. The left operand is the one made of more `leaves`, and it runs first, so that
+few tables wait for their joins at any time (Sethi and Ullman 1970).
 """
 
 _WINDOW = 12  # tables among which the cheapest pair is sought
+_CROWD = 48  # a bucket that receives more tables is joined on its own, so that the next one's tables stay smaller
 _ENTRY_COST = 6  # storing an entry costs as much as this many products
 _ONES: Any = np.int64(-1)  # NumPy's integers, since Numba would compile a kernel again for each literal
 _ANY: Any = np.int64(-1)
@@ -55,7 +57,7 @@ class JoinTree(NamedTuple):
         most = 2 * len(plan.home) + 4 * len(plan.order)
         tree = cls(graph.cards, np.empty(most * (plan.width + 1), np.int64), np.zeros(most, SHAPE))
         nodes = np.empty(most, SHAPE)
-        count = _grow(tree, graph, plan.flat, plan.order, merged, nodes)
+        count = _grow(tree, graph, plan.flat, plan.order, plan.received, merged, nodes)
         return cls(graph.cards, tree.variables, nodes[:count])
 
 
@@ -83,7 +85,9 @@ class _Growth(NamedTuple):
 
 
 @kernel
-def _grow(tree: JoinTree, graph: Hypergraph, buckets: Buckets, order: Ints, merged: bool, ordered: Records) -> int:
+def _grow(
+    tree: JoinTree, graph: Hypergraph, buckets: Buckets, order: Ints, received: Ints, merged: bool, ordered: Records
+) -> int:
     """Build the tree, write its nodes to `ordered`, and return their number."""
     steps = len(order)
     growth = _Growth(
@@ -92,7 +96,8 @@ def _grow(tree: JoinTree, graph: Hypergraph, buckets: Buckets, order: Ints, merg
     clique = np.zeros(steps, np.int64)  # the last step of the clique that each bucket lies in
     for step in range(steps - 1, -1, -1):
         above = buckets.parent[step]
-        clique[step] = clique[above] if merged and above >= 0 and buckets.within[above] == step else step
+        goes_on = merged and above >= 0 and buckets.within[above] == step and received[step] <= _CROWD
+        clique[step] = clique[above] if goes_on else step
     first_waiting = np.full(steps, -1)  # each clique's tables are a linked list
     next_waiting = np.full(len(tree.nodes), -1)
 
@@ -141,6 +146,7 @@ def _leaf(growth: _Growth, scope: Ints, table: int) -> int:
     node = tree.nodes[t]
     node.left = node.right = node.parent = node.eliminated = -1
     node.table = table
+    node.leaves = 1
     node.first = node.stop = growth.used[1]
     node.entries = 1.0
     node.products = 0.0
@@ -182,8 +188,8 @@ def _join(growth: _Growth, left: int, right: int, allowed: int) -> int:
     length, _, products = _pair(growth, left, right, allowed)
     t = _leaf(growth, variables[growth.used[1] : growth.used[1] + length], _ONES)
     node = nodes[t]
-    node.left = left
-    node.right = right
+    node.left, node.right = (left, right) if nodes[left].leaves >= nodes[right].leaves else (right, left)
+    node.leaves = nodes[left].leaves + nodes[right].leaves
     node.products = products
     node.eliminated = allowed if products > node.entries else -1
     nodes[left].parent = nodes[right].parent = t

@@ -1,8 +1,10 @@
 """The routes that only large junction trees take: threads, lists of products, slices and refusals."""
 
 import concurrent.futures
+import itertools
 import math
 import re
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -109,6 +111,61 @@ def test_a_long_tree_under_a_small_memory_budget_runs_in_stages(coupling):
         found = tight.marginals(evidence).posterior.flat, tight.query(targets, evidence), tight.query("x30_5", evidence)
     for one, other in zip(found, expected, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-11)
+
+
+def findings(count, causes, parents):
+    """Hidden variables that each depend on a few of the same causes, so that one clique receives many messages."""
+    rng, states = np.random.default_rng(0), {f"x{i}": range(2) for i in range(causes + count)}
+    scopes = [[f"x{i}" for i in (*rng.choice(causes, parents, replace=False), causes + k)] for k in range(count)]
+    return pb.MarkovNetwork.from_energies(states, [(scope, rng.random([2] * len(scope))) for scope in scopes])
+
+
+def two_layers(few, many):
+    """A complete bipartite graph, whose messages are all large and all go to one clique."""
+    rng, states = np.random.default_rng(0), {f"x{i}": range(2) for i in range(few + many)}
+    pairs = [(f"x{i}", f"x{j}") for i in range(few) for j in range(few, few + many)]
+    return pb.MarkovNetwork.from_energies(states, [(pair, rng.random((2, 2))) for pair in pairs])
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("make", "memory"), [(lambda: findings(600, 17, 6), 2e7), (lambda: two_layers(16, 100), 2.5e7)], ids=["few", "all"]
+)
+def test_a_clique_that_receives_many_messages_stays_within_the_memory_budget(make, memory):
+    expected, model = make().marginals().posterior.flat, make()
+    with pb.settings.using(memory=memory):
+        assert peak_bytes(model.marginals) < memory
+        np.testing.assert_allclose(model.marginals().posterior.flat, expected, atol=1e-12)
+
+
+def test_a_clique_of_hundreds_of_tables_agrees_with_enumeration():
+    rng, states = np.random.default_rng(0), {f"x{i}": range(2) for i in range(11)}
+    factors = [(scope, 0.2 * rng.random((2, 2, 2, 2))) for scope in itertools.combinations(states, 4)]
+    model = pb.MarkovNetwork.from_energies(states, factors)
+    assert_marginals(model, Oracle(model), {"x3": pb.Likelihood([1, 4])})
+
+
+def test_lists_of_products_stay_within_the_memory_budget():
+    rng, states = np.random.default_rng(0), dict.fromkeys("abcd", range(300))
+    factors = [(tuple(pair), rng.random((300, 300)) < 0.25) for pair in ("ab", "bc", "cd", "da")]
+    model = pb.MarkovNetwork(states, factors)
+    with pb.settings.using(memory=3.5e7):
+        assert peak_bytes(lambda: [model.marginals() for _ in range(100)]) < 3.5e7
+    assert model.engine._reuse.whole.is_pruned
+
+
+def test_the_cost_of_a_long_chain_counts_what_each_small_table_takes():
+    pb.catalog.chain(10).marginals()
+    chain = pb.catalog.chain(3000)
+    assert 0.5 < peak_bytes(chain.marginals) / pb.cost(chain).memory < 2
 
 
 @pytest.mark.parametrize("kind", ["bn", "mn"])
