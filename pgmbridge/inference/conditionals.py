@@ -13,7 +13,7 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import impossible, no_distribution
 from pgmbridge.core.factors import Factors
-from pgmbridge.core.jit import kernel
+from pgmbridge.core.jit import inline_kernel, kernel
 from pgmbridge.core.weights import Weights, check_precision
 from pgmbridge.graphs.elimination import THOROUGH
 from pgmbridge.graphs.plan import Plan
@@ -69,7 +69,7 @@ def posterior_network(problem: Problem, plan: Plan, values: Floats, soft: dict[i
 def _write_conditionals(
     space: TreeArrays, tree: JoinTree, step_of: Ints, first: Ints, members: Ints, start: Ints, logs: Floats
 ) -> None:
-    """Divide the two operands of the join that eliminates a variable by their sum, which is the join's own table."""
+    """Multiply the two operands of the join that eliminates a variable, and normalise over that variable."""
     states = np.zeros(len(tree.cards), np.int64)
     for t in range(len(space.nodes)):
         node = space.nodes[t]
@@ -79,14 +79,27 @@ def _write_conditionals(
         step = step_of[variable]
         card = tree.cards[variable]
         for row in range(start[step], start[step + 1], card):
-            total = entry(space, tree, t, states)
             for state in range(card):
                 states[variable] = state
-                term = entry(space, tree, node.left, states) + entry(space, tree, node.right, states)
-                # A row that cannot be reached may be any distribution.
-                logs[row + state] = term - node.scale - total if total > -math.inf else -math.log(card)
+                logs[row + state] = entry(space, tree, node.left, states) + entry(space, tree, node.right, states)
+            _normalize(logs[row : row + card])
             states[variable] = 0
             for k in range(first[step + 1] - 2, first[step] - 1, -1):  # on to the parents' next states
                 states[members[k]] = (states[members[k]] + 1) % tree.cards[members[k]]
                 if states[members[k]]:
                     break
+
+
+@inline_kernel
+def _normalize(logs: Floats) -> None:
+    """Make a row into a distribution. The join's own table cannot give its total, which rounds beside a huge log."""
+    top = -math.inf
+    for i in range(len(logs)):
+        top = max(top, logs[i])
+    total = 0.0
+    for i in range(len(logs)):
+        logs[i] = logs[i] - top if top > -math.inf else 0.0  # a row that cannot be reached may be any distribution
+        total += math.exp(logs[i])
+    log_total = math.log(total)
+    for i in range(len(logs)):
+        logs[i] -= log_total

@@ -83,6 +83,15 @@ def test_a_chain_of_100_000_variables(long_chain, kind):
     assert list(model.mpe(evidence).assignment.values())[:-1] == paths.argmax(1).tolist()
 
 
+@pytest.mark.parametrize("huge", [1e9, 1e15, 1e30])
+@pytest.mark.parametrize("order", [["a", "b"], ["b", "a"]])
+def test_the_rows_that_a_huge_energy_rules_out_are_still_distributions(huge, order):
+    energies = np.array([[0, 1, huge], [1, 0, huge], [huge, huge, huge]])
+    source = pb.MarkovNetwork.from_energies({"a": range(3), "b": range(3)}, [(("a", "b"), energies)])
+    rows = pb.convert(source, "bn", order=order).structure.tables.weights.linear.reshape(-1, 3)
+    np.testing.assert_allclose(rows.sum(axis=1), 1, rtol=1e-14)
+
+
 def test_a_model_without_any_weight_is_named_as_such():
     empty = pb.MarkovNetwork({"a": [0, 1]}, [(("a",), [1, 0]), (("a",), [0, 1])])
     assert empty.log_partition() == -math.inf
