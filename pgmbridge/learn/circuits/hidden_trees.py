@@ -67,15 +67,13 @@ class Trainer:
         parts = np.array_split(rng.permutation(len(rows)), self.batches)[:steps]
         batches = [self._batch(rows.take(np.sort(part)), rows.counts.sum()) for part in parts]
         rates = np.geomspace(1, min(3 / self.batches, 1), steps)
-        by_quantiles = len(self._binned) and len(self.skeleton.above) > 1
-        totals = self._quantile_totals(rng) if by_quantiles else self._first_totals(rng)
+        totals = self._first_totals(rng)
         means = [np.zeros_like(total) for total in totals]
         averaged = math.ceil(_AVERAGED * steps)
         for step, rate in enumerate(rates.tolist()):
             numbers = _tempered(self._maximize(*totals), totals[0], tempering)
-            for total, mean, new in zip(
-                totals, means, self._expect(numbers, batches[step % len(batches)]), strict=True
-            ):
+            expected = self._expect(numbers, batches[step % len(batches)])
+            for total, mean, new in zip(totals, means, expected, strict=True):
                 total += rate * (new - total)
                 if step >= steps - averaged:
                     mean += new / averaged
@@ -107,19 +105,6 @@ class Trainer:
         tables *= rng.lognormal(0, 0.1, tables.shape).astype(np.float32)
         links = rng.exponential(1 / states, (groups, states, states)) + 3 * np.eye(states)
         return [(links * (total / links[0].sum())).astype(np.float32), tables]
-
-    def _quantile_totals(self, rng: np.random.Generator) -> list[Singles]:
-        """Statistics in which each hidden state is a quantile of the first variable of its group."""
-        skeleton, states = self.skeleton, self.states
-        rows = self._rows.take(rng.permutation(len(self._rows))[: 64 * states])
-        batch = self._batch(rows, self._rows.counts.sum())
-        codes = rows.codes[skeleton.order[np.unique(self._group[skeleton.order], return_index=True)[1]]]
-        keys = np.where(codes < 0, rng.permuted(codes, axis=1), codes) + rng.random(codes.shape)
-        ranks = keys.argsort(axis=1).argsort(axis=1) / len(rows)
-        shares = np.exp(-2 * np.abs(ranks[..., None] * states - np.arange(states) - 0.5), dtype=np.float32)
-        shares /= shares.sum(axis=2, keepdims=True)
-        posterior = shares * batch.weights[:, None]
-        return [shares[skeleton.above].transpose(0, 2, 1) @ posterior, self._tally(posterior, batch)]
 
     def _upward(self, numbers: Numbers, batch: Batch) -> tuple[Floats, Singles, list[Singles]]:
         """Each case's log-likelihood, and that of all below each group (scaled) given its state or the one above."""
