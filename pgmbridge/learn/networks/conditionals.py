@@ -26,7 +26,7 @@ from pgmbridge.learn.cases import Cases, RowWeights, for_model
 from pgmbridge.learn.circuits.parameters import least_std
 from pgmbridge.learn.circuits.placement import around_cases
 from pgmbridge.learn.em import Fit, converge, expectation_maximization
-from pgmbridge.learn.networks.counting import Counts, Observations, estimate, probabilities, without_noisy_max
+from pgmbridge.learn.networks.counting import Counts, Observations, estimate, probabilities
 from pgmbridge.learn.networks.diagrams import DiagramObservations
 from pgmbridge.models.bayesian import BayesianNetwork
 
@@ -60,7 +60,7 @@ def fit(
     check_count("iterations", iterations)
     check_amount("tolerance", tolerance)
     given = for_model(model, data, valid, weights)
-    start, bins = _without_histograms(without_noisy_max(model.structure))
+    start, bins = _without_histograms(model.structure)
     train, within = _binned(given.train, bins)
     cases = observations(start, train)
     checks = None if given.valid is None else observations(start, _binned(given.valid, bins)[0])
@@ -119,6 +119,11 @@ def best_tables(
         return run(network)
     if cases.log_weight(network) == -np.inf:  # EM cannot leave a zero, and the data rule some of these out
         network = estimate(network, probabilities(network) + 0.01)
+        if cases.log_weight(network) == -np.inf:
+            raise ImpossibleEvidence(
+                "A row has probability zero whatever numbers are learned: a diagram fixes another value, or a noisy "
+                "node has an effect that none of its causes can have. Leave the row out, or give that node a leak."
+            )
     best = run(_randomized(network, cases.cases, rng) if _has_twin_states(network, cases.hidden) else network)
     for _ in range(schedule.restarts):
         other = run(_randomized(network, cases.cases, rng))

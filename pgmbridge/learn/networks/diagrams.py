@@ -27,13 +27,15 @@ class DiagramObservations:
     """Like `Observations`, for networks that have the diagrams of this one.
 
     Complete cases are followed down the diagrams. If the diagrams are an SPN's and its hidden variables are never
-    observed, the counts are flows in that circuit. Otherwise the diagrams are written out as tables.
+    observed, the counts are flows in that circuit. Otherwise the diagrams are written out as tables. No case is
+    complete under a noisy-MAX, since it does not show which cause had the effect.
     """
 
     def __init__(self, network: Network, cases: Cases) -> None:
         self.total = cases.total
         self.hidden = np.flatnonzero(np.isnan(cases.cells).all(axis=1))
-        self.complete = not np.isnan(cases.cells).any()
+        assert network.diagrams is not None
+        self.complete = not (np.isnan(cases.cells).any() or network.diagrams.is_noisy.any())
         self.cases = cases.distinct()
         found = None if self.complete else recover(network)
         self._is_circuit = found is not None and np.isin(found.hidden, self.hidden).all()
@@ -107,7 +109,8 @@ def _by_tables(network: Network, cases: Cases, totals: _Totals) -> Floats:
     """A numeric variable becomes the choice of its leaf. A new, observed variable has its values for states, and a
     table that joins the two holds each leaf's density at each value. The last of those states stands for a gap."""
     diagrams = totals.diagrams
-    factors, choices = network.by_leaf()
+    plain = np.flatnonzero(~diagrams.is_noisy)
+    factors, choices = network.by_leaf(plain)
     cells = cases.cells.copy()
     values, codes, densities = [], [], []
     for v, leaves in choices.items():
@@ -119,14 +122,44 @@ def _by_tables(network: Network, cases: Cases, totals: _Totals) -> Floats:
         cells[v] = np.nan
     cards = np.append(factors.cards, [table.shape[1] for table in densities]).astype(np.int64)
     joins = Factors.of(cards, [(v, len(cells) + k) for k, v in enumerate(choices)], densities, in_logs=True)
-    whole = replace(factors, cards=cards).times(joins)
-    counts, logs = FactorEngine(Network(whole)).expected_counts(np.vstack([cells, *codes]), cases.weights)
+    whole, leaves_of = _with_draws(replace(factors, cards=cards).times(joins), diagrams)
+    unseen = np.full((len(whole.cards) - len(cards), len(cases)), np.nan)
+    counts, logs = FactorEngine(Network(whole)).expected_counts(np.vstack([cells, *codes, unseen]), cases.weights)
     parts = np.split(counts, whole.start[1:-1])
     totals.entries += counts[: len(totals.entries)]
-    for d, card in enumerate(network.cards[diagrams.targets].tolist()):
-        if card:
-            leaves = diagrams.leaf_table(d)
-            totals.add(leaves.repeat(card), np.tile(np.arange(card), len(leaves)), parts[len(network.tables) + d])
-    for leaves, seen, flows in zip(choices.values(), values, parts[len(factors) :], strict=True):
+    for f, d in enumerate(plain.tolist(), len(network.tables)):
+        if network.cards[diagrams.targets[d]]:
+            leaves_of[f] = diagrams.leaf_table(d)
+    for f, leaves in leaves_of.items():
+        card = len(parts[f]) // len(leaves)
+        totals.add(leaves.repeat(card), np.tile(np.arange(card), len(leaves)), parts[f])
+    for leaves, seen, flows in zip(choices.values(), values, parts[len(factors) :], strict=False):
         totals.add(leaves.repeat(len(seen)), np.tile(seen, len(leaves)), flows.reshape(len(leaves), -1)[:, :-1].ravel())
     return logs
+
+
+def _with_draws(factors: Factors, diagrams: Diagrams) -> tuple[Factors, dict[int, Ints]]:
+    """The factors times each noisy-MAX, spelled out as a hidden draw for each cause and a running maximum.
+
+    Also gives, for the table of each draw, the leaves that are its rows.
+    """
+    cards = factors.cards.tolist()
+    scopes: list[list[int]] = []
+    tables = []
+    leaves_of = {}
+    for root, own in zip(diagrams.roots[diagrams.is_noisy], diagrams.targets[diagrams.is_noisy], strict=True):
+        leak, *tests = diagrams.children(root).tolist()
+        draws = range(len(cards), len(cards) + len(tests) + 1)
+        highest = [draws[0], *range(draws.stop, draws.stop + len(tests) - 1), own]
+        cards += [cards[own]] * 2 * len(tests)
+        for node, draw in zip([leak, *tests], draws, strict=True):
+            leaves = np.array([leak]) if node == leak else diagrams.children(node)
+            leaves_of[len(factors) + len(scopes)] = leaves
+            scopes.append([draw] if node == leak else [diagrams.variable[node], draw])
+            tables.append(diagrams.leaf_rows(leaves).linear)
+        states = np.arange(cards[own])
+        higher = (np.minimum if diagrams.at[root] else np.maximum).outer(states, states)
+        scopes += [[highest[j], draws[j + 1], highest[j + 1]] for j in range(len(tests))]
+        tables += [np.eye(len(states))[higher]] * len(tests)
+    more = Factors.of(np.array(cards), scopes, tables)
+    return replace(factors, cards=more.cards).times(more), leaves_of

@@ -80,8 +80,39 @@ def test_the_three_ways_to_count_agree():
     assert followed.history["train"].iloc[-1] == pytest.approx(followed.log_prob(complete).mean())
 
 
-def test_a_noisy_or_is_fitted_as_a_plain_table():
-    tables = {"cause": [0.5, 0.5], "effect": pb.NoisyOr({"cause": 0.9}, leak=0.1)}
-    bn = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), tables=tables)
-    fitted = pb.learn.parameters(bn, pd.DataFrame({"cause": [0, 0, 1, 1], "effect": [0, 1, 0, 0]}))
-    assert fitted.table("effect")[:, 1] == pytest.approx([0.5, 0])
+def noisy_or(strengths, leak):
+    tables = dict.fromkeys(strengths, (0.9, 0.1)) | {"effect": pb.NoisyOr(strengths, leak=leak)}
+    return pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), tables=tables)
+
+
+def test_a_noisy_or_of_many_causes_gets_its_strengths():
+    strengths = {f"c{i}": 0.1 + 0.02 * i for i in range(30)}
+    data = noisy_or(strengths, leak=0.05).sample(3000, seed=0)
+    fitted = pb.learn.parameters(noisy_or(dict.fromkeys(strengths, 0.5), leak=0.5), data, iterations=30)
+    off = dict.fromkeys(strengths, 0)
+    escape = fitted.query("effect", off)[0]
+    found = [1 - fitted.query("effect", off | {cause: 1})[0] / escape for cause in strengths]
+    assert escape == pytest.approx(0.95, abs=0.05)
+    assert found == pytest.approx([*strengths.values()], abs=0.17)
+    assert np.corrcoef(found, [*strengths.values()])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_noisy_max_is_fitted_from_rows_with_gaps(reverse):
+    def network(flu, cold, leak):
+        step = -1 if reverse else 1
+        fever = pb.NoisyMax({"flu": {1: flu[::step]}, "cold": {1: cold[::step]}}, leak[::step], reverse)
+        states = {"flu": [0, 1], "cold": [0, 1], "fever": [0, 1, 2]}
+        return pb.BayesianNetwork(states, tables={"flu": [0.6, 0.4], "cold": [0.5, 0.5], "fever": fever})
+
+    truth = network([0.1, 0.3, 0.6], [0.5, 0.4, 0.1], [0.9, 0.07, 0.03])
+    data = with_gaps(truth.sample(20_000, seed=0))
+    fitted = pb.learn.parameters(network(*[[0.4, 0.3, 0.3]] * 3), data)
+    assert fitted.structure.diagrams.is_noisy.all()
+    assert fitted.table("fever") == pytest.approx(truth.table("fever"), abs=0.025)
+    assert fitted.history["train"].iloc[-1] == pytest.approx(fitted.log_prob(data).mean())
+
+
+def test_a_noisy_or_without_a_leak_refuses_an_effect_without_a_cause():
+    with pytest.raises(pb.ImpossibleEvidence):
+        pb.learn.parameters(noisy_or({"cause": 0.9}, leak=0), pd.DataFrame({"cause": [0, 1], "effect": [1, 1]}))
