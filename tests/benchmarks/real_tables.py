@@ -80,38 +80,46 @@ def regression_auc(train, test, target):
 
 
 def imputation_errors(spn, train, test):
-    """With a fifth of the test cells hidden: the root mean squared error, in standard deviations.
+    """With a fifth of the test cells hidden, the errors of the SPN, the KNN imputer and the iterative one.
 
-    That is over the continuous variables and the counts, where `impute` gives a mean.
-    scikit-learn's imputers get the standardised numbers, and the words as indicator columns.
+    First come the root mean squares in standard deviations, over the counts and continuous variables, and then the
+    shares of wrong words. scikit-learn gets the standardised numbers, and the words as indicators. A small test set is
+    used several times, with other cells hidden.
     """
-    numeric = train.select_dtypes("number").columns
+    test = pd.concat([test] * max(1000 // len(test), 1), ignore_index=True)
     hidden = test.mask(np.random.default_rng(0).random(test.shape) < 0.2)
-    mean, std = train[numeric].mean(), train[numeric].std()
+    numeric = train.select_dtypes("number").columns
+    labels = {name: train[name].dropna().unique() for name in train.columns.difference(numeric)}
+    ends = np.cumsum([len(numeric), *map(len, labels.values())])
 
     def matrix(frame):
         words = [
-            pd.get_dummies(frame[name])
-            .reindex(columns=train[name].dropna().unique(), fill_value=0)
-            .astype(float)
-            .mask(frame[name].isna())
-            for name in train.columns.difference(numeric)
+            pd.get_dummies(frame[name]).reindex(columns=own, fill_value=0).astype(float).mask(frame[name].isna())
+            for name, own in labels.items()
         ]
-        return np.hstack([(frame[numeric] - mean) / std, *words])
+        return np.hstack([(frame[numeric].astype(float) - train[numeric].mean()) / train[numeric].std(), *words])
 
-    guesses = [((spn.impute(hidden)[numeric].astype(float) - mean) / std).to_numpy()]
-    for imputer in (KNNImputer(), IterativeImputer(random_state=0)):
-        guesses.append(imputer.fit(matrix(train)).transform(matrix(hidden))[:, : len(numeric)])
-    truth = matrix(test)[:, : len(numeric)]
-    asked = (hidden[numeric].isna() & test[numeric].notna()).to_numpy() & [not spn.variables[n].states for n in numeric]
-    return [np.sqrt(np.mean((guess - truth)[asked] ** 2)) for guess in guesses]
+    def decoded(cells):
+        numbers, *words = np.split(cells, ends[:-1], axis=1)
+        return numbers, np.column_stack([indicators.argmax(axis=1) for indicators in words])
+
+    imputers = KNNImputer(), IterativeImputer(random_state=0)
+    guesses = [matrix(spn.impute(hidden)), *(each.fit(matrix(train)).transform(matrix(hidden)) for each in imputers)]
+    numbers, words = decoded(matrix(test))
+    asked = hidden.isna() & test.notna()
+    measured = asked[numeric].to_numpy() & [not spn.variables[name].states for name in numeric]
+    errors = [
+        (np.sqrt(np.mean((own_numbers - numbers)[measured] ** 2)), np.mean((own_words != words)[asked[[*labels]]]))
+        for own_numbers, own_words in map(decoded, guesses)
+    ]
+    return np.transpose(errors)
 
 
-def tables(names, seed):
+def tables(names, seed, effort):
     row = table(
         "Real tables, learned from four fifths of the rows",
         *("Table", "Rows", "Edges", "Impossible draws", "Kolmogorov", "Scored", "AUC", "Classifier", "Logistic"),
-        *("Imputation", "KNN", "Iterative", "Time"),
+        *("Numbers", "KNN", "Iterative", "Words", "KNN", "Iterative", "Time"),
     )
     figures = []
     for name in names:
@@ -119,29 +127,31 @@ def tables(names, seed):
         target = target or TARGETS[name]
         train, test = split(name, seed)
         count = len(train) + len(test)
-        seconds, spn = once(pb.learn.spn, train, seed=0)
+        seconds, spn = once(pb.learn.spn, train, seed=0, effort=effort)
         impossible, distance = fidelity(spn, train)
         share = scored(spn, test)
         train, test = train.dropna(subset=target), test.dropna(subset=target)
-        classifier = pb.learn.Classifier(random_state=0).fit(train.drop(columns=target), train[target])
+        classifier = pb.learn.Classifier(options={"effort": effort}, random_state=0).fit(
+            train.drop(columns=target), train[target]
+        )
         aucs = [
             auc(spn.predict_proba(test.drop(columns=target), target), test[target]),
             auc(classifier.predict_proba(test.drop(columns=target)), test[target]),
             regression_auc(train, test, target),
         ]
         errors = imputation_errors(spn, train, test)
-        figures.append(aucs + errors)
+        figures.append([*aucs, *errors.ravel()])
         row(
             *(name, f"{count:,}", f"{spn.size:,}", marked(impossible, not impossible)),
             *(marked(f"{distance:.3f}", distance <= 0.05), marked(f"{share:.1%}", share == 1)),
             *(marked(f"{value:.3f}", value >= aucs[-1] - 0.02) for value in aucs),
-            marked(f"{errors[0]:.3f}", errors[0] == min(errors)),
-            *(f"{errors[1]:.3f}", f"{errors[2]:.3f}", duration(seconds)),
+            *(marked(f"{error:.3f}", i or error == own.min()) for own in errors for i, error in enumerate(own)),
+            duration(seconds),
         )
     row("Mean", *[""] * 5, *(f"{value:.3f}" for value in np.mean(figures, axis=0)), "")
 
 
-def networks(names, seed):
+def networks(names, seed, effort):
     row = table(
         "KL from the true network in nats, after learning from 20,000 of its rows",
         *("Network", "SPN", "Bayesian network", "Ratio", "Edges", "Time"),
@@ -149,7 +159,7 @@ def networks(names, seed):
     for name in names:
         truth = pb.load(network_path(name))
         train, test = truth.sample(DRAWS, seed=seed), truth.sample(DRAWS, seed=seed + 1)
-        seconds, spn = once(pb.learn.spn, train, seed=0)
+        seconds, spn = once(pb.learn.spn, train, seed=0, effort=effort)
         own, other = (np.mean(truth.log_prob(test) - m.log_prob(test)) for m in (spn, pb.learn.bayesian_network(train)))
         ratio = marked(f"{own / other:.2f}", own <= other + 0.1 * abs(other))
         row(name, f"{own:.4f}", f"{other:.4f}", ratio, f"{spn.size:,}", duration(seconds))
@@ -160,6 +170,7 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help="a network, PACKAGE/TABLE or PACKAGE/TABLE:TARGET")
     parser.add_argument("--all", action="store_true", help="run every network")
     parser.add_argument("--seed", type=int, default=0, help="chooses the rows")
+    parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
     every = sorted(path.name.split(".")[0] for path in (DATA / "bn").iterdir())
     names = options.names or [*TARGETS, *(every if options.all else NETWORKS)]
@@ -167,7 +178,7 @@ def main():
     pb.settings.interpret = False
     for run, own in ((tables, [n for n in names if "/" in n]), (networks, [n for n in names if "/" not in n])):
         if own:
-            run(own, options.seed)
+            run(own, options.seed, options.effort)
 
 
 if __name__ == "__main__":

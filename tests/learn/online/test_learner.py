@@ -109,7 +109,7 @@ def test_numeric_leaves_match_the_moments_of_a_simulated_posterior():
         assert np.average((values - expectation) ** 2, 0, odds) == pytest.approx(variance, rel=0.012)
 
 
-@pytest.mark.parametrize(("method", "slack"), [("bmm", 0.1), ("em", 0.1), ("sgd", 0.1), ("eg", 0.1)])
+@pytest.mark.parametrize(("method", "slack"), [("bmm", 0.03), ("em", 0.1), ("sgd", 0.1), ("eg", 0.1)])
 def test_a_mixed_distribution_is_learned_in_one_pass(method, slack):
     data, test = mixed_rows(20_000), mixed_rows(3000, seed=1)
     learner = Learner(data[:300], method, seed=0)
