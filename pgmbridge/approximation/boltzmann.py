@@ -119,8 +119,7 @@ def _maximum_likelihood(start: Boltzmann, train: Cases, iterations: int) -> tupl
         weights = flat.reshape(visible, hidden)
         return Boltzmann(weights, b - weights @ hidden_mean, c - mean @ weights)
 
-    def statistics(v: Floats, h: Floats, chances: Floats) -> Floats:
-        v_mean = chances @ v
+    def statistics(v: Floats, h: Floats, chances: Floats, v_mean: Floats) -> Floats:
         h_mean = chances @ h
         products = v.T @ (chances[:, None] * h) - np.outer(mean, h_mean) - np.outer(v_mean, hidden_mean)
         return np.concatenate([products.ravel(), v_mean, h_mean])
@@ -128,16 +127,20 @@ def _maximum_likelihood(start: Boltzmann, train: Cases, iterations: int) -> tupl
     def loss(numbers: Floats) -> tuple[float, Floats]:
         machine = unpacked(numbers)
         weights, b, c = machine.weights, machine.visible_bias, machine.hidden_bias
-        logs, h = _summed_out(rows, weights, b, c)
         if visible <= hidden:
-            model_logs, others = _summed_out(states, weights, b, c)
-            layers = states, others
+            logs, h = _summed_out(states, weights, c)
+            v = states
+            logs += states @ b
         else:
-            model_logs, others = _summed_out(states, weights.T, c, b)
-            layers = others, states
-        log_partition = np.logaddexp.reduce(model_logs)
-        gradient = statistics(*layers, np.exp(model_logs - log_partition)) - statistics(rows, h, shares)
-        return log_partition - shares @ logs + penalty * numbers @ numbers / 2, gradient + penalty * numbers
+            logs, v = _summed_out(states, weights.T, b)
+            h = states
+            logs += states @ c
+        log_partition = np.logaddexp.reduce(logs)
+        chances = np.exp(logs - log_partition)
+        row_logs, row_h = _summed_out(rows, weights, c)
+        cross_entropy = log_partition - mean @ b - shares @ row_logs
+        gradient = statistics(v, h, chances, chances @ v) - statistics(rows, row_h, shares, mean)
+        return cross_entropy + penalty * numbers @ numbers / 2, gradient + penalty * numbers
 
     biases = start.visible_bias + start.weights @ hidden_mean, start.hidden_bias + mean @ start.weights
     limits = {"maxiter": iterations, "maxcor": 30, "ftol": 1e-12, "gtol": 1e-7}
@@ -146,8 +149,8 @@ def _maximum_likelihood(start: Boltzmann, train: Cases, iterations: int) -> tupl
     return found.fun, unpacked(found.x)
 
 
-def _summed_out(layer: Floats, weights: Floats, own_bias: Floats, other_bias: Floats) -> tuple[Floats, Floats]:
-    """For each state of one layer, its log weight with the other summed out, and the other's means given it."""
+def _summed_out(layer: Floats, weights: Floats, other_bias: Floats) -> tuple[Floats, Floats]:
+    """For each state of one layer, the log of the other layer's total weight, and that layer's means."""
     fields = layer @ weights + other_bias
     terms = softplus(fields)
-    return layer @ own_bias + terms.sum(axis=1), np.exp(fields - terms)
+    return terms.sum(axis=1), np.exp(fields - terms)

@@ -28,6 +28,7 @@ from pgmbridge.models.spn import SPN
 _PRUNED = 0.02  # the most arcs that one round removes, as a share of all
 _MOST_SHRINKAGE = 16  # a trace is tried if its bound is within this many times the room, since zeros may prune it
 _LEAST_ROWS = 25_000
+_SLICES = (20_000, 5000, 1200, 300, 75)  # of those rows
 _ROWS_PER_EDGE = 20
 _FULL_EFFORT = 50_000  # the edges at which the learner is given its usual effort
 _FAIR_CLASSES = 8
@@ -52,6 +53,7 @@ def circuits(target: Target, max_size: float) -> Iterator[Approximant]:
         tree_score = target.score(graphs.network(graphs.tree()))
         yield from _traced(graphs, max_size)
     yield from while_gaining(_latent_classes(target, max_size, tree_score), patience=4)
+    yield from _sliced(target, max_size)
     yield from while_gaining(_mixtures(target, max_size), patience=3)
 
 
@@ -106,6 +108,16 @@ def _latent_classes(target: Target, max_size: float, tree_score: float) -> Itera
         classes = math.ceil(1.25 * classes)
 
 
+def _sliced(target: Target, max_size: float) -> Iterator[Approximant]:
+    """The trees that LearnSPN grows from ever smaller slices. They are the smallest where few cases are possible."""
+    cases = target.some(_LEAST_ROWS)
+    for min_rows in _SLICES:
+        spn = _learned(target, cases, target.generator(3, min_rows), method="learnspn", min_rows=min_rows)
+        if spn.size > 2 * max_size:  # short of that, the next may be luckier
+            return
+        yield _candidate(target, _refitted(target, spn, cases))
+
+
 def _mixtures(target: Target, max_size: float) -> Iterator[Approximant]:
     """What the default learner finds as its room doubles. It often uses only a quarter of that."""
     size = 16 * len(target.domain)
@@ -116,7 +128,7 @@ def _mixtures(target: Target, max_size: float) -> Iterator[Approximant]:
             spn = _learned(target, cases, target.generator(2, size), max_size=size, effort=effort)
             if spn.size > max_size:
                 return
-            yield _candidate(target, _refitted(target, spn, target.train if target.enumerated else cases))
+            yield _candidate(target, _refitted(target, spn, cases))
         size *= 2
 
 
@@ -126,7 +138,8 @@ def _learned(target: Target, cases: Cases, rng: np.random.Generator, **options: 
     return learn.spn(train, valid, rng, weights=weights, types=types, **options)
 
 
-def _refitted(target: Target, spn: SPN, cases: Cases) -> SPN:
+def _refitted(target: Target, spn: SPN, draws: Cases) -> SPN:
+    cases = target.train if target.enumerated else draws
     train, valid, weights = _tables(target, cases)
     iterations = _iterations(spn.size, cases, 3.0)
     return learn.parameters(
@@ -145,5 +158,8 @@ def _tables(target: Target, cases: Cases) -> tuple[pd.DataFrame, pd.DataFrame, s
     held_out = target.held_out
     if not target.enumerated:
         held_out = held_out.take(np.arange(min(len(cases) // 4 + 1, len(held_out))))
-    train, valid = (decode(target.domain, part.cells).assign(**{weights: part.weights}) for part in (cases, held_out))
+    train, valid = (
+        pd.concat([decode(target.domain, part.cells), pd.Series(part.weights, name=weights)], axis=1)
+        for part in (cases, held_out)
+    )
     return train, valid, weights

@@ -47,9 +47,9 @@ def approximate(
     that is the result. Exact marginals are used where the model allows, and otherwise draws that pass their checks.
 
     The candidates for a network are the source's minimal graph, its Chow-Liu tree and ever denser searched graphs, each
-    losing its weakest arcs in turn. Those for an SPN are such networks traced, and learned mixtures. An RBM gains
-    hidden units step by step. Whatever is not read off exact marginals is fitted to all assignments if there are at
-    most 65,536, and else to between 50,000 and 200,000 draws. More room is never worse, to within the noise of those
+    losing its weakest arcs in turn. Those for an SPN are such networks traced, and what each learner finds. An RBM
+    gains hidden units step by step. Whatever is not read off exact marginals is fitted to all assignments if there are
+    at most 65,536, and else to between 50,000 and 200,000 draws. More room is never worse, to within the noise of those
     draws.
 
     Args:

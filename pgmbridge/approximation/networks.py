@@ -17,8 +17,9 @@ import numpy as np
 from scipy.special import xlogy
 
 from pgmbridge.approximation.target import Approximant, JointCounts, Target
+from pgmbridge.converters.minimal.thinning import compelled_parents
 from pgmbridge.converters.routes import convert
-from pgmbridge.core.arrays import Floats
+from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.budget import settings
 from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import TooLarge
@@ -27,13 +28,15 @@ from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.chow_liu import mutual_information, spanning_tree
 from pgmbridge.learn.history import learning_curve
 from pgmbridge.learn.networks.greedy import Parents, Rules, search
-from pgmbridge.learn.networks.scores import Families
+from pgmbridge.learn.networks.optimal import best_graph, is_small
+from pgmbridge.learn.networks.scores import Families, Terms
 from pgmbridge.models.bayesian import BayesianNetwork
 from pgmbridge.models.model import Model
 
 _FIRST_ROWS = 20
 _USUAL_ROWS = 20_000
 _FEW_PARENTS = (2, 3)
+_ROUNDS = 5  # of leaving local optima, as many as the learner has
 _MOST_SEARCHED = 80_000  # draws
 _THINNING_SECONDS = 8.0  # the most predicted time for finding the target's own graph
 _FEW_VARIABLES = 100  # with more, searches are fewer, only climb, and try only so many parents: those that tell most
@@ -90,26 +93,29 @@ class Graphs:
         yield self.tree()
         graph: Parents = [()] * len(self.cards)
         for most_parents in _FEW_PARENTS:
-            yield self._searched(graph, _USUAL_ROWS, most_parents)
+            yield self._searched(graph, _USUAL_ROWS, 2 * _USUAL_ROWS, most_parents)
         growth = 2 if len(graph) <= _FEW_VARIABLES else 4
         for rung in count():
             rows = min(_FIRST_ROWS * growth**rung, self.target.train.total)
-            graph = self._searched(graph, rows, len(graph))
+            graph = self._searched(graph, rows, min(max(20 * rows, 5000), _MOST_SEARCHED), len(graph))
             yield graph
-            if rows == self.target.train.total or self.size(graph) > max_size:
+            if rows == self.target.train.total or self.size(_smallest_equivalent(graph, self.cards)) > max_size:
                 return
 
-    def _searched(self, start: Parents, rows: float, most_parents: int) -> Parents:
-        """What greedy search makes of a graph, if it is as sparing with arcs as BIC would be with this many rows."""
+    def _searched(self, start: Parents, rows: float, draws: float, most_parents: int) -> Parents:
+        """The best graph that so many draws show, if it is as sparing with arcs as BIC would be with `rows` rows."""
         target = self.target
-        cases = target.train if target.enumerated else target.some(min(max(20 * rows, 5000), _MOST_SEARCHED))
-        weighted = Cases(cases.cells, cases.weights * (rows / cases.total), cases.rows)
-        is_small = len(start) <= _FEW_VARIABLES
-        candidates = None if is_small else np.sort(np.argsort(-self._information)[:, :_FEW_VARIABLES])
-        families = Families(weighted, self.cards, "bic", 1.0, candidates)
-        rules = Rules(start, np.zeros((len(start), len(start)), np.bool_), most_parents)
+        cases = target.train if target.enumerated else target.some(draws)
+        frozen = np.zeros((len(start), len(start)), np.bool_)
+        if is_small(self.cards):
+            weighted = Cases(cases.cells, cases.weights * (rows / cases.total), cases.rows)
+            return best_graph(weighted, self.cards, "bic", 1.0, Rules([()] * len(start), frozen, most_parents))[1]
+        are_few = len(start) <= _FEW_VARIABLES
+        candidates = None if are_few else np.sort(np.argsort(-self._information)[:, :_FEW_VARIABLES])
+        terms = Terms.of("bic", 1.0, cases)._replace(cost=math.log(rows) / 2 * cases.total / rows)
+        families = Families(cases, self.cards, terms, candidates)
         with learning_curve("Searching graphs", None) as curve:
-            return search(families, rules, 2 if is_small else 0, curve)
+            return search(families, Rules(start, frozen, most_parents), _ROUNDS if are_few else 0, curve)
 
     @cached_property
     def _information(self) -> Floats:
@@ -128,10 +134,36 @@ def minimal_network(model: Model) -> BayesianNetwork:
 
 
 def networks(target: Target, max_size: float) -> Iterator[Approximant]:
-    """Each start, and what is left as it loses one arc after another: the one worth least for its entries first."""
+    """Each start, and what is left as it loses one arc after another: the one worth least for its entries first.
+
+    Equivalent graphs differ in size, so a start is also taken with the directions that need the fewest entries.
+    """
     graphs = Graphs(target)
     for start in graphs.starts(max_size):
         yield from _pruned(graphs, start)
+        if (smallest := _smallest_equivalent(start, graphs.cards)) != start:
+            yield from _pruned(graphs, smallest)
+
+
+def _smallest_equivalent(graph: Parents, cards: Ints) -> Parents:
+    """A graph with the same independences and, as a rule, the fewest entries: variables with few states come first.
+
+    The arcs that are not compelled may follow any order of a maximum cardinality search over them.
+    """
+    compelled = compelled_parents(dict(enumerate(map(frozenset, graph))))
+    around = [set(parents) - compelled[v] for v, parents in enumerate(graph)]
+    for v, parents in enumerate(graph):
+        for u in set(parents) - compelled[v]:
+            around[u].add(v)
+    placed: dict[int, tuple[int, ...]] = {}
+    waiting = sorted((0, card, v) for v, card in enumerate(cards.tolist()))
+    while waiting:
+        *_, v = heapq.heappop(waiting)
+        if v not in placed:
+            placed[v] = tuple(sorted(compelled[v] | (placed.keys() & around[v])))
+            for u in around[v].difference(placed):
+                heapq.heappush(waiting, (-len(placed.keys() & around[u]), cards[u], u))
+    return [placed[v] for v in range(len(graph))]
 
 
 def _pruned(graphs: Graphs, start: Parents) -> Iterator[Approximant]:

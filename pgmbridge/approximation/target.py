@@ -140,10 +140,10 @@ class Target:
             every = Cases.of(cells, _ROWS_ENUMERATED * probabilities)
             return every, every
         count = int(np.clip(_CELLS / len(self.domain), _LEAST_ROWS, _MOST_ROWS))
-        cells = self._draws(count)[self._positions].astype(np.float64)
+        cells = self._draws(count)[self._positions]
         held_out, train = np.split(cells, [int(_HELD_OUT * count)], axis=1)  # in order, since a chain's draws are alike
         shuffled = train.take(self.generator().permutation(train.shape[1]), axis=1)
-        return Cases.of(shuffled), Cases.of(np.ascontiguousarray(held_out))
+        return Cases.of(shuffled.astype(np.float64)), Cases.of(np.ascontiguousarray(held_out, np.float64))
 
     def _draws(self, count: int) -> Floats:
         """Exact draws or else those of a Gibbs sampler that passes its checks, thinned as far as time allows."""

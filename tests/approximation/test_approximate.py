@@ -156,6 +156,22 @@ def test_it_beats_a_learner_that_allows_two_parents(seed):
     assert divergence(bn, pb.approximate(bn, "bn", max_size=learned.size)) <= divergence(bn, learned)
 
 
+@pytest.mark.parametrize(("kind", "count", "most_states", "seed"), [("fg", 7, 4, 1), ("fg", 7, 4, 5), ("mn", 8, 3, 0)])
+@pytest.mark.parametrize("max_parents", [1, 2])
+def test_it_beats_a_learner_whose_arcs_point_the_cheap_way(kind, count, most_states, seed, max_parents):
+    model = pb.catalog.random_model(kind, count, (2, most_states), seed=seed)
+    states = {name: list(variable.states) for name, variable in model.variables.items()}
+    learned = pb.learn.bayesian_network(model.sample(20_000, seed=1), seed=0, types=states, max_parents=max_parents)
+    assert divergence(model, pb.approximate(model, "bn", max_size=learned.size)) <= divergence(model, learned)
+
+
+def test_it_beats_learnspn_where_few_cases_are_possible():
+    bn = random_network(2, 8, functions=0.2, zeros=0.2)
+    states = {name: list(variable.states) for name, variable in bn.variables.items()}
+    learned = pb.learn.spn(bn.sample(20_000, seed=1), seed=0, types=states, method="learnspn")
+    assert divergence(bn, pb.approximate(bn, "spn", max_size=learned.size)) <= divergence(bn, learned)
+
+
 def test_among_many_variables_each_finds_its_neighbours(monkeypatch):
     monkeypatch.setattr("pgmbridge.approximation.networks._FEW_VARIABLES", 5)
     tree = pb.approximate(GRID, "bn", max_size=34)

@@ -23,7 +23,7 @@ from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.networks.counting import counted, uniform_network
 from pgmbridge.learn.networks.filling import Filling
 from pgmbridge.learn.networks.greedy import Rules
-from pgmbridge.learn.networks.scores import Families
+from pgmbridge.learn.networks.scores import Families, Terms
 from pgmbridge.learn.networks.structure import greedy
 
 _TRIES = 4  # of new parents for a variable, in a network that has lost arcs
@@ -55,7 +55,7 @@ class LearnedNetwork:
         """
         if self.size <= max_size:
             return self
-        families = Families(self._cases, self._domain.cards, "bdeu", 1.0)
+        families = Families(self._cases, self._domain.cards, Terms.of("bdeu", 1.0, self._cases))
         families.shortlisted = True
         gains = np.array([families.gains(v, parents, may_grow=True)[1] for v, parents in enumerate(self._parents)])
         while self.size > max_size and any(self._parents):

@@ -112,10 +112,10 @@ class Families:
         shortlisted: Whether, in a very wide table, new parents come only from the `_SHORTLIST` best single parents.
     """
 
-    def __init__(self, cases: Cases, cards: Ints, method: str, prior: float, candidates: Ints | None = None) -> None:
+    def __init__(self, cases: Cases, cards: Ints, terms: Terms, candidates: Ints | None = None) -> None:
         self._cards = cards
         self._codes = np.ascontiguousarray(cases.cells, dtype=np.int32)
-        self._terms = Terms.of(method, prior, cases)
+        self._terms = terms
         weights = cases.weights if cases.is_weighted else np.empty(0, np.int32)
         self._lists = CaseLists(offsets(cards), *_cases_by_state(self._codes, offsets(cards)), weights)
         self._known: dict[tuple[int, tuple[int, ...]], tuple[float, Floats]] = {}

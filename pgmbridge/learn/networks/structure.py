@@ -27,7 +27,7 @@ from pgmbridge.learn.networks.filling import Filling
 from pgmbridge.learn.networks.greedy import NOISE, Parents, Rules, search
 from pgmbridge.learn.networks.optimal import best_graph, is_small
 from pgmbridge.learn.networks.pc import pc
-from pgmbridge.learn.networks.scores import SCORES, Families
+from pgmbridge.learn.networks.scores import SCORES, Families, Terms
 from pgmbridge.learn.options import refuse_unused
 from pgmbridge.models.bayesian import BayesianNetwork
 
@@ -149,7 +149,8 @@ def greedy(filling: Filling, rules: Rules, score: str, prior: float, rounds: int
     for _ in range(1 if filling.complete else _FILLINGS):
         filling.redraw(graph)
         with learning_curve("Searching graphs", None, "step") as curve:
-            graph = search(Families(filling.cases, cards, score, prior), rules, 0 if exact else rounds, curve)
+            families = Families(filling.cases, cards, Terms.of(score, prior, filling.cases))
+            graph = search(families, rules, 0 if exact else rounds, curve)
             if exact:
                 highest, best = best_graph(filling.cases, cards, score, prior, rules)
                 if highest > curve.rows[-1]["score"] + NOISE:

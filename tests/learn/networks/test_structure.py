@@ -14,7 +14,7 @@ from scipy.stats import chi2, chi2_contingency
 import pgmbridge as pb
 from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.networks.pc import _extension, p_value
-from pgmbridge.learn.networks.scores import Families
+from pgmbridge.learn.networks.scores import Families, Terms
 
 learn = pb.learn.bayesian_network
 
@@ -43,7 +43,8 @@ def test_every_gain_matches_a_score_from_scratch(cards, method, seed):
     rng, cards = np.random.default_rng(seed), np.array(cards)
     codes = np.minimum(rng.integers(0, 3, (len(cards), 150)), cards[:, None] - 1)
     parents = tuple(v for v in range(1, len(cards)) if rng.random() < 0.4)
-    own, gains = Families(Cases.of(codes), cards, method, 2.0).gains(0, parents, may_grow=True)
+    cases = Cases.of(codes)
+    own, gains = Families(cases, cards, Terms.of(method, 2.0, cases)).gains(0, parents, may_grow=True)
     assert own == pytest.approx(family_score(codes, cards, 0, parents, method))
     for v in range(1, len(cards)):
         gain = family_score(codes, cards, 0, sorted({*parents} ^ {v}), method) - own
