@@ -38,6 +38,13 @@ class _Whole(NamedTuple):
     is_pruned: bool
     idle: list[TreePropagation]
 
+    def borrow(self) -> TreePropagation:
+        """Working memory that is the caller's alone until it is put back among the `idle`."""
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return TreePropagation(self.tree)
+
 
 class TreeReuse:
     """Answers for the weight of evidence and for marginals, and keeps account of what that costs."""
@@ -59,10 +66,7 @@ class TreeReuse:
             self._review()
         if (whole := self.whole) is None:
             return self._answer_afresh(self._problem(evidence, targets), evidence, targets)
-        try:
-            propagation = whole.idle.pop()
-        except IndexError:
-            propagation = TreePropagation(whole.tree)
+        propagation = whole.borrow()
         first = len(self._whole.factors)
         seconds = propagation.start(evidence.values, evidence.soft, range(first + targets.start, first + targets.stop))
         if seconds > _LEAST_FRESH and len(targets) < len(evidence.values):
@@ -92,7 +96,7 @@ class TreeReuse:
 
     def _plan(self, problem: Problem) -> Plan:
         """The whole model's order, unless a greedy pass of the problem's own is worth trying and does better."""
-        if self._whole_plan is None:
+        if not len(self._whole_order):
             return problem.plan(uses=0)
         plan = problem.following(self._whole_order)
         if plan.size < TINY or len(problem.free) > 0.9 * len(self._whole_order):
@@ -137,7 +141,7 @@ class TreeReuse:
             self._review_at = 4 * self._spent
 
     def _pruned(self, whole: _Whole) -> _Whole:
-        propagation = whole.idle.pop() if whole.idle else TreePropagation(whole.tree)
+        propagation = whole.borrow()
         propagation.start(np.full(len(self._state_start) - 1, np.nan), {}, range(0))
         tree = whole.tree
         if propagation.collect(may_use_logs=False) > -math.inf:
