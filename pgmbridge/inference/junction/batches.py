@@ -168,7 +168,7 @@ def _run_cases(
 ) -> None:
     """Propagate each case. One that needs logs and does not have them gets the log weight NaN."""
     zero: Any = np.int64(0)  # a literal would compile the passes a second time
-    with_rows = len(cases) > 0
+    with_rows = len(cases) > 0  # and so would `True`
     for case in cases:
         for v in range(len(values)):
             values[v] = data.cells[v, case]

@@ -142,14 +142,15 @@ def _slice(
             steps = row_major_strides(flat.cards, ends, variables)
             sources[t + 1] = sources[t] + steps[0] * flat.cards[variables[0]]
         for k, v in enumerate(variables):
-            if position[v] >= 0:
+            is_free = position[v] >= 0
+            if is_free:
                 scope[kept] = position[v]
                 strides[kept] = steps[k]
                 kept += 1
-            if 0 <= w < len(watched) if position[v] >= 0 else flat.cards[v] > 1:
+            if (is_free and 0 <= w < len(watched)) or (not is_free and flat.cards[v] > 1):  # watched, or observed
                 links[linked, 0] = t
                 links[linked, 1] = v
-                links[linked, 2] = 0 if position[v] >= 0 else steps[k]
+                links[linked, 2] = 0 if is_free else steps[k]
                 linked += 1
         start[t + 1] = kept
     return start, scope[:kept], strides[:kept], sources, links[:linked]

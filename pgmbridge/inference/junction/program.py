@@ -134,8 +134,8 @@ class TreeProgram:
             return [Segment(0, len(self.nodes), False)]
         work = self.nodes["work"]
         large = (work > _LARGE_JOIN) & (self.nodes["terms"] * self.nodes["width"] > 1)
-        changes = np.diff([np.cumsum(work) // _SEGMENT, *(self.stages[:1] if self.stages else ())]).any(axis=0)
-        bounds = [0, *(np.flatnonzero(large[1:] | large[:-1] | changes) + 1).tolist(), len(work)]
+        period = np.cumsum(work) // _SEGMENT + (self.stages.stage if self.stages else 0)  # neither ever falls
+        bounds = [0, *(np.flatnonzero(large[1:] | large[:-1] | (np.diff(period) > 0)) + 1).tolist(), len(work)]
         return [Segment(first, stop, bool(large[first])) for first, stop in pairwise(bounds)]
 
 
@@ -182,7 +182,7 @@ def _lay_out(tree: JoinTree, leaves: Leaves, nodes: Records, leaf_of: Ints) -> t
         _write_map(maps[node.maps :], cards, own, strides)
         for v in own:
             strides[v] = 0
-    return maps, values, _stack_gradients(nodes, np.zeros(len(nodes), np.int64)), width
+    return maps, values, _stack_gradients(nodes), width
 
 
 @lean_kernel
@@ -286,26 +286,24 @@ def _write_map(positions: Ints, cards: Ints, variables: Ints, strides: Ints) -> 
         size *= np.uint64(cards[variables[k]])
 
 
-@lean_kernel
-def _stack_gradients(nodes: Records, other_top: Ints) -> int:
+@kernel
+def _stack_gradients(nodes: Records) -> int:
     """A gradient is needed only until its operands have theirs, so they lie on two stacks, of even and of odd depth.
 
-    Returns the room that both take. `other_top` is for each node the height of the stack that it is not on.
+    Returns the room that both take.
     """
-    even = odd = 0
+    stack = np.zeros(len(nodes), np.int64)  # which one each node is on
+    other_top = np.zeros(len(nodes), np.int64)  # and the height of the other at that time
+    heights = np.zeros(2, np.int64)
     for t in range(len(nodes) - 1, -1, -1):
         node = nodes[t]
-        node.shift = 0 if node.parent < 0 else 1 - nodes[node.parent].shift  # for now, which stack
-        if node.shift:
-            odd = max(odd, node.gradient + node.entries)
-        else:
-            even = max(even, node.gradient + node.entries)
+        stack[t] = 0 if node.parent < 0 else 1 - stack[node.parent]
+        heights[stack[t]] = max(heights[stack[t]], node.gradient + node.entries)
         if node.left >= 0:
             earlier = min(node.left, node.right)
             nodes[earlier].gradient = other_top[t]
             nodes[t - 1].gradient = other_top[t] + nodes[earlier].entries
             other_top[earlier] = other_top[t - 1] = node.gradient
-    for node in nodes:
-        node.gradient += even * node.shift
-        node.shift = 0
-    return even + odd
+    for t in range(len(nodes)):
+        nodes[t].gradient += heights[0] * stack[t]
+    return int(heights[0] + heights[1])
