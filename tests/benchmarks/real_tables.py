@@ -101,15 +101,16 @@ def imputation_errors(spn, train, test):
 
     def decoded(cells):
         numbers, *words = np.split(cells, ends[:-1], axis=1)
-        return numbers, np.column_stack([indicators.argmax(axis=1) for indicators in words])
+        return numbers, np.reshape([indicators.argmax(axis=1) for indicators in words], (-1, len(cells))).T
 
     imputers = KNNImputer(), IterativeImputer(random_state=0)
     guesses = [matrix(spn.impute(hidden)), *(each.fit(matrix(train)).transform(matrix(hidden)) for each in imputers)]
     numbers, words = decoded(matrix(test))
     asked = hidden.isna() & test.notna()
     measured = asked[numeric].to_numpy() & [not spn.variables[name].states for name in numeric]
+    worded = asked[[*labels]].to_numpy(bool)
     errors = [
-        (np.sqrt(np.mean((own_numbers - numbers)[measured] ** 2)), np.mean((own_words != words)[asked[[*labels]]]))
+        (np.sqrt(np.mean((own_numbers - numbers)[measured] ** 2)), np.mean((own_words != words)[worded]))
         for own_numbers, own_words in map(decoded, guesses)
     ]
     return np.transpose(errors)

@@ -10,6 +10,7 @@ from pgmbridge.core.circuit import Circuit
 from pgmbridge.learn.circuits.assembly import Assembly
 from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.factor_model import BATCH, FactorModel, posteriors
+from pgmbridge.learn.circuits.shrinkage import Singles
 from pgmbridge.learn.circuits.slices import Slice
 
 _SPARE = 4  # how many points are drawn for each that is kept
@@ -62,7 +63,7 @@ def _given(assembly: Assembly, pair: Slice) -> Ints:
     return assembly.categoricals(np.full(len(tables), pair.variables[0]), tables)
 
 
-def _resampled(cases: Slice, leaves: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _resampled(cases: Slice, leaves: Singles, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Up to `count` points, drawn by how much of the data they explain, and their weights.
 
     That leaves out the points that lie between clusters.

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pgmbridge.core.arrays import Floats
 from pgmbridge.learn.adam import Adam
 from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.shrinkage import Singles
@@ -23,7 +24,7 @@ from pgmbridge.learn.circuits.slices import Slice
 
 BATCH = 256
 
-_FACTORS = 8
+_FACTORS = 12
 _UNITS = 16  # of tanh
 _POINTS = 256  # in a step
 _RATE = 0.035
@@ -97,7 +98,7 @@ class FactorModel:
         )
 
 
-def posteriors(marks: Singles, leaves: Singles, weights: np.ndarray) -> Singles:
+def posteriors(marks: Singles, leaves: Singles, weights: Floats) -> Singles:
     """(case, point) The weight of each case, shared among the points as they explain it."""
     logs = marks.T @ np.log(leaves)
     logs -= logs.max(axis=1, keepdims=True)
@@ -110,6 +111,6 @@ def _features(coding: Coding, variable: int) -> sparse.sparray:
     """(code, feature) A number has its score and the square of that, and only a little leeway for each bin apart."""
     indicators = sparse.eye_array(coding.cards[variable])
     if not coding.is_binned[variable]:
-        return 1.5 * indicators
+        return 1.2 * indicators
     scores = coding.scores(variable).clip(-3, 3)
     return sparse.hstack([sparse.coo_array(np.column_stack([2.5 * scores, 0.3 * scores**2])), 0.12 * indicators])
