@@ -31,11 +31,17 @@ def factor_mixture(coding: Coding, rows: Rows, points: int, steps: int, rng: np.
     model = FactorModel(cases, rng)
     model.train(steps)
     leaves = model.draw(_SPARE * points).leaves
-    kept, weights = _resampled(cases, leaves, points, rng)
+    explained = _explained(cases, leaves, rng)
+    # Points are kept by how much of the data they explain, which leaves out those that lie between clusters.
+    drawn = explained[-1].cumsum().searchsorted((np.arange(points) + 0.5) / points * explained[-1].sum())
+    kept, times = np.unique(drawn, return_counts=True)
+    weights = times / points
     assembly = Assembly(coding.cards)
     factors = []
     for i, v in enumerate(cases.variables):
         tables, which = _merged(leaves[np.ix_(cases.owner == i, kept)].T.astype(np.float64), weights, rng)
+        showing = np.bincount(which, weights * explained[i, kept] / explained[-1, kept])
+        tables = _calibrated(tables, showing, coding.shares[v])
         copies = [_given(assembly, whole.of_variables(np.array([u, v]))) for u in np.flatnonzero(originals == v)]
         if copies:
             nodes = assembly.sums(assembly.products(np.column_stack([assembly.indicators(v), *copies])), tables)
@@ -63,18 +69,22 @@ def _given(assembly: Assembly, pair: Slice) -> Ints:
     return assembly.categoricals(np.full(len(tables), pair.variables[0]), tables)
 
 
-def _resampled(cases: Slice, leaves: Singles, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Up to `count` points, drawn by how much of the data they explain, and their weights.
-
-    That leaves out the points that lie between clusters.
-    """
+def _explained(cases: Slice, leaves: Singles, rng: np.random.Generator) -> Floats:
+    """(variable, point) How many of the cases that show a variable each point explains. A last row counts all cases."""
     judges = rng.permutation(len(cases.rows))[:_MOST_JUDGES]
-    totals = np.zeros(leaves.shape[1])
+    totals = np.full((len(cases.variables) + 1, leaves.shape[1]), 1e-30)
     for batch in map(cases.of_cases, np.array_split(judges, len(judges) // BATCH + 1)):
-        totals += posteriors(batch.one_hot(), leaves, batch.rows.counts).sum(axis=0)
-    drawn = totals.cumsum().searchsorted((np.arange(count) + 0.5) / count * totals.sum())
-    kept, times = np.unique(drawn, return_counts=True)
-    return kept, times / count
+        shown = np.vstack([batch.rows.codes >= 0, np.ones(len(batch.rows))], dtype=np.float32)
+        totals += shown @ posteriors(batch.one_hot(), leaves, batch.rows.counts)
+    return totals
+
+
+def _calibrated(tables: Floats, weights: Floats, shares: Floats) -> Floats:
+    """The distributions, all tilted alike so that their mixture has these `shares`, which so few points would miss."""
+    for _ in range(20):
+        tables = tables * shares / (weights @ tables)
+        tables /= tables.sum(axis=1, keepdims=True)
+    return tables
 
 
 def _merged(tables: Floats, weights: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
