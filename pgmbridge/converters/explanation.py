@@ -19,6 +19,7 @@ from pgmbridge.core.budget import format_count
 from pgmbridge.core.errors import InvalidQuery
 from pgmbridge.drawing.picture import Picture
 from pgmbridge.graphs.equivalence import Independence
+from pgmbridge.graphs.moral import each_immorality
 from pgmbridge.graphs.skeleton import Edge, Skeleton, skeleton_of
 from pgmbridge.graphs.triangulation import Order, plan_fill
 from pgmbridge.models.model import Model
@@ -167,20 +168,13 @@ class Conversion(Report):
 
     def _pairs(self, structure: Skeleton) -> Iterator[Edge]:
         """Some parents of a common child, some fill edges, and then some variables that are two steps apart."""
-        names, parents = structure.names, structure.parents
-        married = (
-            (names[u], names[v])
-            for family in parents
-            for u, v in islice(combinations(sorted(family), 2), _MOST_TRIES)
-            if u not in parents[v] and v not in parents[u]
-        )
-        yield from islice(married, _MOST_TRIES)
+        yield from ((a, b) for a, _, b in islice(each_immorality(structure), _MOST_TRIES))
         yield from self.fill_edges[:_MOST_TRIES]
         for links in structure.links[:_MOST_TRIES]:
             for f, g in islice(combinations(links, 2), 3):
                 first, second = set(structure.scopes[f]), set(structure.scopes[g])
                 if first - second and second - first:
-                    yield names[min(first - second)], names[min(second - first)]
+                    yield structure.names[min(first - second)], structure.names[min(second - first)]
 
     def _heading(self) -> str:
         return f"Conversion: {self.source.title} → {self.model.title}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import Any
 
@@ -29,15 +29,17 @@ def immoralities(graph: GraphLike) -> list[tuple[Any, Any, Any]]:
         [('rain', 'wet', 'hose')]
     """
     skeleton = skeleton_of(graph)
-    names, parents = skeleton.names, skeleton.parents
-    pairs = sum(len(family) ** 2 for family in parents) // 2
+    pairs = sum(len(family) ** 2 for family in skeleton.parents) // 2
     require_memory(80 * pairs, f"A list of up to {format_count(pairs)} immoralities")
-    return [
-        (names[u], names[child], names[v])
-        for child, family in enumerate(parents)
-        for u, v in combinations(sorted(family), 2)
-        if u not in parents[v] and v not in parents[u]
-    ]
+    return list(each_immorality(skeleton))
+
+
+def each_immorality(skeleton: Skeleton) -> Iterator[tuple[Any, Any, Any]]:
+    """`immoralities` one by one, for a graph that may have too many to list."""
+    for child, family in enumerate(skeleton.parents):
+        for u, v in combinations(sorted(family), 2):
+            if u not in skeleton.neighbours[v]:
+                yield skeleton.named((u, child, v))
 
 
 def moral_edges(graph: GraphLike) -> list[Edge]:
@@ -71,11 +73,7 @@ def moralize(graph: GraphLike) -> nx.Graph:
         >>> moralize(nx.DiGraph([("rain", "wet"), ("hose", "wet")])).edges["rain", "hose"]
         {'added': 'moral'}
     """
-    return moral_graph(graph, skeleton_of(graph))
-
-
-def moral_graph(graph: GraphLike, skeleton: Skeleton) -> nx.Graph:
-    """`moralize`, for a graph whose skeleton is at hand. The graph gives the attributes of nodes and edges."""
+    skeleton = skeleton_of(graph)
     source: Any = graph if isinstance(graph, nx.Graph) else getattr(graph, "graph", nx.Graph())
     moral = nx.Graph()
     moral.add_nodes_from((name, source.nodes.get(name, {})) for name in skeleton.names)

@@ -12,7 +12,7 @@ from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.errors import InvalidQuery, listing
 from pgmbridge.graphs.chordal import perfect_plan
 from pgmbridge.graphs.elimination import THOROUGH, plan_elimination
-from pgmbridge.graphs.moral import moral_graph, named_edges
+from pgmbridge.graphs.moral import moralize, named_edges
 from pgmbridge.graphs.plan import Plan
 from pgmbridge.graphs.skeleton import Edge, GraphLike, Skeleton, skeleton_of
 
@@ -85,9 +85,8 @@ def triangulate(graph: GraphLike, order: Order = None) -> nx.Graph:
         >>> triangulate(nx.cycle_graph("abcd"), order=list("abcd")).edges["b", "d"]
         {'added': 'fill'}
     """
-    skeleton = skeleton_of(graph)
-    chordal = moral_graph(graph, skeleton)
-    chordal.add_edges_from(fill_edges(skeleton, order), added="fill")
+    chordal = moralize(graph)
+    chordal.add_edges_from(fill_edges(graph, order), added="fill")
     return chordal
 
 

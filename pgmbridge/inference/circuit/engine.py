@@ -22,7 +22,6 @@ from pgmbridge.core.dag import SUM
 from pgmbridge.core.errors import ImpossibleEvidence
 from pgmbridge.core.evidence import Evidence, impossible
 from pgmbridge.core.factors import table_size
-from pgmbridge.core.jit import lean_kernel
 from pgmbridge.core.leaves.bins import Bins
 from pgmbridge.core.mixture import Components
 from pgmbridge.core.results import Posterior
@@ -113,7 +112,11 @@ class CircuitEngine(Engine):
         rows = (self if self._binned is None else self._binned[0]).structure.cards[variables].sum() + len(variables)
         step = max(_MOST_CELLS // max(rows, 1), 256)
         for first in range(0, cells.shape[1] if len(variables) else 0, step):
-            _fill_in(self._posteriors(cells[:, first : first + step], variables), variables, cards, guesses, first)
+            block = guesses[:, first : first + step]
+            parts = np.split(self._posteriors(block, variables), np.cumsum(np.maximum(cards, 1))[:-1])
+            for v, card, part in zip(variables, cards, parts, strict=True):
+                is_filled = np.isnan(block[v]) & ~np.isnan(part[0])
+                np.copyto(block[v], part.argmax(axis=0) if card else part[0], where=is_filled)
         return guesses
 
     def search(self, over: Ints, evidence: Evidence, allowance: Allowance) -> Optimum:
@@ -226,18 +229,3 @@ class CircuitEngine(Engine):
         above = flow.nodes[c.parent]
         np.divide(flow.edges, above, out=weights, where=(above > 0) & (c.kind[c.parent] == SUM))
         return replace(c, weights=Weights(weights), tables=flow.tables, log_scale=0.0)
-
-
-@lean_kernel
-def _fill_in(posteriors: Floats, variables: Ints, cards: Ints, cells: Floats, first: int) -> None:
-    """Give each missing cell of the cases from `first` on its variable's mode or mean, from `FlowPass.posteriors`."""
-    row = 0
-    for k in range(len(variables)):
-        values = cells[variables[k], first:]
-        for case in range(posteriors.shape[1]):
-            if math.isnan(values[case]) and not math.isnan(posteriors[row, case]):
-                best = 0
-                for state in range(1, cards[k]):
-                    best = state if posteriors[row + state, case] > posteriors[row + best, case] else best
-                values[case] = best if cards[k] else posteriors[row, case]
-        row += max(cards[k], 1)

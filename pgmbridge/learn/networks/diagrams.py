@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, spans
-from pgmbridge.core.dag import CATEGORICAL, NUMERIC, TEST
+from pgmbridge.core.dag import CATEGORICAL, NUMERIC
 from pgmbridge.core.diagrams import Diagrams, Network
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.leaves import add_log_densities, add_statistics
@@ -78,13 +78,8 @@ class _Totals:
 def _followed(network: Network, cases: Cases, totals: _Totals) -> Floats:
     diagrams = totals.diagrams
     totals.entries += entry_counts(network.tables, cases)
-    for root, variable in zip(diagrams.roots, diagrams.targets, strict=True):
-        nodes = np.full(len(cases), root)
-        pending = np.arange(len(cases))
-        while len(pending := pending[diagrams.kind[nodes[pending]] == TEST]):
-            states = cases.cells[diagrams.variable[nodes[pending]], pending].astype(np.int64)
-            nodes[pending] = diagrams.child[diagrams.start[nodes[pending]] + states]
-        totals.add(nodes, cases.cells[variable], cases.weights)
+    for d, variable in enumerate(diagrams.targets.tolist()):
+        totals.add(diagrams.leaves_reached(d, cases.cells), cases.cells[variable], cases.weights)
     return network_engine(network).log_weights(cases.cells)
 
 
