@@ -10,8 +10,7 @@ from scipy.special import chdtri
 
 from pgmbridge.core.arrays import Floats, Ints, offsets, owners
 from pgmbridge.core.budget import require_memory
-from pgmbridge.core.jit import kernel
-from pgmbridge.learn.chow_liu import mutual_information
+from pgmbridge.learn.chow_liu import mutual_information, spanning_tree
 from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.shrinkage import Singles
 
@@ -50,14 +49,19 @@ class Slice:
         return mutual_information(*self.coding.coarse(self.rows.codes, self.variables), self.rows.counts)
 
     def components(self, significance: float) -> Ints:
-        """A label for each variable, such that a G-test finds no two with different labels dependent."""
+        """For each variable, the first of those that it is connected to by pairs that a G-test finds dependent."""
         codes, cards = self.coding.coarse(self.rows.codes, self.variables)
         counts = self.rows.counts
         shown = codes >= 0
         together = counts.sum() if shown.all() else (shown * counts) @ shown.T
         freedoms, freedom = np.unique(cards - 1, return_inverse=True)
         critical = chdtri(np.maximum(np.outer(freedoms, freedoms), 1), significance)
-        return _components(mutual_information(codes, cards, counts) * (2 * together), critical, freedom)
+        excess = mutual_information(codes, cards, counts) * (2 * together) - critical[freedom][:, freedom]
+        # The best tree crosses a pair that passes for independent only when it has exhausted a component.
+        order, parent = spanning_tree(excess)
+        labels = np.zeros(len(order), np.int64)
+        labels[order[1:]] = np.cumsum(excess[order[1:], parent[order[1:]]] <= 0)
+        return np.unique(labels, return_index=True)[1][labels]
 
     def clusters(self, count: int, rng: np.random.Generator) -> Ints:
         """A label for each case, from EM on a mixture of `count` products of leaves."""
@@ -98,27 +102,3 @@ class Slice:
 
 def _log_joints(marks: Singles, leaves: Floats, sizes: NDArray[Any]) -> NDArray[Any]:
     return np.log(leaves.T, dtype=np.float32) @ marks + np.log(sizes)[:, None]
-
-
-@kernel
-def _components(statistic: Floats, critical: Floats, freedom: Ints) -> Ints:
-    """Breadth-first search over the pairs whose statistic is past its critical value."""
-    labels = np.full(len(freedom), -1)
-    queue = np.empty(len(freedom), np.int64)
-    found = head = stop = 0
-    for first in range(len(labels)):
-        if labels[first] >= 0:
-            continue
-        labels[first] = found
-        queue[stop] = first
-        stop += 1
-        while head < stop:
-            u = queue[head]
-            head += 1
-            for v in range(len(labels)):
-                if labels[v] < 0 and statistic[u, v] > critical[freedom[u], freedom[v]]:
-                    labels[v] = found
-                    queue[stop] = v
-                    stop += 1
-        found += 1
-    return labels
