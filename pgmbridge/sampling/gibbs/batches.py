@@ -50,15 +50,14 @@ class Batches:
         while done < codes.shape[1]:
             if self.sweeps == _BATCHES * self._length:
                 self.frequencies()
-                for batch in range(_BATCHES // 2):
-                    np.add(self._counts[2 * batch], self._counts[2 * batch + 1], out=self._counts[batch])
+                self._counts[: _BATCHES // 2] = self._counts[::2] + self._counts[1::2]
                 self._counts[_BATCHES // 2 :] = 0
-                self._length = 2 * self._length
+                self._length *= 2
                 self._summed = _BATCHES // 2
             count = min(codes.shape[1] - done, _BATCHES * self._length - self.sweeps)
             _count(codes, done, count, self.sweeps, self._length, self._first, self._all_pairs, self._counts)
-            done = done + count
-            self.sweeps = self.sweeps + count
+            done += count
+            self.sweeps += count
 
     def frequencies(self) -> Floats:
         full = self.sweeps // self._length

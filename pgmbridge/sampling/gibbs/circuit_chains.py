@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import Bools, Floats, Ints, flatten, offsets, owners, spans
+from pgmbridge.core.arrays import Bools, Floats, Ints, flatten, offsets, owners
 from pgmbridge.core.budget import require_memory
 from pgmbridge.core.dag import CATEGORICAL, INDICATOR, PRODUCT, SUM
 from pgmbridge.core.errors import InvalidQuery
@@ -135,15 +135,9 @@ class CircuitChains(Chains):
         return cells
 
     def _coupled(self, free: Bools) -> Bools:
-        """The variables with a nearly certain leaf whose conditionals differ enough between a few states."""
+        """The variables whose conditionals differ enough between a few states, or all if that is too costly to try."""
         circuit = self._circuit
-        tabled = np.flatnonzero(circuit.kind == CATEGORICAL)
-        lengths = circuit.cards[circuit.variable[tabled]]
-        is_rare = circuit.tables.logs[spans(circuit.at[tabled], lengths)] < -STRONG
-        coupled = np.zeros(len(free), np.bool_)
-        coupled[np.repeat(circuit.variable[tabled], lengths)[is_rare]] = True
-        coupled[circuit.variable[circuit.kind == INDICATOR]] = True
-        coupled &= free
+        coupled = free.copy()
         probes = np.hstack([self._draw_evenly(48), self._draw(16)])
         probes = np.where((circuit.cards > 0)[:, None], probes, self._evidence.values[:, None])
         if float(circuit.cards[coupled].sum()) * probes.shape[1] * (circuit.size + len(circuit)) > _PROBING:
