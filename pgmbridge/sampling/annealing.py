@@ -15,14 +15,14 @@ import numpy as np
 
 from pgmbridge.core.arrays import Floats, offsets
 from pgmbridge.core.boltzmann import Boltzmann
-from pgmbridge.core.budget import require_memory, settings
+from pgmbridge.core.budget import require_memory
 from pgmbridge.core.progress import progress
 from pgmbridge.core.random import Seed, generator
 from pgmbridge.inference.approximate.diagnostics import Diagnostics, clock
-from pgmbridge.inference.approximate.options import positive, whole
+from pgmbridge.inference.approximate.options import whole
 from pgmbridge.inference.approximate.question import Question
 from pgmbridge.sampling.convergence import effective_draws, weights_error
-from pgmbridge.sampling.runs import PATIENCE
+from pgmbridge.sampling.runs import Goal
 from pgmbridge.sampling.tempering import LayerPath, TablePath
 from pgmbridge.variational.ascent import Summit
 from pgmbridge.variational.modes import surplus
@@ -67,20 +67,19 @@ class Annealing:
         self._question = question
         self._runs = whole("n", n, 2)
         self._steps = None if steps is None else whole("steps", steps)
-        self._tolerance = math.inf if tolerance is None else positive("tolerance", tolerance)
-        self._seconds = math.inf if seconds is None else positive("seconds", seconds)
-        self._deadline = clock() + self._seconds
+        self._goal = Goal.of(None, tolerance, seconds)
+        self._tolerance = math.inf if tolerance is None else float(tolerance)
         self._rng = generator(seed)
         require_memory(64 * self._runs * len(question.variables), f"Annealing {n:,} runs", "Use a smaller `n`.")
         kind = LayerPath if isinstance(question.engine.structure, Boltzmann) else TablePath
         self._path = kind(question, self._runs, self._rng)
 
     def log_partition(self) -> tuple[float, Diagnostics]:
-        modes = self._path.modes(min(1.0, self._seconds / 8))
+        modes = self._path.modes(min(1.0, self._goal.seconds / 8))
         last = self._rounds()
         missed = self._missed(modes, last)
         error = last.error + missed
-        limit = "`steps`" if self._seconds == math.inf else "`seconds`"
+        limit = "`steps`" if self._goal.seconds == math.inf else "`seconds`"
         problem = ""
         if missed > np.clip(last.error, 0.05, 1):
             problem = f"The runs missed modes that hold about {-math.expm1(-missed):.0%} of the weight or more."
@@ -100,10 +99,9 @@ class Annealing:
 
     def _rounds(self) -> _Round:
         """Two rounds or more, of which the last is returned."""
-        patience = min(PATIENCE, settings.seconds) if self._tolerance == math.inf else settings.seconds
-        fills_time = self._seconds < math.inf and self._tolerance == math.inf
+        fills_time = self._goal.seconds < math.inf and self._tolerance == math.inf
         steps = _FIRST_STEPS if self._steps is None else self._steps // 8
-        schedule = np.linspace(0, 1, 1 + int(max(min(steps, self._seconds / 20 / self._path.cost), 1)))
+        schedule = np.linspace(0, 1, 1 + int(max(min(steps, self._goal.seconds / 20 / self._path.cost), 1)))
         last = self._anneal(schedule)
         while True:
             steps = int(max(min(self._steps or 4 * len(last.spreads), self._steps_left(last)), 1))
@@ -113,16 +111,13 @@ class Annealing:
             last = self._anneal(schedule)
             agree = abs(last.log_total - before.log_total) <= min(math.hypot(last.error, before.error), 1) + 1e-6
             settled = agree and last.ess >= self._runs / 4 and last.error <= self._tolerance
-            if self._seconds < math.inf:
-                is_spent = self._steps_left(last) < 1.2 * steps
-            else:
-                is_spent = 4 * steps * self._path.cost > patience
+            is_spent = self._steps_left(last) < 1.2 * steps or 4 * steps * self._path.cost > self._goal.patience
             if (settled and not fills_time) or self._steps or is_spent:
                 return last
 
     def _steps_left(self, last: _Round) -> float:
         """How many steps there is time for, at the pace of this round."""
-        return 0.9 * (self._deadline - clock()) / last.pace
+        return 0.9 * (self._goal.seconds - self._goal.elapsed) / last.pace
 
     def _anneal(self, schedule: Floats) -> _Round:
         began = clock()
