@@ -40,6 +40,7 @@ _ROUNDS = 5  # of leaving local optima, as many as the learner has
 _MOST_SEARCHED = 80_000  # draws
 _THINNING_SECONDS = 8.0  # the most predicted time for finding the target's own graph
 _FEW_VARIABLES = 100  # with more, searches are fewer, only climb, and try only so many parents: those that tell most
+_MOST_TURNED = 30  # variables, up to which one arc counts for so much that each pruned graph is turned anew
 _PRIORS = (0.1, 1.0, 10.0, 100.0)
 
 
@@ -136,7 +137,7 @@ def minimal_network(model: Model) -> BayesianNetwork:
 def networks(target: Target, max_size: float) -> Iterator[Approximant]:
     """Each start, and what is left as it loses one arc after another: the one worth least for its entries first.
 
-    Equivalent graphs differ in size, so a start is also taken with the directions that need the fewest entries.
+    Equivalent graphs differ in size, so they are also turned to the directions that need the fewest entries.
     """
     graphs = Graphs(target)
     for start in graphs.starts(max_size):
@@ -197,6 +198,9 @@ def _pruned(graphs: Graphs, start: Parents) -> Iterator[Approximant]:
         size -= saved
         score -= loss
         yield Approximant(size, score, partial(build, len(changes)))
+        if len(graph) <= _MOST_TURNED:
+            smallest = _smallest_equivalent(graph, graphs.cards)
+            yield Approximant(graphs.size(smallest), score, partial(graphs.network, smallest))
 
 
 def _fit(counts: JointCounts) -> tuple[float, Floats]:

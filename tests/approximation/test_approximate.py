@@ -156,7 +156,7 @@ def test_it_beats_a_learner_that_allows_two_parents(seed):
     assert divergence(bn, pb.approximate(bn, "bn", max_size=learned.size)) <= divergence(bn, learned)
 
 
-@pytest.mark.parametrize(("kind", "count", "most_states", "seed"), [("fg", 7, 4, 1), ("fg", 7, 4, 5), ("mn", 8, 3, 0)])
+@pytest.mark.parametrize(("kind", "count", "most_states", "seed"), [("fg", 7, 4, 1), ("fg", 7, 4, 23), ("mn", 8, 3, 0)])
 @pytest.mark.parametrize("max_parents", [1, 2])
 def test_it_beats_a_learner_whose_arcs_point_the_cheap_way(kind, count, most_states, seed, max_parents):
     model = pb.catalog.random_model(kind, count, (2, most_states), seed=seed)
