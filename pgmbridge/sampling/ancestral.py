@@ -38,6 +38,7 @@ from pgmbridge.variational.ascent import TableAscent
 from pgmbridge.variational.modes import heavy_modes
 
 _PROBES = 2048
+_PLAIN_DRAWS = 64
 _MODES = 3
 _REJECTION_SECONDS = 1.0  # predicted
 
@@ -152,13 +153,15 @@ class _WeightedRun(ImportanceRun):
 
     def _missed(self, error: float) -> float:
         """The exact probability of the evidence shows it, if that is cheap. If not, extra draws take a few steps at
-        random, or nearly all, or aim at the modes that a search finds."""
+        random, or nearly all, or aim at the modes that a search finds. Aiming at every variable of a long chain gives
+        weights that say nothing, so they also aim only at those to which a mode gives rare states."""
         if not isinstance(self.question.engine.structure, Network) or not self.question.evidence.touched.any():
             return 0.0
         if self._exact_log_mean is None:
             even = np.ones(self.question.width)
             probes = [self._probe(even, chance) for chance in (min(4 / len(self.question.variables), 0.5), 0.9)]
-            return max(*probes, sum(self._probe(beliefs, 1.0) for beliefs in self._modes))
+            aimed = [max(self._probe(mode, 1.0), self._probe(mode, self._is_rare(mode))) for mode in self._modes]
+            return max(*probes, sum(aimed))
         return self._short_of(self._exact_log_mean, error + 1e-9)
 
     @cached_property
@@ -178,7 +181,14 @@ class _WeightedRun(ImportanceRun):
             return [model.expand(model.problem, mode.beliefs) for mode in modes]
         return []
 
-    def _probe(self, beliefs: Floats, chance: float) -> float:
+    def _is_rare(self, beliefs: Floats) -> Bools:
+        """For each variable, whether plain draws follow these beliefs less than half as often as even ones would."""
+        question = self.question
+        variables = len(question.variables)
+        codes = question.codes(self._proposal.draw(_PLAIN_DRAWS)[0])[:variables]
+        return beliefs[question.first[:variables, None] + codes].mean(axis=1) < 0.5 / question.sizes[:variables]
+
+    def _probe(self, beliefs: Floats, chance: float | Bools) -> float:
         """The weight of the cases that are heavier than any drawn so far, relative to the weight found.
 
         It comes from draws in which each cause of the evidence follows `beliefs` with this chance, weighted back.
@@ -187,7 +197,7 @@ class _WeightedRun(ImportanceRun):
         evidence = self.question.evidence
         tables = network.tables
         own = tables.own[owners(tables.start)]
-        share = np.where((ancestors(network, evidence.touched) & ~evidence.touched)[own], chance, 0.0)
+        share = np.where(ancestors(network, evidence.touched) & ~evidence.touched, chance, 0.0)[own]
         start = tables.row_starts
         columns = self.question.first[own] + np.arange(len(own)) - start[owners(start)]
         aimed = tables.weights.positive * (beliefs[columns] + 1e-12)

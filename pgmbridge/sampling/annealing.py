@@ -25,7 +25,7 @@ from pgmbridge.sampling.convergence import effective_draws, weights_error
 from pgmbridge.sampling.runs import Goal
 from pgmbridge.sampling.tempering import LayerPath, TablePath
 from pgmbridge.variational.ascent import Summit
-from pgmbridge.variational.modes import surplus
+from pgmbridge.variational.modes import overlap, surplus
 
 _FIRST_STEPS = 250
 _LEAST_ESS = 10
@@ -149,19 +149,20 @@ class Annealing:
         first = offsets(self._path.ascent.cards)[:-1]
         ends = first + self._path.states()
         shares = last.weights / last.weights.sum()
-        disjoint: list[Floats] = []
+        disjoint: list[Summit] = []
         together = missed = 0.0
         reached = np.zeros(self._runs, np.bool_)
-        for beliefs, bound, *_ in reversed(modes):
-            share = 0.9 * math.exp(min(bound - last.log_total, 600))
+        for mode in reversed(modes):
+            beliefs = mode.beliefs
+            share = 0.9 * math.exp(min(mode.bound - last.log_total, 600))
             if share < 1e-4:
                 continue
             logs = np.log(np.maximum(beliefs, 1e-300))
             means = np.add.reduceat(beliefs * logs, first)
             radius = 3 * math.sqrt(max(beliefs @ logs**2 - means @ means, 0)) + 1
             typical = np.abs(logs[ends].sum(axis=1) - means.sum()) <= radius
-            if sum(np.add.reduceat(np.sqrt(beliefs * other), first).prod() for other in disjoint) < 0.01:
-                disjoint.append(beliefs)
+            if overlap(self._path.ascent.cards, mode, disjoint).sum() < 0.01:
+                disjoint.append(mode)
                 together += share
                 reached |= typical
             for due, found in ((share, shares @ typical), (together, shares @ reached)):

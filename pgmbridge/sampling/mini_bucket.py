@@ -78,7 +78,7 @@ class MiniBucketSampler(Sampler):
 
 
 class _Run(ImportanceRun):
-    """Its mean weight must account for the heaviest mode that mean field finds."""
+    """Its mean weight must account for the modes that mean field finds."""
 
     least_ess = 250  # its weights have a longer tail than likelihood weights
     buckets: MiniBuckets

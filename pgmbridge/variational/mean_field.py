@@ -30,7 +30,7 @@ class MeanField:
     """Mean field. Its marginals are overconfident, and its estimate of log Z is a lower bound.
 
     Args:
-        starts: The number of ascents, of which the one with the highest bound wins.
+        starts: The number of starts, of which the one that climbs to the highest bound wins.
         iterations: The most rounds of updates in each ascent.
         tolerance: The largest change of a belief at which an ascent counts as settled.
         seconds: A time limit.

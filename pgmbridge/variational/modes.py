@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from pgmbridge.core.arrays import Floats, Ints, offsets, take_rows
+from pgmbridge.core.boltzmann import logistic
 from pgmbridge.core.factors import Factors
 from pgmbridge.core.jit import lean_kernel
 from pgmbridge.inference.approximate.reach import components
@@ -57,9 +58,25 @@ def heavy_modes(ascent: Ascent, seconds: float, rng: np.random.Generator, starts
 
 
 def lower_bound(tables: Factors, seconds: float, rng: np.random.Generator, starts: Floats | None = None) -> float:
-    """The bound on log Z from the heaviest mode that is found in about this much work; -inf if none is."""
+    """A bound on log Z from the modes that are found in about this much work; -inf if none is.
+
+    It is that of the heaviest or of their mixture, whose entropy is bounded by their Bhattacharyya overlaps (Kolchinsky
+    and Tracey, 2017). Modes that do not overlap simply add up.
+    """
     modes = heavy_modes(TableAscent(tables), seconds, rng, starts)
-    return modes[0].bound if modes else -math.inf
+    modes = [mode for mode in modes if mode.bound > modes[0].bound - _MARGIN]
+    if len(modes) < 2:
+        return modes[0].bound if modes else -math.inf
+    bounds = np.array([mode.bound for mode in modes])
+    shares = np.exp(bounds - np.logaddexp.reduce(bounds))
+    overlaps = np.array([overlap(tables.cards, mode, modes) for mode in modes])
+    return max(modes[0].bound, float(shares @ (bounds - np.log(overlaps @ shares))))
+
+
+def overlap(cards: Ints, fit: Summit, others: list[Summit]) -> Floats:
+    """The Bhattacharyya coefficient of a fit with each of the others: 1 if they are the same, and 0 if disjoint."""
+    first = offsets(cards)[:-1]
+    return np.array([np.add.reduceat(np.sqrt(fit.beliefs * other.beliefs), first).prod() for other in others])
 
 
 def explore(ascent: Ascent, count: int, limit: Iterations, rng: np.random.Generator) -> list[Summit]:
@@ -180,9 +197,11 @@ def _cooled(ascent: Ascent, starts: Floats, rng: np.random.Generator) -> Floats:
 def _grow_layers(ascent: LayerAscent, count: int) -> Floats:
     """Growth on an RBM, in waves between the layers, from both states of the units with the largest weights.
 
-    Units are ±1 here, or 0 until a wave reaches them.
+    Units are ±1 here, or 0 until a wave reaches them. The first wave is a start too, since later ones drown the pattern
+    that one unit stores in those of all the others.
     """
-    weights = ascent.machine.weights
+    machine = ascent.machine
+    weights = machine.weights
     sizes = np.abs(weights)
     strongest = np.argsort(-np.append(sizes.sum(axis=1), sizes.sum(axis=0)), kind="stable")
     units = np.repeat(strongest, 2)[:count]
@@ -190,10 +209,14 @@ def _grow_layers(ascent: LayerAscent, count: int) -> Floats:
     seeds[np.arange(len(units)), units] = (-1.0) ** np.arange(len(units)) * (1 + sizes.sum())
     visible_seeds, hidden_seeds = np.split(seeds, [len(weights)], axis=1)
     visible = np.sign(visible_seeds)
+    near_hidden = (np.sign(visible @ weights) + 1) / 2
+    near_visible = (np.sign(hidden_seeds @ weights.T) + 1) / 2
+    is_visible = units < len(weights)  # an ascent reads only that layer, so it must have answered the wave
+    near_visible[is_visible] = logistic(near_hidden[is_visible] @ weights.T + machine.visible_bias)
     for _ in range(3):
         hidden = np.sign(visible @ weights + hidden_seeds)
         visible = np.sign(hidden @ weights.T + visible_seeds)
-    return both_states((np.hstack([visible, hidden]) + 1) / 2)
+    return both_states(np.block([[near_visible, near_hidden], [(visible + 1) / 2, (hidden + 1) / 2]]))
 
 
 @lean_kernel

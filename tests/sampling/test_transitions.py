@@ -18,6 +18,13 @@ MODELS = {
 }
 
 
+def potts_logs(count, colours, coupling, field):
+    """The log weight of each number of variables that have the last colour."""
+    k = np.arange(count + 1)
+    logs = gammaln(count + 1) - gammaln(k + 1) - gammaln(count - k + 1) + (count - k) * math.log(colours - 1)
+    return logs + coupling / count * k * (k - 1) / 2 - field * k
+
+
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("chains", [None, 1])
 def test_gibbs_finds_the_heavy_mode_or_refuses(name, chains):
@@ -68,6 +75,15 @@ def test_ais_weighs_a_mode_of_one_part_though_mean_field_is_loose_on_the_rest():
     assert raised.value.result > model.log_partition(method="mean-field")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_finds_one_heavy_pattern_among_many_that_an_rbm_stores(seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.choice([-2.0, 2.0], (100, 14))
+    log_odds = np.append(np.full(13, -12.0), 3.0)  # of each hidden unit alone, against none
+    model = pb.RBM(weights, np.zeros(100), log_odds - np.logaddexp(0, weights).sum(axis=0) + 100 * math.log(2))
+    assert model.log_partition(method="mean-field", starts=32) == pytest.approx(model.log_partition(), abs=0.1)
+
+
 def test_the_friendships_of_thirty_people():
     model, heavy = shuffled(*friends(30, -7.0, 0.77), seed=0)
     assert model.log_partition(heavy) == pytest.approx(81.2)
@@ -80,13 +96,20 @@ def test_the_friendships_of_thirty_people():
 def test_a_mode_of_negligible_weight_is_no_reason_to_refuse():
     count, colours, coupling, field = 40, 4, 8.0, 5.0
     model, heavy = shuffled(*potts(count, colours, coupling, field), seed=0)
-    k = np.arange(count + 1)  # how many variables have the last colour
-    logs = gammaln(count + 1) - gammaln(k + 1) - gammaln(count - k + 1) + (count - k) * math.log(colours - 1)
-    logs += coupling / count * k * (k - 1) / 2 - field * k
+    k, logs = np.arange(count + 1), potts_logs(count, colours, coupling, field)
     found = model.marginals(method="gibbs", n=8000, seed=0)
     assert found["x0"][heavy["x0"]] == pytest.approx(np.exp(logs - logsumexp(logs)) @ k / count, abs=0.003)
     estimate = model.log_partition(method="ais", steps=300, seed=0)
     assert estimate == pytest.approx(logsumexp(logs), abs=estimate.diagnostics.error)
+
+
+def test_mini_buckets_must_account_for_every_mode_and_not_only_the_heaviest():
+    count, colours, coupling, field = 24, 10, 20.0, 7.37
+    model, _ = shuffled(*potts(count, colours, coupling, field), seed=8)
+    exact = logsumexp(potts_logs(count, colours, coupling, field))
+    found = model.log_partition(method="mini-bucket", entries=512, n=4000, seed=8, check=False)
+    assert exact - 0.1 < found.diagnostics.lower <= exact
+    assert not found.diagnostics.converged or found == pytest.approx(exact, abs=found.diagnostics.error)
 
 
 def test_one_chain_is_not_said_to_disagree_with_others():

@@ -168,6 +168,19 @@ def test_causes_that_matter_only_together(causes, exact_is_cheap, monkeypatch):
             call({"alarm": 1}, "ancestral", n=10_000, seed=0)
 
 
+def test_a_rare_joint_cause_is_not_hidden_by_a_long_chain_of_other_causes(monkeypatch):
+    monkeypatch.setattr("pgmbridge.sampling.ancestral.is_easy", lambda *_: False)
+    causes, chain = list("abcdef"), [f"u{i}" for i in range(100)]
+    alarm = np.full((2,) * 6, 0.02**6)
+    alarm[(1,) * 6] = 0.9
+    tables = dict.fromkeys(causes, (0.98, 0.02)) | {"alarm": np.stack([1 - alarm, alarm], axis=-1), "u0": (0.5, 0.5)}
+    tables |= dict.fromkeys(chain[1:], ((0.9, 0.1), (0.1, 0.9)))
+    parents = {"alarm": causes} | {child: [parent] for parent, child in pairwise(chain)}
+    model = pb.BayesianNetwork(dict.fromkeys(tables, (0, 1)), parents, tables)
+    with pytest.raises(pb.NotConverged, match="too rare to have been drawn"):
+        model.marginals({"alarm": 1, "u99": 0}, "ancestral", n=10_000, seed=0)
+
+
 def test_the_network_of_a_large_spn_is_one_block():
     model = pb.convert(pb.catalog.random_spn(250, width=3), "bn")
     assert "independent" in assert_right(model, None, n=2000).how
