@@ -103,6 +103,12 @@ class Coding:
         """The mean log density of the cases within their bins, which no model of the codes accounts for."""
         return float(np.average(bin_cells(self.bins, cases.cells)[1], weights=cases.weights))
 
+    def shares_in(self, variable: int, codes: Ints, weights: Floats) -> Floats:
+        """Like the variable's `shares`, but from these codes alone."""
+        counts = np.bincount(codes + np.int64(1), weights, self.cards[variable] + 1)[1:]
+        counts = counts + self._prior[self._start[variable] : self._start[variable + 1]]
+        return counts / counts.sum()
+
     def scores(self, variable: int) -> Floats:
         """The mean score of each bin of a numeric variable. Beyond the data it rises no further."""
         own = slice(self._start[variable], self._start[variable + 1])

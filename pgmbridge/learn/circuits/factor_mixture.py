@@ -41,7 +41,7 @@ def factor_mixture(coding: Coding, rows: Rows, points: int, steps: int, rng: np.
     for i, v in enumerate(cases.variables):
         tables, which = _merged(leaves[np.ix_(cases.owner == i, kept)].T.astype(np.float64), weights, rng)
         showing = np.bincount(which, weights * explained[i, kept] / explained[-1, kept])
-        tables = _calibrated(tables, showing, coding.shares[v])
+        tables = _calibrated(tables, showing, model.shares[i])
         copies = [_given(assembly, whole.of_variables(np.array([u, v]))) for u in np.flatnonzero(originals == v)]
         if copies:
             nodes = assembly.sums(assembly.products(np.column_stack([assembly.indicators(v), *copies])), tables)

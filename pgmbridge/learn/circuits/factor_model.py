@@ -48,14 +48,21 @@ class Points(NamedTuple):
 
 
 class FactorModel:
-    """A model of the variables of some cases."""
+    """A model of the variables of some cases.
+
+    Attributes:
+        shares: For each variable, the probability of each code in these cases. The coding's own would give away those
+            that are held out.
+    """
 
     def __init__(self, cases: Slice, rng: np.random.Generator) -> None:
         self._cases = cases
         self._rng = rng
         self._features = sparse.block_diag([_features(cases.coding, v) for v in cases.variables], "csr", np.float32)
         self._owners = sparse.eye_array(len(cases.variables), dtype=np.float32, format="csr")[:, cases.owner]
-        self._log_shares = np.log(np.concatenate([cases.coding.shares[v] for v in cases.variables]), dtype=np.float32)
+        columns = zip(cases.variables, cases.rows.codes, strict=True)
+        self.shares = [cases.coding.shares_in(v, codes, cases.rows.counts) for v, codes in columns]
+        self._log_shares = np.log(np.concatenate(self.shares), dtype=np.float32)
         self._decoder = Decoder(
             0.05 * rng.standard_normal((self._features.shape[1], _FACTORS + _UNITS), np.float32),
             np.zeros(len(cases.owner), np.float32),
