@@ -59,8 +59,9 @@ def spn(
         valid: Held-out rows on which to choose among models. Without any, "auto" holds out a fifth of the rows (at
             most 5,000), and then learns the chosen models again from all of them.
         seed: An integer or a NumPy generator, which fixes the result whatever the load or the number of threads.
-        method: "auto" gives the best likelihood: a mixture of hidden Chow-Liu trees, factor models and a Bayesian
-            network. "learnspn" gives one readable tree. "random" fits a random tree by EM.
+        method: "auto" gives the best likelihood: a mixture of hidden Chow-Liu trees, factor models, a Bayesian network
+            and, where discrete rows recur, noisy copies of the rows themselves.
+            "learnspn" gives one readable tree. "random" fits a random tree by EM.
         weights: How many rows each row stands for: a number per row, or the name of a column.
         types: Overrides the type or the states of columns; see `variables`.
         **options: Those of the method.
