@@ -165,7 +165,7 @@ class Coding:
         return pulled(counts, gaussians * (column / mixture))
 
 
-def _standard_scores(bins: Bins, counts: Floats) -> tuple[Floats, Floats, Floats] | None:
+def _standard_scores(bins: Bins, counts: NDArray[Any]) -> tuple[Floats, Floats, Floats] | None:
     """Like `_normal_scores` where z is the standardised value itself, so that clusters keep their shapes.
 
     None if the column has a spike or a heavy tail, which no few Gaussians would follow.

@@ -40,7 +40,7 @@ def factor_mixture(coding: Coding, rows: Rows, points: int, steps: int, rng: np.
     factors = []
     for i, v in enumerate(cases.variables):
         tables, which = _merged(leaves[np.ix_(cases.owner == i, kept)].T.astype(np.float64), weights, rng)
-        showing = np.bincount(which, weights * explained[i, kept] / explained[-1, kept])
+        showing = np.bincount(which, weights * explained[i, kept] / explained[-1, kept]).astype(np.float64)
         tables = _calibrated(tables, showing, model.shares[i])
         copies = [_given(assembly, whole.of_variables(np.array([u, v]))) for u in np.flatnonzero(originals == v)]
         if copies:
