@@ -59,7 +59,7 @@ def test_ctrl_c_stops_long_work_and_the_model_still_answers():
         before = grid.marginals(given).posterior.flat
 
         def interrupt(main=threading.get_ident()):
-            while "_contract_in_halves" not in "".join(traceback.format_stack(sys._current_frames()[main])):
+            while "in _collect" not in "".join(traceback.format_stack(sys._current_frames()[main])):
                 time.sleep(0.01)
             os.kill(os.getpid(), signal.SIGINT)
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -20,7 +19,6 @@ from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.ensemble import Candidate, Ensemble
 from pgmbridge.learn.circuits.factor_mixture import factor_mixture
 from pgmbridge.learn.circuits.hidden_trees import Trainer
-from pgmbridge.learn.circuits.parzen import parzen_window
 from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.circuits.traced import LearnedNetwork
@@ -99,7 +97,6 @@ class Search:
         with progress("Learning an SPN", self._budget) as self._advance:
             self._try_factors()
             self._climb()
-            self._try_windows()
             stalled = 0
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
                 before = self.tried[-1]["valid"]
@@ -121,20 +118,6 @@ class Search:
             self._offer(
                 [partial(self._factors, points, steps, new_key(self._rng)) for _ in range(2 if has_numbers else 1)]
             )
-
-    def _try_windows(self) -> None:
-        """Offer a wide Parzen window and, if that is taken, a narrow one. A window knows no order among bins."""
-        work = self._train.codes.size * (len(self._scored) + len(self._valid)) / 30
-        if self._coding.is_binned.any() or work > self._budget / 6:
-            return
-        new = set(map(bytes, self._valid.codes.T)) - set(map(bytes, self._train.codes.T))
-        if len(new) < 0.1 * len(self._valid):  # then the cases are hardly held out, and would reward mere memory
-            return
-        for noise in (0.2, 0.02):
-            name = f"Parzen window, noise {noise:g}"
-            self._offer([partial(self._window, name, noise)])
-            if all(member.recipe != name for member in self.ensemble.members):
-                break
 
     def _climb(self) -> None:
         """Change one setting after another, each for as long as that helps."""
@@ -243,16 +226,20 @@ class Search:
         work += len(self._scored) * (trainer.step_work * trainer.batches / len(self._train) + 12 * len(scores))
         return Candidate(recipe, skeleton.edges(states), valid, score_train, work, circuit)
 
-    def _window(self, name: str, noise: float) -> Candidate:
-        """It leaves room for the validation cases, which it takes in if it is learned again."""
-        window = self._candidate(name, partial(parzen_window, self._coding, noise=noise))
-        return replace(window, size=math.ceil(window.size * (1 + len(self._valid) / len(self._whole.rows))))
-
     def _factors(self, points: int, steps: int, seed: int) -> Candidate:
         """On numbers it predicts one column from the others better than its likelihood shows, so it is favoured."""
         learn = partial(factor_mixture, self._coding, points=points, steps=steps, rng=np.random.default_rng(seed))
-        candidate = self._candidate(f"factor model, {points} points", learn)
-        return replace(candidate, is_favoured=bool(self._coding.is_binned.any()))
+        first = learn(self._whole.rows)
+        flow = FlowPass(first)
+        return Candidate(
+            f"factor model, {points} points",
+            first.size,
+            valid=flow.log_weights(self._valid.cells),
+            score_train=lambda: flow.log_weights(self._scored.cells),
+            work=0.0,  # the size of the table bounds it
+            circuit=lambda rows: first if rows is None else learn(rows),
+            is_favoured=bool(self._coding.is_binned.any()),
+        )
 
     def _network(self, room: float, seed: int) -> Candidate:
         rng = np.random.default_rng(seed)
@@ -271,17 +258,4 @@ class Search:
         valid = first.log_likelihoods(self._valid)
         return Candidate(
             "Bayesian network", int(first.size), valid, partial(first.log_likelihoods, self._scored), 0.0, circuit
-        )
-
-    def _candidate(self, name: str, learn: Callable[[Rows], Circuit]) -> Candidate:
-        """A model that is learned in one go. Its work is not counted: the size of the table bounds that."""
-        first = learn(self._whole.rows)
-        flow = FlowPass(first)
-        return Candidate(
-            name,
-            first.size,
-            valid=flow.log_weights(self._valid.cells),
-            score_train=lambda: flow.log_weights(self._scored.cells),
-            work=0.0,
-            circuit=lambda rows: first if rows is None else learn(rows),
         )

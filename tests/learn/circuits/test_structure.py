@@ -13,7 +13,6 @@ from pgmbridge.inference.circuit.flows import FlowPass
 from pgmbridge.learn.cases import from_table
 from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.hidden_trees import Trainer
-from pgmbridge.learn.circuits.parzen import parzen_window
 from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
 from pgmbridge.learn.circuits.traced import LearnedNetwork
@@ -91,36 +90,6 @@ def test_tempering_lets_many_states_learn_from_few_cases():
     trainer = Trainer(skeleton, rows, 64, 1.0)
     tempered, plain = (trainer.log_likelihoods(trainer.train(40, t, rng), coding.rows(valid)).mean() for t in (0.7, 1))
     assert tempered > plain + 0.1
-
-
-@pytest.mark.parametrize("columns", [1, 5])
-def test_a_parzen_window_is_the_mean_of_noisy_copies_of_the_cases(columns):
-    frame = with_gaps(pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (40, columns))))
-    domain, cases, _ = from_table(frame, None, None, None)
-    coding = Coding(domain, cases)
-    rows = coding.rows(cases)
-    spn = pb.SPN.from_structure(domain, parzen_window(coding, rows, 0.1))
-    spn.check()
-    expected = np.zeros(coding.cards)
-    for case, count in zip(rows.codes.T, rows.counts, strict=True):
-        cells = [p if x < 0 else 0.9 * np.eye(len(p))[x] + 0.1 * p for x, p in zip(case, coding.shares, strict=True)]
-        expected += count / rows.counts.sum() * math.prod(np.ix_(*cells))
-    np.testing.assert_allclose(np.exp(oracle.log_weights(spn)), expected)
-
-
-@pytest.mark.parametrize("originals", [150, 100_000])
-def test_the_default_remembers_rows_only_if_they_recur(originals):
-    rng = np.random.default_rng(0)
-    cells = (rng.random((originals, 40)) < 0.5)[rng.integers(originals, size=900)] ^ (rng.random((900, 40)) < 0.01)
-    train, test = (pd.DataFrame(part.astype(int)) for part in np.split(cells, [600]))
-    spn = learn(train, "auto", max_size=20_000)
-    assert spn.size <= 20_000
-    if originals == 150:  # an original costs 5 nats and the flips 2.2, where 40 coins cost 27.7
-        assert spn.log_prob(test).mean() > -10.5
-    else:
-        assert spn.log_prob(train).max() < -20
-    assert spn.history["candidate"].str.startswith("Parzen").any()
-    assert not learn(train, "auto", train).history["candidate"].str.startswith("Parzen").any()
 
 
 def test_learnspn_finds_independent_parts():
