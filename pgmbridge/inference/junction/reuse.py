@@ -23,7 +23,7 @@ from pgmbridge.inference.junction.potentials import Potentials
 from pgmbridge.inference.junction.problem import NONE, Problem
 from pgmbridge.inference.junction.propagation import LoadedTree, TreePropagation
 from pgmbridge.inference.junction.pruning import pruned
-from pgmbridge.inference.junction.slicing import fits_with_ease
+from pgmbridge.inference.junction.slicing import fits_with_ease, is_small
 from pgmbridge.inference.junction.summation import TINY, fresh_seconds, summed
 
 _LEAST_FRESH = fresh_seconds(0, 0)
@@ -132,7 +132,8 @@ class TreeReuse:
         self._whole_plan = plan = improve(plan, uses / 8, attempt=self._asked * 1000 if self._whole_plan else 1)
         self._whole_order = self._whole.free[plan.order]
         whole = self.whole
-        if (whole is None or plan.size < 0.85 * whole.size) and uses > 0.5 and fits_with_ease(plan):
+        is_paid_for = uses > (0.5 if is_small(plan) else 3)  # a large tree holds on to much memory too
+        if (whole is None or plan.size < 0.85 * whole.size) and is_paid_for and fits_with_ease(plan):
             whole = _Whole(self._whole.load(plan), plan.size, False, [])
         if whole is not None and not whole.is_pruned and uses > 2 and self._potentials.has_zeros.any():
             whole = self._pruned(whole)

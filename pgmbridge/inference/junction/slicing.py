@@ -15,7 +15,7 @@ from pgmbridge.core.budget import format_bytes, format_count, require_memory, re
 from pgmbridge.core.errors import TooLarge
 from pgmbridge.core.progress import progress
 from pgmbridge.graphs.plan import Plan
-from pgmbridge.inference.junction.problem import Problem
+from pgmbridge.inference.junction.problem import NONE, Problem
 from pgmbridge.inference.junction.propagation import TreePropagation
 from pgmbridge.inference.junction.stages import Stages
 from pgmbridge.inference.junction.tree import JoinTree
@@ -34,14 +34,15 @@ class SlicedTree:
 
     def __init__(self, problem: Problem, plan: Plan, counting: bool = False, downward: bool = True) -> None:
         """Without a `downward` pass, no posterior may be wanted, and a large tree keeps no table that it has used."""
-        self.cutset = problem.free[cutset(plan, None, merged=True)]
+        is_large = not is_small(plan)
+        self.cutset = problem.free[cutset(plan, None, merged=True)] if is_large else NONE
         problem, plan = problem.without(plan, self.cutset)
         self.tree = problem.load(plan, counting=counting)
         self._cards = problem.potentials.factors.cards
         program = self.tree.program
         if not downward and program.room.values > _CACHED:
             self.tree = self.tree._replace(program=program.sharing(program.nodes["gradient"]))
-        elif not is_small(plan) and Footprint(plan).staged:
+        elif is_large and Footprint(plan).staged:
             sizes = program.nodes["entries"]
             stages = Stages.of(sizes.astype(np.float64), program.nodes["parent"])
             self.tree = self.tree._replace(program=program.sharing(stages.places(sizes), stages))
