@@ -109,6 +109,17 @@ def test_the_interpreter_has_compiled_arithmetic():
     assert results == sample_kernels.edge_cases(*arguments) == (10_000, 1 << 100 % 63, -np.inf, np.inf, 3, 0)
 
 
+def test_a_kernel_with_starred_arguments_compiles_when_python_calls_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+
+    @kernel
+    def weighted(weight, *terms):
+        return weight * (terms[0] + terms[1][0])
+
+    with pb.settings.using(interpret=False):
+        assert weighted(2, 1.5, np.ones(1)) == 5
+
+
 def test_a_call_that_proves_long_is_undone():
     counts = np.zeros(3)
     with pytest.raises(NeedsCompiler):

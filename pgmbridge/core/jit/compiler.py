@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import inspect
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -48,6 +49,9 @@ def failed_in_background(kernel: Kernel, arguments: tuple[Any, ...]) -> bool:
 
 
 def _signature(kernel: Kernel, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    code = kernel.function.__code__
+    if code.co_flags & inspect.CO_VARARGS:  # Numba takes the starred arguments as one tuple
+        arguments = (*arguments[: code.co_argcount], arguments[code.co_argcount :])
     return tuple(map(kernel.dispatcher.typeof_pyval, arguments))
 
 
