@@ -13,19 +13,19 @@ import pandas as pd
 from pgmbridge import learn
 from pgmbridge.approximation.networks import Graphs
 from pgmbridge.approximation.target import Approximant, Target, while_gaining
-from pgmbridge.converters.bn_to_spn import edges_and_bytes, trace
+from pgmbridge.converters.bn_to_spn import trace
 from pgmbridge.core import costs
-from pgmbridge.core.arrays import flatten, owners
 from pgmbridge.core.data import decode
 from pgmbridge.core.errors import InvalidQuery, TooLarge
-from pgmbridge.graphs.elimination import plan_elimination
-from pgmbridge.graphs.plan import Hypergraph, Plan
+from pgmbridge.graphs.plan import Plan
 from pgmbridge.inference.circuit.normal import normal_form
 from pgmbridge.learn.cases import Cases
 from pgmbridge.learn.networks.greedy import Parents
+from pgmbridge.learn.networks.narrowing import quick_plan, traced_edges, weakest_arcs
 from pgmbridge.models.spn import SPN
 
 _PRUNED = 0.02  # the most arcs that one round removes, as a share of all
+_TRIED_ARCS = 20
 _MOST_SHRINKAGE = 16  # a trace is tried if its bound is within this many times the room, since zeros may prune it
 _LEAST_ROWS = 25_000
 _SLICES = (20_000, 5000, 1200, 300, 75)  # of those rows
@@ -77,18 +77,16 @@ def _traced(graphs: Graphs, max_size: float) -> Iterator[Approximant]:
 
 
 def _narrowed(graphs: Graphs, start: Parents) -> Iterator[_Narrowed]:
-    """The graph, and what is left as it loses the arcs that are worth least for the cliques that their ends are in."""
+    """The graph, and what is left as it loses the arcs that are worth least for the room that they take."""
     graph = list(start)
     while True:
-        scopes = [(*parents, v) for v, parents in enumerate(graph)]
-        plan = plan_elimination(Hypergraph(graphs.cards, *flatten(scopes)), heuristic="weighted-min-fill")
-        yield _Narrowed(graphs.total(graph), list(graph), plan, edges_and_bytes(plan, plan.sizes)[0])
-        load = np.bincount(plan.members, np.minimum(plan.sizes, 1e100)[owners(plan.start)])
-        arcs = [(u, v) for v, parents in enumerate(graph) for u in parents]
-        if not arcs:
+        plan = quick_plan(graph, graphs.cards)
+        yield _Narrowed(graphs.total(graph), list(graph), plan, traced_edges(plan))
+        if not any(graph):
             return
-        arcs.sort(key=lambda arc: graphs.without(arc[1], graph[arc[1]], arc[0])[1] / min(load[arc[0]], load[arc[1]]))
-        for u, v in arcs[: math.ceil(_PRUNED * len(arcs))]:
+        count = math.ceil(_PRUNED * sum(map(len, graph)))
+        arcs = weakest_arcs(graph, plan, lambda u, v: graphs.without(v, graph[v], u)[1], tried=_TRIED_ARCS)
+        for u, v in arcs[:count]:
             graph[v], _ = graphs.without(v, graph[v], u)
 
 

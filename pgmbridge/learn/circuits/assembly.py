@@ -56,13 +56,17 @@ class Assembly:
         """Sums over the last axis of `weights`, against which `children` is broadcast."""
         return self._inner(SUM, np.broadcast_to(children, weights.shape), weights)
 
-    def include(self, circuit: Circuit) -> int:
-        """A copy of a whole circuit, by its root."""
-        self._extend("child", circuit.child + len(self))
+    def include(self, circuit: Circuit, substitutes: Ints | None = None) -> int:
+        """A copy of a whole circuit, by its root. `substitutes` has for each node one that takes its place, or -1."""
+        positions = np.arange(len(circuit)) + len(self)
+        if substitutes is not None:
+            positions = np.where(substitutes >= 0, substitutes, positions)
+        self._extend("child", positions[circuit.child])
         self._extend("weights", circuit.weights.linear)
         shifts = [self._extend("tables", circuit.tables.linear), self._extend("params", circuit.params)]
         at = circuit.at + np.select([circuit.kind == CATEGORICAL, circuit.kind >= NUMERIC], shifts)
-        return int(self._nodes(circuit.kind, (len(circuit),), circuit.variable, np.diff(circuit.start), at)[-1])
+        self._nodes(circuit.kind, (len(circuit),), circuit.variable, np.diff(circuit.start), at)
+        return int(positions[-1])
 
     def circuit(self, root: ArrayLike) -> Circuit:
         """The circuit below `root`."""

@@ -19,6 +19,7 @@ from pgmbridge.learn.circuits.bins import cards_with, histogram_of
 LEVELS = 4
 """Dependence on a numeric variable is measured between this many quantiles of it."""
 
+_PRIOR = 0.5  # imaginary cases in each state of a word
 _FIRMEST = 100.0  # the most cases per bin that a prior is worth
 _LIGHT_TAILS = 4.0  # the greatest kurtosis of a column that is scored by its values
 _DOUBT = 0.5  # imaginary cases that draw each leaf's scores towards those of its whole column
@@ -62,6 +63,7 @@ class Coding:
 
     def __init__(self, domain: Domain, cases: Cases) -> None:
         self.domain = domain
+        self._cases = cases
         self.is_binned = domain.cards == 0
         self.histograms = {
             v: histogram_of(cases.cells[v], cases.weights, domain.ordered[v])
@@ -72,7 +74,7 @@ class Coding:
         self.shares: list[Floats] = []
         self.levels: dict[int, Ints] = {}
         self._start = offsets(self.cards)
-        self._prior = np.full(self._start[-1], 0.5)
+        self._prior = np.full(self._start[-1], _PRIOR)
         self._is_inner = np.zeros(self._start[-1], np.bool_)
         self._scores = np.zeros((3, self._start[-1]))
         for v, cells in enumerate(cases.cells):
@@ -91,6 +93,10 @@ class Coding:
                 levels = levels.clip(levels[first], levels[last])  # so that every level holds some of the data
                 self.levels[v] = np.unique(levels, return_inverse=True)[1]
 
+    def take(self, variables: Ints) -> Coding:
+        """The same coding of only these variables."""
+        return Coding(self.domain.take(variables), self._cases.with_cells(self._cases.cells[variables]))
+
     def rows(self, cases: Cases) -> Rows:
         """The different cases, coded."""
         cases = cases.with_cells(bin_cells(self.bins, cases.cells)[0]).distinct()
@@ -104,10 +110,11 @@ class Coding:
         return float(np.average(bin_cells(self.bins, cases.cells)[1], weights=cases.weights))
 
     def shares_in(self, variable: int, codes: Ints, weights: Floats) -> Floats:
-        """Like the variable's `shares`, but from these codes alone."""
+        """Like the variable's `shares`, but from these codes alone, and for a number `smoothed`."""
         counts = np.bincount(codes + np.int64(1), weights, self.cards[variable] + 1)[1:]
-        counts = counts + self._prior[self._start[variable] : self._start[variable + 1]]
-        return counts / counts.sum()
+        if self.is_binned[variable]:
+            return self.smoothed(counts[:, None], np.array([variable]))[:, 0]
+        return (counts + _PRIOR) / (counts + _PRIOR).sum()
 
     def scores(self, variable: int) -> Floats:
         """The mean score of each bin of a numeric variable. Beyond the data it rises no further."""

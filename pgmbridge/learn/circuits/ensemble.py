@@ -16,7 +16,7 @@ from pgmbridge.learn.circuits.coding import Rows
 
 _ROUNDS = 25
 _PRIOR_CASES = 2.0  # that each member is credited with, which evens out the weights where validation cases are few
-_FAVOURED_CASES = 20.0
+_FAVOURED_CASES = 40.0
 
 
 @dataclass(frozen=True, eq=False)

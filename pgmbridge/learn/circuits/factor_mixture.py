@@ -9,25 +9,18 @@ from pgmbridge.core.arrays import Floats, Ints
 from pgmbridge.core.circuit import Circuit
 from pgmbridge.learn.circuits.assembly import Assembly
 from pgmbridge.learn.circuits.coding import Coding, Rows
-from pgmbridge.learn.circuits.factor_model import BATCH, FactorModel, posteriors
+from pgmbridge.learn.circuits.factor_model import FactorModel, posteriors
 from pgmbridge.learn.circuits.shrinkage import Singles
-from pgmbridge.learn.circuits.slices import Slice
+from pgmbridge.learn.circuits.slices import BATCH, Slice
 
 _SPARE = 4  # how many points are drawn for each that is kept
 _MOST_JUDGES = 20_000  # cases that choose among them
 _MOST_LEAVES = 48  # of one variable
-_COPIED = 0.9  # the mutual information between the quartiles of two numbers that correlate by about 0.98
 
 
 def factor_mixture(coding: Coding, rows: Rows, points: int, steps: int, rng: np.random.Generator) -> Circuit:
-    """A normalised mixture of at most this many `points`, after this many `steps` of training.
-
-    A number that nearly copies another, as a charge does the minutes, would use up the points on their agreement. So it
-    stays out of the model, and depends on its original alone.
-    """
-    whole = Slice.whole(coding, rows.levelled())
-    originals = _originals(whole)
-    cases = whole.of_variables(np.flatnonzero(originals < 0))
+    """A normalised mixture of at most this many `points`, after this many `steps` of training."""
+    cases = Slice.whole(coding, rows.levelled())
     model = FactorModel(cases, rng)
     model.train(steps)
     leaves = model.draw(_SPARE * points).leaves
@@ -38,35 +31,12 @@ def factor_mixture(coding: Coding, rows: Rows, points: int, steps: int, rng: np.
     weights = times / points
     assembly = Assembly(coding.cards)
     factors = []
-    for i, v in enumerate(cases.variables):
-        tables, which = _merged(leaves[np.ix_(cases.owner == i, kept)].T.astype(np.float64), weights, rng)
-        showing = np.bincount(which, weights * explained[i, kept] / explained[-1, kept]).astype(np.float64)
-        tables = _calibrated(tables, showing, model.shares[i])
-        copies = [_given(assembly, whole.of_variables(np.array([u, v]))) for u in np.flatnonzero(originals == v)]
-        if copies:
-            nodes = assembly.sums(assembly.products(np.column_stack([assembly.indicators(v), *copies])), tables)
-        else:
-            nodes = assembly.categoricals(np.full(len(tables), v), tables)
-        factors.append(nodes[which])
+    for v in cases.variables:
+        tables, which = _merged(leaves[np.ix_(cases.owner == v, kept)].T.astype(np.float64), weights, rng)
+        showing = np.bincount(which, weights * explained[v, kept] / explained[-1, kept]).astype(np.float64)
+        tables = _calibrated(tables, showing, cases.shares(v))
+        factors.append(assembly.categoricals(np.full(len(tables), v), tables)[which])
     return assembly.circuit(assembly.sums(assembly.products(np.column_stack(factors)), weights))
-
-
-def _originals(whole: Slice) -> Ints:
-    """For each variable, the earlier number that it nearly copies, or -1."""
-    originals = np.full(len(whole.variables), -1)
-    numeric = np.flatnonzero(whole.coding.is_binned)
-    for earlier, later in numeric[np.argwhere(np.triu(whole.of_variables(numeric).information() > _COPIED))]:
-        if originals[earlier] < 0:
-            originals[later] = earlier
-    return originals
-
-
-def _given(assembly: Assembly, pair: Slice) -> Ints:
-    """A leaf on the first of two numbers for each bin of the second."""
-    marks = pair.one_hot()
-    counts = marks[pair.owner == 0] * pair.rows.counts @ marks[pair.owner == 1].T
-    tables = pair.coding.smoothed(counts, pair.variables[:1]).T
-    return assembly.categoricals(np.full(len(tables), pair.variables[0]), tables)
 
 
 def _explained(cases: Slice, leaves: Singles, rng: np.random.Generator) -> Floats:

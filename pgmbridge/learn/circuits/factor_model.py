@@ -1,7 +1,7 @@
 """Variables that are independent given a few continuous factors, as in factor analysis.
 
-A hidden tree learns each of its leaves apart. So on a small table it can afford few, and misses the weak trends that a
-regression finds. Here all leaves follow from the same few numbers. A standard normal point z gives each variable
+All its leaves follow from the same few numbers, so it can afford thousands. A standard normal point z gives each
+variable
 
     P(code | z) ∝ P(code) · exp(bias(code) + features(code) · loadings · h),    h = (z, tanh(slopes · z + shifts)).
 
@@ -21,8 +21,6 @@ from pgmbridge.learn.adam import Adam
 from pgmbridge.learn.circuits.coding import Coding
 from pgmbridge.learn.circuits.shrinkage import Singles
 from pgmbridge.learn.circuits.slices import Slice
-
-BATCH = 256
 
 _FACTORS = 12
 _UNITS = 16  # of tanh
@@ -48,21 +46,14 @@ class Points(NamedTuple):
 
 
 class FactorModel:
-    """A model of the variables of some cases.
-
-    Attributes:
-        shares: For each variable, the probability of each code in these cases. The coding's own would give away those
-            that are held out.
-    """
+    """A model of the variables of some cases."""
 
     def __init__(self, cases: Slice, rng: np.random.Generator) -> None:
         self._cases = cases
         self._rng = rng
         self._features = sparse.block_diag([_features(cases.coding, v) for v in cases.variables], "csr", np.float32)
         self._owners = sparse.eye_array(len(cases.variables), dtype=np.float32, format="csr")[:, cases.owner]
-        columns = zip(cases.variables, cases.rows.codes, strict=True)
-        self.shares = [cases.coding.shares_in(v, codes, cases.rows.counts) for v, codes in columns]
-        self._log_shares = np.log(np.concatenate(self.shares), dtype=np.float32)
+        self._log_shares = np.log(np.concatenate([cases.shares(i) for i in cases.variables]), dtype=np.float32)
         self._decoder = Decoder(
             0.05 * rng.standard_normal((self._features.shape[1], _FACTORS + _UNITS), np.float32),
             np.zeros(len(cases.owner), np.float32),
@@ -72,9 +63,8 @@ class FactorModel:
 
     def train(self, steps: int) -> None:
         optimizer = Adam(self._decoder, steps, _RATE)
-        count = len(self._cases.rows)
         for _ in range(steps):
-            batch = self._cases.of_cases(self._rng.choice(count, min(BATCH, count), replace=False))
+            batch = self._cases.batch(self._rng)
             optimizer.climb(self._gradient(self.draw(_POINTS), batch))
 
     def draw(self, count: int) -> Points:
@@ -91,8 +81,7 @@ class FactorModel:
         """That of the log posterior, if all cases were like these."""
         loadings, bias, slopes, shifts = self._decoder
         marks = batch.one_hot()
-        weights = batch.rows.counts * (self._cases.rows.counts.sum() / batch.rows.counts.sum())
-        counts = marks @ posteriors(marks, points.leaves, weights)
+        counts = marks @ posteriors(marks, points.leaves, batch.rows.counts)
         by_logs = counts - points.leaves * (self._owners @ counts)[batch.owner]
         by_angles = (self._features @ loadings[:, _FACTORS:]).T @ by_logs * (1 - points.units[_FACTORS:] ** 2)
         # The prior is Student's t, which holds weak dependences back firmly and lets strong ones be sharp.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ from pgmbridge.learn.circuits.factor_mixture import factor_mixture
 from pgmbridge.learn.circuits.hidden_trees import Trainer
 from pgmbridge.learn.circuits.skeleton import HiddenTree
 from pgmbridge.learn.circuits.slices import Slice
+from pgmbridge.learn.circuits.student import student
+from pgmbridge.learn.circuits.teacher import Teacher
 from pgmbridge.learn.circuits.traced import LearnedNetwork
 
 WORK = 4e10
@@ -31,7 +33,8 @@ _RUNS = 32  # a run of that many epochs is cut short if the work would not cover
 _LEAST_BATCHES = 5  # an epoch over a small table still takes this many steps
 _CLUSTERS = 16
 _MOST_SCORED = 100_000  # training cases behind the learning curve
-_LEAST_STEPS = 50  # of a factor model, which is not tried with fewer
+_LEAST_STEPS = 50  # of a student or a factor model, which is not tried with fewer
+_MOST_POINTS = 4096  # of a factor model
 _LADDERS: dict[str, Sequence[Any]] = {
     "group": (1, 2, 4, 8, 20, 50, 150, math.inf),
     "shrinkage": (0.03, 0.1, 0.3, 1.0, 3.0, 8.0),
@@ -95,7 +98,7 @@ class Search:
         self._budget = effort * WORK
         variables = len(self._coding.cards)
         with progress("Learning an SPN", self._budget) as self._advance:
-            self._try_factors()
+            self._try_smooth_model()
             self._climb()
             stalled = 0
             while self._spent < self._budget and stalled < 3 * max(effort, 1) and self.ensemble.members:
@@ -104,20 +107,27 @@ class Search:
                 enough = max(3 * self.ensemble.worthwhile, 2e-4 * abs(before))
                 stalled = stalled + 1 if self.tried[-1]["valid"] < before + enough else 0
             if variables * (len(self._whole.rows) * variables + 1e7) <= self._budget:
-                self._offer([partial(self._network, network_room, new_key(self._rng))])
+                self._try_network(network_room)
 
-    def _try_factors(self) -> None:
-        """Offer factor models. A table with numbers gets two small ones, and any other table a large one."""
-        cases = len(self._train)
-        has_numbers = self._coding.is_binned.any()
-        most = 512 if has_numbers else min(self._max_size / (4 * self._coding.cards.sum()), 4096)
-        points = max(int(min(cases * 0.75, self._max_size / (8 * len(self._coding.cards)), most)), 1)
-        step_work = 5e5 + 2000 * self._coding.cards.sum()
-        steps = int(min(np.clip(cases / 8, 300, 1000), self._budget / (16 * step_work)))
-        if steps >= _LEAST_STEPS:
-            self._offer(
-                [partial(self._factors, points, steps, new_key(self._rng)) for _ in range(2 if has_numbers else 1)]
-            )
+    def _try_smooth_model(self) -> None:
+        """Offer a student of regressions if the table has numbers and the work allows, or else a factor model.
+
+        A student predicts one column from the others better than its likelihood shows, so it is favoured.
+        """
+        rng = np.random.default_rng(new_key(self._rng))
+        if self._coding.is_binned.any() and (steps := self._steps(Teacher.step_work(self._whole))):
+            learn = partial(student, self._coding, max_size=self._max_size / 8, steps=steps, rng=rng)
+            self._offer([self._smooth_model("student of regressions", learn, is_favoured=True)])
+        elif steps := self._steps(5e5 + 2000 * self._coding.cards.sum()):
+            room = self._max_size / max(8 * len(self._coding.cards), 4 * self._coding.cards.sum())
+            points = max(int(min(0.75 * len(self._train), room, _MOST_POINTS)), 1)
+            learn = partial(factor_mixture, self._coding, points=points, steps=steps, rng=rng)
+            self._offer([self._smooth_model(f"factor model, {points} points", learn, is_favoured=False)])
+
+    def _steps(self, step_work: float) -> int:
+        """How many steps of a gradient to take, or 0 if the work would cover too few."""
+        steps = int(min(np.clip(len(self._train) / 8, 300, 1000), self._budget / (16 * step_work)))
+        return steps if steps >= _LEAST_STEPS else 0
 
     def _climb(self) -> None:
         """Change one setting after another, each for as long as that helps."""
@@ -165,12 +175,12 @@ class Search:
         for recipe in recipes:
             information = self._clustered if recipe.clustered else self._overall
             jobs.append(partial(self._hidden_tree, recipe, information, shaken, new_key(self._rng)))
-        for recipe, score in zip(recipes, self._offer(jobs), strict=True):
+        for recipe, score in zip(recipes, self._offer(thread_map(lambda job: job(), jobs)), strict=True):
             self._scores.setdefault(recipe, score)
 
-    def _offer(self, jobs: list[partial[Candidate]]) -> list[float]:
+    def _offer(self, candidates: Iterable[Candidate]) -> list[float]:
         scores = []
-        for candidate in thread_map(lambda job: job(), jobs):
+        for candidate in candidates:
             self.ensemble.offer(candidate)
             self._advance(max(min(candidate.work, self._budget - self._spent), 0))
             self._spent += candidate.work
@@ -206,9 +216,7 @@ class Search:
             noise = rng.random(scores.shape, np.float32)
             scores = scores * (1 + float(rng.choice(_SHAKES)) * (noise + noise.T))
         skeleton = HiddenTree(self._coding, scores, self._complete, recipe.group, int(rng.integers(len(scores))))
-        states = recipe.states
-        while states > 1 and skeleton.edges(states) > self._max_size / 8:
-            states -= math.ceil(states / 16)
+        states = skeleton.states_within(recipe.states, self._max_size / 8)
         trainer = Trainer(skeleton, self._train, states, recipe.shrinkage)
         per_epoch = min(max(trainer.batches, _LEAST_BATCHES), self._budget / (_RUNS * _EPOCHS * trainer.step_work))
         steps = int(recipe.epochs * max(per_epoch, 2))
@@ -226,36 +234,36 @@ class Search:
         work += len(self._scored) * (trainer.step_work * trainer.batches / len(self._train) + 12 * len(scores))
         return Candidate(recipe, skeleton.edges(states), valid, score_train, work, circuit)
 
-    def _factors(self, points: int, steps: int, seed: int) -> Candidate:
-        """On numbers it predicts one column from the others better than its likelihood shows, so it is favoured."""
-        learn = partial(factor_mixture, self._coding, points=points, steps=steps, rng=np.random.default_rng(seed))
+    def _smooth_model(self, name: str, learn: Callable[[Rows], Circuit], is_favoured: bool) -> Candidate:
         first = learn(self._whole.rows)
         flow = FlowPass(first)
         return Candidate(
-            f"factor model, {points} points",
+            name,
             first.size,
             valid=flow.log_weights(self._valid.cells),
             score_train=lambda: flow.log_weights(self._scored.cells),
-            work=0.0,  # the size of the table bounds it
+            work=0.0,  # it has an allowance of its own
             circuit=lambda rows: first if rows is None else learn(rows),
-            is_favoured=bool(self._coding.is_binned.any()),
+            is_favoured=is_favoured,
         )
 
-    def _network(self, room: float, seed: int) -> Candidate:
-        rng = np.random.default_rng(seed)
+    def _try_network(self, room: float) -> None:
+        """Offer a Bayesian network. One that is too wide is narrowed, unless the mixture is known to fit better."""
+        rng = np.random.default_rng(new_key(self._rng))
         first = LearnedNetwork(self._coding, self._whole.rows, rng)
         limit = self._max_size
-        if room and self._complete.all():
+        if self._complete.all():  # else it takes the circuit to score it
             score = np.average(first.log_likelihoods(self._valid), weights=self._valid.counts)
             if score > self.ensemble.score("valid", self._valid.counts):
-                limit = room
+                limit = max(limit, room)
                 self.ensemble.max_size += room
+            elif first.size > limit:
+                return
         first.narrowed(limit)
 
         def circuit(rows: Rows | None) -> Circuit:
-            return (first if rows is None else LearnedNetwork(self._coding, rows, rng).narrowed(limit)).circuit()
+            return (first if rows is None else LearnedNetwork(self._coding, rows, rng, first).narrowed(limit)).circuit()
 
         valid = first.log_likelihoods(self._valid)
-        return Candidate(
-            "Bayesian network", int(first.size), valid, partial(first.log_likelihoods, self._scored), 0.0, circuit
-        )
+        score_train = partial(first.log_likelihoods, self._scored)
+        self._offer([Candidate("Bayesian network", int(first.size), valid, score_train, 0.0, circuit)])

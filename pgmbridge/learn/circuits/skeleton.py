@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +94,12 @@ class HiddenTree:
         parents = np.unique(self.given[self.given >= 0])
         per_state = len(self.above) + self._contexts.sum() + self.coding.cards[parents] @ (self._contexts[parents] + 1)
         return int(states * (per_state + (len(self.above) - 1) * states))
+
+    def states_within(self, states: int, max_size: float) -> int:
+        """This many states, or as many fewer as it takes to keep within `max_size` edges."""
+        while states > 1 and self.edges(states) > max_size:
+            states -= math.ceil(states / 16)
+        return states
 
     def circuit(self, numbers: Numbers) -> Circuit:
         """The hidden tree as a normalised circuit over the codes of the observed variables."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from pgmbridge.core.budget import require_memory
 from pgmbridge.learn.chow_liu import mutual_information, spanning_tree
 from pgmbridge.learn.circuits.coding import Coding, Rows
 from pgmbridge.learn.circuits.shrinkage import Singles
+
+BATCH = 256
 
 _ROUNDS = 12
 _SETTLED = 0.01  # clustering ends once EM moves less than this share of the cases
@@ -43,6 +46,25 @@ class Slice:
 
     def of_variables(self, chosen: Ints) -> Slice:
         return Slice(self.coding, Rows(self.rows.codes[chosen], self.rows.counts), self.variables[chosen])
+
+    def batch(self, rng: np.random.Generator) -> Slice:
+        """At most `BATCH` random cases, weighted to stand for all."""
+        rows = self.rows.take(rng.choice(len(self.rows), min(BATCH, len(self.rows)), replace=False))
+        counts = rows.counts * (self.rows.counts.sum() / rows.counts.sum())
+        return Slice(self.coding, Rows(rows.codes, counts), self.variables)
+
+    def shares(self, i: int) -> Floats:
+        """The probability of each code of the ith variable here. The coding's own would give away held-out cases."""
+        return self.coding.shares_in(self.variables[i], self.rows.codes[i], self.rows.counts)
+
+    def softmax(self, logs: Singles) -> Singles:
+        """Leaves in proportion to exp(logs), made in the same array."""
+        for first, stop in pairwise(self._start.tolist()):
+            own = logs[first:stop]
+            own -= own.max(axis=0)
+            np.exp(np.maximum(own, -60, out=own), out=own)
+            own /= own.sum(axis=0)
+        return logs
 
     def information(self) -> Floats:
         """The mutual information of each pair of variables."""

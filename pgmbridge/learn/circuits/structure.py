@@ -34,7 +34,7 @@ Learned = tuple[Circuit, pd.DataFrame]
 """A circuit over the codes of a table, and its learning curve."""
 
 _MAX_SIZE = 2_000_000
-_NETWORK_ROOM = 10_000_000
+_NETWORK_ROOM = 20_000_000
 _HELD_OUT = 0.2
 _MOST_HELD_OUT = 5000
 _SMOOTHING = 0.2
@@ -59,8 +59,8 @@ def spn(
         valid: Held-out rows on which to choose among models. Without any, "auto" holds out a fifth of the rows (at
             most 5,000), and then learns the chosen models again from all of them.
         seed: An integer or a NumPy generator, which fixes the result whatever the load or the number of threads.
-        method: "auto" gives the best likelihood: a mixture of hidden Chow-Liu trees, factor models, a Bayesian network
-            and, where discrete rows recur, noisy copies of the rows themselves.
+        method: "auto" gives the best likelihood: a mixture of hidden Chow-Liu trees, some of them taught by
+            regressions, a factor model and a Bayesian network.
             "learnspn" gives one readable tree. "random" fits a random tree by EM.
         weights: How many rows each row stands for: a number per row, or the name of a column.
         types: Overrides the type or the states of columns; see `variables`.
@@ -69,7 +69,7 @@ def spn(
     Other Parameters:
         effort (float): "auto": scales the work allowed. The default of 1 comes to about half a minute on one core, and
             the search ends sooner once it stops gaining.
-        max_size (int): "auto": the most edges. By default 2,000,000, and 10,000,000 more for a Bayesian network that
+        max_size (int): "auto": the most edges. By default 2,000,000, and 20,000,000 more for a Bayesian network that
             fits better than all the other models together.
         min_rows (int): "learnspn": a slice with fewer rows becomes a product of leaves. By default twice the square
             root of the number of rows, and with `valid` the best of three values.

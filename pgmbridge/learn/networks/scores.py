@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ class Families:
         shortlisted: Whether, in a very wide table, new parents come only from the `_SHORTLIST` best single parents.
     """
 
-    def __init__(self, cases: Cases, cards: Ints, terms: Terms, candidates: Ints | None = None) -> None:
+    def __init__(self, cases: Cases, cards: Ints, terms: Terms, candidates: Iterable[Ints] | None = None) -> None:
         self._cards = cards
         self._codes = np.ascontiguousarray(cases.cells, dtype=np.int32)
         self._terms = terms

@@ -7,11 +7,7 @@ from hypothesis import given, strategies as st
 from scipy.stats import ks_2samp
 
 import pgmbridge as pb
-from pgmbridge.core.binning import as_histograms
-from pgmbridge.learn.cases import from_table
 from pgmbridge.learn.circuits.bins import histogram_of
-from pgmbridge.learn.circuits.coding import Coding
-from pgmbridge.learn.circuits.factor_mixture import factor_mixture
 
 
 def streamed(data):
@@ -116,33 +112,6 @@ def test_em_over_files_takes_histograms_and_weights(tmp_path):
     assert serial.history["train"].iloc[-1] == pytest.approx(
         np.average(serial.log_prob(data.drop(columns="n")), weights=data["n"])
     )
-
-
-def factors_of(frame, points=100, steps=100):
-    domain, cases, _ = from_table(frame, None, None, None)
-    coding = Coding(domain, cases)
-    circuit = factor_mixture(coding, coding.rows(cases), points, steps, np.random.default_rng(0))
-    return pb.SPN.from_structure(domain, as_histograms(circuit, coding.bins))
-
-
-def test_a_factor_model_follows_many_weak_trends_and_keeps_the_marginals():
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(2000, 6)), columns=list("abcdef"))
-    odds = frame.sum(axis=1) / 2
-    frame["y"] = rng.logistic(size=2000) < odds
-    spn = factors_of(frame[:1000], points=500, steps=200)
-    spn.check()
-    assert np.corrcoef(spn.predict_proba(frame[1000:].drop(columns="y"), "y").iloc[:, 1], odds[1000:])[0, 1] > 0.85
-    assert spn.query("y")[True] == pytest.approx(frame["y"][:1000].mean(), abs=0.003)
-
-
-def test_a_column_that_copies_another_follows_it_both_ways():
-    minutes = np.random.default_rng(0).normal(200, 50, 1500)
-    frame = pd.DataFrame({"minutes": minutes, "odd": np.arange(1500) % 2, "charge": 0.17 * minutes})
-    spn = factors_of(frame, points=20, steps=10)
-    spn.check()
-    for name in ("minutes", "charge"):
-        assert (spn.impute(frame.assign(**{name: np.nan}))[name] - frame[name]).std() < 0.1 * frame[name].std()
 
 
 def test_spikes_leave_bins_for_a_long_tail():

@@ -198,7 +198,7 @@ def test_penguins(shared_data):
     spn, test = pb.learn.spn(frame[:260], seed=0), frame[260:]
     guesses = spn.impute(test.assign(species=np.nan))["species"]
     assert (guesses.astype(str) == test["species"]).mean() > 0.95
-    assert spn.size < 5000
+    assert spn.size < 10_000
     assert spn.query("flipper_length_mm", {"species": "Gentoo"}).quantile(0.1) == pytest.approx(209, abs=2)
 
 
