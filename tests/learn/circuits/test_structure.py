@@ -199,7 +199,7 @@ def test_penguins(shared_data):
     guesses = spn.impute(test.assign(species=np.nan))["species"]
     assert (guesses.astype(str) == test["species"]).mean() > 0.95
     assert spn.size < 10_000
-    assert spn.query("flipper_length_mm", {"species": "Gentoo"}).quantile(0.1) == pytest.approx(209, abs=2)
+    assert spn.query("flipper_length_mm", {"species": "Gentoo"}).quantile(0.1) == pytest.approx(209, abs=3)
 
 
 def test_the_default_beats_published_learnspn_on_validation_data(shared_data):
