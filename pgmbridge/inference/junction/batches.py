@@ -88,12 +88,7 @@ class CaseBatch:
         wanted = (range(0), problem.marginals, problem.marginals[:1], range(len(problem.factors)))[self._task]
         places = offsets(self._potentials.factors.cards[problem.watched])
         task = _BatchTask(self._task, (wanted.start, wanted.stop), problem.watched, places)
-        if (
-            len(sliced.cutset)
-            or tree.program.is_shared
-            or len(tree.program.segments) > 1
-            or tree.program.segments[0].large
-        ):
+        if len(sliced.cutset) or tree.program.is_shared or not tree.program.is_brief:
             with progress("Rows", len(cases)) as advance:
                 for case in cases.tolist():
                     shortfall, results = sliced.solve(cells[:, case].copy(), {}, wanted)
@@ -108,14 +103,12 @@ class CaseBatch:
         def piece(first: int, stop: int) -> Floats:
             propagation = TreePropagation(tree)
             values = np.empty(len(cells))
-            pending = cases[first:stop]
-            while len(pending):
-                _run_cases(
-                    propagation.space, propagation.inlets, task, self._cases, pending, values, propagation.in_logs
-                )
-                if len(pending := pending[np.isnan(log_weights[pending])]):
-                    propagation.use_logs()
-            log_weights[cases[first:stop]] += tree.log_scale
+            own = cases[first:stop]
+            _run_cases(propagation.space, propagation.inlets, task, self._cases, own, values, propagation.in_logs)
+            if len(underflowed := own[np.isnan(log_weights[own])]):
+                propagation.use_logs()
+                _run_cases(propagation.space, propagation.inlets, task, self._cases, underflowed, values, True)
+            log_weights[own] += tree.log_scale
             return propagation.results
 
         for counts in over_ranges(piece, len(cases), 2e9 * float(tree.program.nodes["work"].sum()), "Rows"):

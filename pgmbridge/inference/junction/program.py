@@ -138,6 +138,11 @@ class TreeProgram:
         bounds = [0, *(np.flatnonzero(large[1:] | large[:-1] | (np.diff(period) > 0)) + 1).tolist(), len(work)]
         return [Segment(first, stop, bool(large[first])) for first, stop in pairwise(bounds)]
 
+    @cached_property
+    def is_brief(self) -> bool:
+        """Whether a pass takes a moment, and so needs no threads and shows no progress."""
+        return len(self.segments) == 1 and not self.segments[0].large
+
 
 @kernel
 def _lay_out(tree: JoinTree, leaves: Leaves, nodes: Records, leaf_of: Ints) -> tuple[Ints, int, int, int]:

@@ -88,8 +88,8 @@ class TreePropagation:
         return total
 
     def _collect(self, segments: list[Segment]) -> float:
-        if len(segments) == 1 and not segments[0].large:
-            return sweeps.collect(self.space, segments[0].first, segments[0].stop, self.in_logs, True)
+        if self.tree.program.is_brief:
+            return sweeps.collect(self.space, 0, segments[0].stop, self.in_logs, True)
         total = 0.0
         with progress("Exact inference", len(segments)) as advance:
             for first, stop, large in segments:
@@ -105,7 +105,7 @@ class TreePropagation:
         """The downward pass, after a `collect` that found some weight. The next case overwrites the results."""
         self.results.fill(0.0)
         segments = self.tree.program.segments
-        if len(segments) == 1 and not segments[0].large:
+        if self.tree.program.is_brief:
             sweeps.distribute(self.space, 0, segments[0].stop, self.in_logs, True, 1.0)
             return self.results
         nodes = self.space.nodes
