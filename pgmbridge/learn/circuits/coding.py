@@ -22,6 +22,7 @@ LEVELS = 4
 _PRIOR = 0.5  # imaginary cases in each state of a word
 _FIRMEST = 100.0  # the most cases per bin that a prior is worth
 _LIGHT_TAILS = 4.0  # the greatest kurtosis of a column that is scored by its values
+_STRAY = 0.025  # the Kolmogorov distance by which smoothing may move a whole column's histogram
 _DOUBT = 0.5  # imaginary cases that draw each leaf's scores towards those of its whole column
 
 
@@ -138,7 +139,7 @@ class Coding:
 
         A leaf has too few cases for so many bins. So it is drawn towards the Gaussian with the mean and the variance of
         its cases' scores. Those Gaussians are first corrected so that together they give the column's histogram, which
-        is itself drawn towards their mixture.
+        is itself drawn a little towards their mixture.
         """
         cards = self.cards[variables]
         start = offsets(cards)
@@ -169,6 +170,10 @@ class Coding:
         mixture = (gaussians * (cases[owner] + 1e-6)).sum(axis=1, keepdims=True)
         seen = counts.sum(axis=1, keepdims=True) + self._prior[entries, None]
         column = pulled(seen, mixture * self._is_inner[entries, None])
+        shares = seen / totals(seen)[owner]
+        distance = np.maximum.reduceat(np.abs(np.cumsum(column - shares, axis=0)), start[:-1])
+        allowed = _STRAY * np.maximum(self._cases.weights.sum() / totals(seen), 1)  # a part of the cases moves it less
+        column = shares + (column - shares) * (allowed / np.maximum(distance, allowed))[owner]
         return pulled(counts, gaussians * (column / mixture))
 
 

@@ -82,3 +82,15 @@ def test_imaginary_cases_do_not_repeat_the_real_ones():
     teacher = Teacher(Slice.whole(coding, rows), np.random.default_rng(0))
     teacher.train(300)
     assert not {*map(tuple, teacher.draw(5000).T)} & {*map(tuple, rows.codes.T)}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_smoothing_keeps_each_column_of_a_small_table_near_its_data(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {"day": rng.integers(1, 32, 120), "rooms": rng.poisson(3, 120), "age": rng.integers(20, 45, 120)}
+    )
+    spn = pb.learn.spn(frame, seed=0)
+    for name, column in frame.items():
+        marginal = spn.query(name)
+        assert max(abs(marginal.cdf(value) - (column <= value).mean()) for value in column.unique()) < 0.05
