@@ -45,7 +45,7 @@ class Rows:
 
     def levelled(self) -> Rows:
         """The same data in at most twice as many cases, none of which outweighs a random batch of the others."""
-        copies = np.ceil(self.counts / self.counts.mean() - 1e-9).astype(np.int64)
+        copies = np.ceil(self.counts / self.counts.mean() - 1e-9).astype(np.int64).clip(1)
         return Rows(self.codes, self.counts / copies).take(np.repeat(np.arange(len(self)), copies))
 
 

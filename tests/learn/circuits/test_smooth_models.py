@@ -1,5 +1,6 @@
 """The default learner's two smooth candidates: the student of regressions, and the factor model."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -94,3 +95,9 @@ def test_smoothing_keeps_each_column_of_a_small_table_near_its_data(seed):
     for name, column in frame.items():
         marginal = spn.query(name)
         assert max(abs(marginal.cdf(value) - (column <= value).mean()) for value in column.unique()) < 0.05
+
+
+def test_levelling_keeps_rows_of_any_weight():
+    _, rows = coded(pd.DataFrame({"word": list("abc")}))
+    levelled = replace(rows, counts=np.array([1e-12, 1.0, 50.0])).levelled()
+    assert np.bincount(levelled.codes[0], levelled.counts) == pytest.approx([1e-12, 1.0, 50.0], rel=1e-9, abs=0)
