@@ -171,10 +171,17 @@ class _Column:
         if whole and prefer_discrete:  # with more states than this, no arc would be worth its parameters
             most = min(max(most, math.isqrt(rows)), _MANY_NUMBERS)
         few = (whole and span < _FEW_NUMBERS) or distinct <= min(most, rows / (3 if whole else 10))
-        rare = min(max(_RARE, rows / 100 if distinct > 4 else 0), self.counts.max(initial=0) / 10)
-        if few and (prefer_discrete or distinct < 3 or self.counts.min() > rare):
+        if few and (prefer_discrete or distinct < 3 or not self._may_hide_numbers()):
             return "discrete"
         return "count" if whole and np.abs(numbers).max() < 1e13 else "continuous"
+
+    def _may_hide_numbers(self) -> bool:
+        """Whether one of the numbers is rare, or the counts fall so fast that the next number up would be."""
+        counts = self.counts[np.argsort(self.numbers)]
+        few_rows = counts.max() / 10
+        rare = max(_RARE, counts.sum() / 100 if len(counts) > 4 else 0)
+        next_count = counts[-1] ** 2 / counts[-2]
+        return bool(counts.min() <= min(rare, few_rows) or (counts[-1] <= few_rows and next_count <= _RARE))
 
     def _identifier(self) -> InvalidQuery:
         shown = f"{len(self.counts):,} different values in {self.counts.sum():,} rows"

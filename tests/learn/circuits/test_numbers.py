@@ -119,3 +119,11 @@ def test_spikes_leave_bins_for_a_long_tail():
     values = np.concatenate([rng.integers(10, 45, 1200) / 100, rng.lognormal(-1.2, 0.3, 800), [30.0]])
     spn = pb.learn.spn(pd.DataFrame({"ratio": values}), seed=0, method="learnspn")
     assert spn.query("ratio").cdf(2) > 0.998
+
+
+@pytest.mark.parametrize("counts", [[322, 107, 8], [7393, 590, 26], [211, 225, 138, 74, 25, 11]])
+def test_the_next_number_of_a_falling_tail_is_scored(counts):
+    frame = pd.DataFrame({"rooms": np.repeat(np.arange(len(counts)) + 1, counts)})
+    spn = pb.learn.spn(frame, seed=0)
+    last, unseen = np.exp(spn.log_prob(pd.DataFrame({"rooms": [len(counts), len(counts) + 1]})))
+    assert 0 < unseen < last
