@@ -42,6 +42,8 @@ class Components(NamedTuple):
 class Mixture:
     """The posterior of a continuous variable or a count: a mixture of its leaves, cut to any range in the evidence.
 
+    For a count, `mixture[k]` is the probability of k.
+
     Attributes:
         variables: The variable's name, alone in a tuple.
         weights: The probability of each component.
@@ -61,6 +63,14 @@ class Mixture:
         self.is_count = variable.kind == "count"
         self.diagnostics = diagnostics
         self._components = components
+
+    __iter__ = None  # or Python would count up through `__getitem__` for ever
+
+    def __getitem__(self, value: int) -> float:
+        """The probability of one value of a count, as a `Table` gives that of a state."""
+        if not self.is_count:
+            raise InvalidQuery(f"{self.variables[0]!r} is continuous. Ask for `density(x)` or `cdf(x)`.")
+        return self.density(value)
 
     @property
     def means(self) -> Floats:

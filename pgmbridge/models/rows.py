@@ -60,7 +60,10 @@ def posteriors(model: Model, data: rows.Data, target: str, keep: Names, unseen: 
 
     variable = model.variables[target]
     if not variable.states:
-        raise InvalidQuery(f"{target!r} has no states. `impute` gives its mean for each row, and `query` a Mixture.")
+        raise InvalidQuery(
+            f"{target!r} has no states. `impute` gives its mean for each row, and `query` a Mixture. "
+            f"If its numbers are classes, learn the model with types={{{target!r}: 'discrete'}}."
+        )
     frame = rows.as_frame(model.variables, data, model.latent)
     is_variable, is_kept = _sort_columns(model, frame, keep)
     if clash := [name for name in frame.columns[is_kept] if variable.find(name) is not None]:

@@ -127,3 +127,13 @@ def test_the_next_number_of_a_falling_tail_is_scored(counts):
     spn = pb.learn.spn(frame, seed=0)
     last, unseen = np.exp(spn.log_prob(pd.DataFrame({"rooms": [len(counts), len(counts) + 1]})))
     assert 0 < unseen < last
+    assert spn.query("rooms")[len(counts)] == pytest.approx(last)
+    with pytest.raises(pb.InvalidQuery, match=r"types=.'rooms': 'discrete'"):
+        spn.predict_proba(frame, "rooms")
+
+
+def test_only_a_count_has_a_probability_by_index_and_it_cannot_be_listed():
+    with pytest.raises(pb.InvalidQuery, match="continuous"):
+        pb.SPN(pb.Gaussian("cm", 165, 6)).query("cm")[165]
+    with pytest.raises(TypeError, match="not iterable"):
+        list(pb.SPN(pb.Poisson("calls", 2)).query("calls"))
