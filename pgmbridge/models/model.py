@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, cast, overload
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, overload
 
 import numpy as np
 
 from pgmbridge import graphs, sampling
 from pgmbridge.core import data as rows
-from pgmbridge.core.arrays import Bools, Floats
+from pgmbridge.core.arrays import Floats
 from pgmbridge.core.boltzmann import Boltzmann
 from pgmbridge.core.budget import format_count, require_memory
 from pgmbridge.core.circuit import Circuit
@@ -21,28 +19,22 @@ from pgmbridge.core.diagrams import Network
 from pgmbridge.core.errors import (
     ImpossibleEvidence,
     InvalidQuery,
-    NotRepresentable,
     TooLarge,
     check_count,
-    listing,
     takes_given,
 )
-from pgmbridge.core.evidence import Evidence, Given, Likelihood
+from pgmbridge.core.evidence import Evidence, Given
 from pgmbridge.core.mixture import Mixture
 from pgmbridge.core.random import Seed, generator
-from pgmbridge.core.ranges import range_labels
 from pgmbridge.core.results import Explanation, Marginals
 from pgmbridge.core.table import Table
-from pgmbridge.core.variables import Domain, Names, Variable
-from pgmbridge.core.weights import as_floats
-from pgmbridge.edits import circuits, conditioning, ranges, summing
+from pgmbridge.core.variables import Domain, Names
 from pgmbridge.graphs.circuits import CircuitSkeleton
-from pgmbridge.graphs.context import in_context
 from pgmbridge.graphs.plan import Hypergraph
-from pgmbridge.graphs.skeleton import IndependenceQuestion, Separable, Skeleton, skeleton_of
-from pgmbridge.graphs.trails import Separation, answer
+from pgmbridge.graphs.skeleton import Separable, Skeleton, skeleton_of
+from pgmbridge.graphs.trails import Separation
 from pgmbridge.inference.engine import Engine, Structure
-from pgmbridge.models import explaining, queries, rows as by_row
+from pgmbridge.models import editing, explaining, independence, queries, rows as by_row
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -123,11 +115,6 @@ class Model(ABC):
 
     @abstractmethod
     def _new_engine(self) -> Engine: ...
-
-    @property
-    def _valid_circuit(self) -> Circuit:
-        """An SPN's structure, by way of its engine, which refuses one that is not complete and decomposable."""
-        return cast(Circuit, self.engine.structure)
 
     @property
     def size(self) -> int:
@@ -482,7 +469,7 @@ class Model(ABC):
         """The structure in the form that `pgmbridge.graphs` works on."""
         found: Separable
         if isinstance(self.structure, Circuit):
-            found = CircuitSkeleton(self.variables.names, self._valid_circuit)
+            found = CircuitSkeleton(self.variables.names, queries.valid_circuit(self))
         else:
             network = Network(self.structure.factors()) if isinstance(self.structure, Boltzmann) else self.structure
             hypergraph = Hypergraph(np.maximum(network.cards, 1), *network.flat_scopes)
@@ -513,8 +500,7 @@ class Model(ABC):
             >>> asia.independent("tub", "smoke"), asia.independent("tub", "smoke", given="dysp")
             (True, False)
         """
-        question = self._question(a, b, given, context)
-        return self._skeleton_under(context).separates(question)
+        return independence.is_implied(self, a, b, given, context)
 
     @takes_given
     def why(self, a: Names, b: Names, given: Names | Given = (), context: Given = None, limit: int = 10) -> Separation:
@@ -538,15 +524,7 @@ class Model(ABC):
             >>> "either" in str(pb.catalog.asia().why("tub", "lung"))
             True
         """
-        question = self._question(a, b, given, context)
-        reduced = self._skeleton_under(context)
-        result = answer(reduced, question, limit)
-        if context is None:
-            return result
-        removed = graphs.added_edges(reduced, self) if isinstance(reduced, Skeleton) else []
-        if removed and (whole := skeleton_of(self)).directed:
-            removed = [(u, v) if whole.index[u] in whole.parents[whole.index[v]] else (v, u) for u, v in removed]
-        return replace(result, context=_values_in(context), removed=tuple(removed))
+        return independence.separation(self, a, b, given, context, limit)
 
     def markov_blanket(self, names: Names) -> set[str]:
         """The variables that, once given, make these independent of all the others.
@@ -590,44 +568,7 @@ class Model(ABC):
             >>> round(pb.catalog.asia().mutual_information("smoke", "lung"), 4)
             0.0224
         """
-        question = self._question(a, b, given, context)
-        evidence = _values_in(given) | _values_in(context)
-        averaged = [v for v in question.given if self.variables.names[v] not in evidence]
-        targets = self.skeleton.named([*question.a, *question.b, *averaged])
-        if numeric := [name for name in targets if not self.variables[name].states]:
-            raise InvalidQuery(f"Mutual information needs discrete variables, unlike {listing(numeric)}.")
-        shape = [math.prod(self.variables.cards[list(side)].tolist()) for side in (question.a, question.b)]
-        joint = np.asarray(self.query(targets, evidence or None)).reshape([*shape, -1])
-        with np.errstate(divide="ignore", invalid="ignore"):  # Σ P(a, b, c) log [P(a, b, c) P(c) / (P(a, c) P(b, c))]
-            with_a, with_b, alone = (np.log(joint.sum(axes, keepdims=True)) for axes in (1, 0, (0, 1)))
-            terms = joint * (np.log(joint) - with_a - with_b + alone)
-        return max(float(terms[joint > 0].sum()), 0.0)
-
-    def _question(self, a: Names, b: Names, given: Names | Given, context: Given) -> IndependenceQuestion:
-        """A question about independence, checked, with the variables of the context among those that are given."""
-        asked = self.skeleton.question(a, b, given)
-        if context is None:
-            return asked
-        if not hasattr(context, "items") or any(isinstance(value, Likelihood) for _, value in context.items()):
-            raise InvalidQuery(f"A context maps names to states, such as {{'rain': 'yes'}}, but it is {context!r}.")
-        fixed = self._by_position(context)
-        observed = Evidence.of(self.variables, _values_in(given)).values
-        if clash := [v for v in fixed if abs(observed[v] - fixed[v]) > 0]:
-            raise InvalidQuery(f"`given` and `context` disagree about {listing(self.skeleton.named(clash))}.")
-        sets = (list(self.skeleton.named(part)) for part in (asked.a, asked.b, [*asked.given, *fixed]))
-        return self.skeleton.question(*sets)._replace(soft=asked.soft)
-
-    def _skeleton_under(self, context: Given) -> Separable:
-        """The skeleton, less the dependences that vanish in this context. None can cut an RBM's pairs further."""
-        if context is None or isinstance(self.structure, Boltzmann):
-            return self.skeleton
-        if isinstance(self.structure, Circuit):
-            return CircuitSkeleton(self.variables.names, self.structure, self._by_position(context))
-        return in_context(skeleton_of(self), self.structure, self._by_position(context))
-
-    def _by_position(self, context: Given) -> dict[int, float]:
-        domain = self.variables
-        return {domain.position(name): domain[name].encode(value) for name, value in _values_in(context).items()}
+        return independence.mutual_information(self, a, b, given, context)
 
     # Edits
 
@@ -657,22 +598,7 @@ class Model(ABC):
             >>> list(low_grade.variables), round(low_grade.query("I")["i1"], 3)
             (['D', 'I', 'S', 'L'], 0.079)
         """
-        evidence = Evidence.of(self.variables, given)
-        if evidence.ranges:
-            ranged = listing(self.variables.names[v] for v in evidence.ranges)
-            raise NotRepresentable(f"No leaf holds {ranged} cut off at a range. Pass it as `given` to each query.")
-        rest, latent = self._without(evidence.observed)
-        structure: Structure
-        try:
-            if isinstance(self.structure, Circuit):
-                structure = circuits.reduce_circuit(self._valid_circuit, evidence, evidence.observed)
-            elif isinstance(self.structure, Boltzmann):
-                structure = conditioning.condition_boltzmann(self.structure, evidence)
-            else:
-                structure = conditioning.condition_network(self.structure, evidence)
-        except ImpossibleEvidence:
-            raise queries.impossible(self.variables, given) from None
-        return self.from_structure(rest, structure, latent)
+        return editing.conditioned(self, given)
 
     def sum_out(self, names: Names) -> Self:
         """The marginal distribution of the other variables as a model of its own, with the same partition function.
@@ -693,12 +619,7 @@ class Model(ABC):
             >>> pb.catalog.student().sum_out(["G", "D"]).parents
             {'I': (), 'S': ('I',), 'L': ('I',)}
         """
-        gone = np.isin(np.arange(len(self.variables)), self.variables.asked(names))
-        rest, latent = self._without(gone)
-        if isinstance(self.structure, Network):
-            return self.from_structure(rest, summing.sum_out_network(self.structure, gone), latent)
-        circuit = circuits.reduce_circuit(self._valid_circuit, Evidence.none(len(gone)), gone)
-        return self.from_structure(rest, circuit, latent)
+        return editing.summed_out(self, names)
 
     def discretize(self, bins: int | Mapping[str, int | Sequence[float]] = 4) -> Self:
         """The model with its continuous variables and counts cut into ranges, as formats with only tables need it.
@@ -719,36 +640,7 @@ class Model(ABC):
             >>> pb.SPN(pb.Gaussian("x", 10, 2)).discretize(4).variables["x"].states
             ('<=8.651', '8.651..10', '10..11.35', '>11.35')
         """
-        numeric = [name for name, variable in self.variables.items() if not variable.states]
-        wanted = bins if hasattr(bins, "items") else dict.fromkeys(numeric, bins)
-        cuts = {self.variables.position(name): self._cuts(name, own) for name, own in wanted.items()}
-        if not cuts:
-            return self
-        cut = {v: Variable(self.variables.names[v], range_labels(own)) for v, own in cuts.items()}
-        domain = Domain(cut.get(v, variable) for v, variable in enumerate(self.variables.ordered))
-        if isinstance(self.structure, Network) and self.structure.diagrams is not None:
-            diagrams = ranges.cut_leaves(self.structure.diagrams, cuts)
-            network = Network(replace(self.structure.tables, cards=diagrams.cards), diagrams, self.structure.directed)
-            return self.from_structure(domain, network, self.latent)
-        return self.from_structure(domain, ranges.cut_leaves(self._valid_circuit, cuts), self.latent)
-
-    def _cuts(self, name: str, wanted: int | Sequence[float]) -> Floats:
-        if self.variables[name].states:
-            raise InvalidQuery(f"Variable {name!r} is discrete already, so it cannot be cut into ranges.")
-        if not isinstance(wanted, Iterable):
-            check_count("bins", wanted, least=2)
-            return ranges.even_cuts(cast(Mixture, self.query(name)), wanted)
-        cuts = as_floats(wanted, f"The cuts of {name!r}", InvalidQuery)
-        if cuts.ndim != 1 or not len(cuts) or not np.isfinite(cuts).all() or (np.diff(cuts) <= 0).any():
-            raise InvalidQuery(f"The cuts of {name!r} must be one or more finite numbers in rising order.")
-        return cuts
-
-    def _without(self, gone: Bools) -> tuple[Domain, list[str]]:
-        """The variables that an edit leaves, and those of them that are latent."""
-        if gone.all():
-            raise InvalidQuery("That would leave a model with no variable. `log_partition` gives the number left.")
-        rest = self.variables.take(np.flatnonzero(~gone))
-        return rest, [name for name in self.latent if name in rest]
+        return editing.discretized(self, bins)
 
     # Showing the working
 
@@ -870,8 +762,3 @@ class Model(ABC):
 
     def _repr_svg_(self) -> str:
         return self.draw().svg
-
-
-def _values_in(given: Any) -> dict[str, Any]:
-    """The evidence in `given`; none if it only lists names."""
-    return dict(given.items()) if hasattr(given, "items") else {}

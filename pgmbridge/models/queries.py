@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from pgmbridge.core.budget import format_count, require_memory
+from pgmbridge.core.circuit import Circuit
 from pgmbridge.core.errors import ImpossibleEvidence, InvalidQuery, TooLarge, check_choice, listing
 from pgmbridge.core.evidence import Evidence, Given, no_distribution
 from pgmbridge.core.factors import table_size
@@ -61,6 +62,11 @@ def posterior(model: Model, positions: list[int], evidence: Evidence) -> Table |
     where = tuple(slice(None) if i in free else int(evidence.values[i]) for i in positions)
     table[where] = engine.joint(free, evidence).reshape(cards[free]) if free else 1.0
     return table_of(axes, table, "probability")
+
+
+def valid_circuit(model: Model) -> Circuit:
+    """An SPN's structure, by way of its engine, which refuses one that is not complete and decomposable."""
+    return cast(Circuit, model.engine.structure)
 
 
 def normalizable(engine: Engine) -> Engine:
